@@ -1,0 +1,86 @@
+"""Elementary functions that the compiler can vectorise.
+
+From Python these are NumPy's. In a kernel, a call to the C library would force the loop around
+it to take one element at a time, so each is a range reduction and a Taylor polynomial instead.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .jit import compiled_as, formula
+
+_ROUNDER = 1.5 * 2.0**52  # Adding it rounds to an integer, which lands in the sum's low bits.
+_LOG2_E = 1 / math.log(2)
+_LN2_HIGH = 0.693145751953125  # few enough bits that its product with an exponent is exact
+_LN2_LOW = 1.4286068203094173e-06
+_EXPM1_SERIES = np.array([1 / math.factorial(n) for n in range(13, 0, -1)])
+_SINE_SERIES = np.array([(-1) ** n / math.factorial(2 * n + 1) for n in range(10, -1, -1)])
+
+
+@formula
+def _horner(coefficients: Any, x: float) -> float:
+    total = coefficients[0]
+    for n in range(1, len(coefficients)):
+        total = total * x + coefficients[n]
+    return total
+
+
+@formula
+def _power_of_two(k: Any) -> Any:
+    return np.int64((k + 1023) << 52).view(np.float64)
+
+
+@formula
+def _reduce(x: float) -> tuple[Any, float]:
+    """Return k and p with exp(x) = 2ᵏ(1 + p), where |log(1 + p)| ≤ log(2)/2."""
+    shifted = x * _LOG2_E + _ROUNDER
+    whole = shifted - _ROUNDER
+    rest = x - whole * _LN2_HIGH - whole * _LN2_LOW
+    k = np.float64(shifted).view(np.int64) - np.float64(_ROUNDER).view(np.int64)
+    return k, rest * _horner(_EXPM1_SERIES, rest)
+
+
+def _exp(x: float) -> float:
+    x = -746.0 if x < -746.0 else x  # Beyond these the result is 0 or ∞; NaN passes through.
+    x = 710.0 if x > 710.0 else x
+    k, p = _reduce(x)
+    return (1.0 + p) * _power_of_two(k >> 1) * _power_of_two(k - (k >> 1))
+
+
+def _tanh(x: float) -> float:
+    k, p = _reduce(-40.0 if abs(x) > 20.0 else -2.0 * abs(x))
+    scale = _power_of_two(k)
+    expm1 = scale * p + (scale - 1.0)  # keeps its relative accuracy near zero
+    return math.copysign(expm1 / (expm1 + 2.0), x)
+
+
+def _cospi(x: float) -> float:
+    angle = math.pi * (0.5 - abs(x - 2.0 * np.rint(0.5 * x)))
+    return angle * _horner(_SINE_SERIES, angle * angle)
+
+
+def _where(condition: bool, a: float, b: float) -> float:
+    return a if condition else b
+
+
+@compiled_as(_exp)
+def exp(x: Any) -> Any:
+    return np.exp(x)
+
+
+@compiled_as(_tanh)
+def tanh(x: Any) -> Any:
+    return np.tanh(x)
+
+
+@compiled_as(_cospi)
+def cospi(x: Any) -> Any:
+    """cos(πx), whose period of 2 makes the range reduction exact."""
+    return np.cos(np.pi * x)
+
+
+@compiled_as(_where)
+def where(condition: Any, a: Any, b: Any) -> Any:
+    return np.where(condition, a, b)

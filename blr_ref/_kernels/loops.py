@@ -1,0 +1,160 @@
+"""Array operations that write in place: a NumPy line for Python, and its loop for kernels.
+
+All arrays are contiguous. Going through these, a formula allocates nothing when compiled and
+still runs at NumPy's speed when it is not.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from .._types import Array, Function, Indices
+from .jit import compiled_as, formula
+
+
+def _apply(f: Function, a: Array) -> None:
+    for i in range(a.size):
+        a.flat[i] = f(a.flat[i])
+
+
+@compiled_as(_apply)
+def apply(f: Function, a: Array) -> None:
+    """a ← f(a), element by element."""
+    a[...] = f(a)
+
+
+def _combine(f: Function, a: Array, b: Array) -> None:
+    for i in range(a.size):
+        a.flat[i] = f(a.flat[i], b.flat[i])
+
+
+@compiled_as(_combine)
+def combine(f: Function, a: Array, b: Array) -> None:
+    """a ← f(a, b), element by element."""
+    a[...] = f(a, b)
+
+
+def _fill(out: Array, f: Function, a: Array, b: Array) -> None:
+    for i in range(out.size):
+        out.flat[i] = f(a.flat[i], b.flat[i])
+
+
+@compiled_as(_fill)
+def fill(out: Array, f: Function, a: Array, b: Array) -> None:
+    """out ← f(a, b), element by element."""
+    out[...] = f(a, b)
+
+
+def _set_all(out: Array, value: float) -> None:
+    for i in range(out.size):
+        out.flat[i] = value
+
+
+@compiled_as(_set_all)
+def set_all(out: Array, value: float) -> None:
+    out[...] = value
+
+
+def _add_scaled(out: Array, scale: float, a: Array) -> None:
+    for i in range(out.size):
+        out.flat[i] += scale * a.flat[i]
+
+
+@compiled_as(_add_scaled)
+def add_scaled(out: Array, scale: float, a: Array) -> None:
+    """out ← out + scale · a, for arrays of one size."""
+    out += scale * a.reshape(out.shape)
+
+
+def _scale_columns(a: Array, scales: Array) -> None:
+    for i in range(a.shape[0]):
+        for j in range(a.shape[1]):
+            a[i, j] *= scales[j]
+
+
+@compiled_as(_scale_columns)
+def scale_columns(a: Array, scales: Array) -> None:
+    a *= scales
+
+
+def _gather_columns(out: Array, a: Array, rows: Indices) -> None:
+    for j in range(len(rows)):
+        for i in range(a.shape[1]):
+            out[i, j] = a[rows[j], i]
+
+
+@compiled_as(_gather_columns)
+def gather_columns(out: Array, a: Array, rows: Indices) -> None:
+    """Copy the chosen rows of `a` into the columns of `out`."""
+    out[: a.shape[1]] = a[rows].T
+
+
+def _row_products(out: Array, a: Array, rows: Indices, x: Array) -> None:
+    for j in range(len(rows)):
+        row, total = np.uint64(rows[j]), 0.0
+        for i in range(len(x)):
+            total += a[row, i] * x[i]
+        out[j] = total
+
+
+@compiled_as(_row_products, reorder=True)
+def row_products(out: Array, a: Array, rows: Indices, x: Array) -> None:
+    out[:] = a[rows] @ x
+
+
+def _add_rows(out: Array, f: Function, scales: Array, a: Array, rows: Indices) -> None:
+    for j in range(len(rows)):
+        row, scale = np.uint64(rows[j]), scales[j]
+        if scale != 0.0:  # Most examples of a fitted SVM lie beyond the margin.
+            for i in range(len(out)):
+                out[i] += scale * f(a[row, i])
+
+
+@compiled_as(_add_rows)
+def add_rows(out: Array, f: Function, scales: Array, a: Array, rows: Indices) -> None:
+    """Add a weighted sum of f(row) over the chosen rows of `a`."""
+    out += scales @ f(a[rows])
+
+
+def _draw_normal(rng: np.random.Generator, out: Array) -> None:
+    for i in range(out.size):
+        out.flat[i] = rng.standard_normal()
+
+
+@compiled_as(_draw_normal)
+def draw_normal(rng: np.random.Generator, out: Array) -> None:
+    rng.standard_normal(out=out)
+
+
+@formula
+def draw_batch(rng: np.random.Generator, order: Indices, size: int) -> None:
+    """Move a uniformly drawn subset of `order` to its front (a partial Fisher–Yates shuffle)."""
+    if size < len(order):
+        for i in range(size):
+            j = i + int(rng.random() * (len(order) - i))
+            order[i], order[j] = order[j], order[i]
+
+
+@formula
+def exchange(table: Array, rows: Indices, fresh: Array) -> None:
+    """Store column j of `fresh` as row rows[j] of `table`, and leave the change in its place."""
+    for j in range(len(rows)):
+        for i in range(table.shape[1]):
+            stored = table[rows[j], i]
+            table[rows[j], i] = fresh[i, j]
+            fresh[i, j] -= stored
+
+
+@formula
+def identity(a: Any) -> Any:
+    return a
+
+
+@formula
+def square(a: Any) -> Any:
+    return a * a
+
+
+@formula
+def times(a: Any, b: Any) -> Any:
+    return a * b

@@ -1,0 +1,13 @@
+"""Names for the types that recur."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+Indices = NDArray[np.intp]
+Function = Callable[..., Any]
+Seed = int | np.random.Generator | np.random.SeedSequence | None
+Schedule = float | Callable[[int], float]

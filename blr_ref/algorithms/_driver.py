@@ -1,0 +1,140 @@
+"""Runs `_loop` for a named algorithm: checks the arguments, keeps the history, reports failure."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _checks
+from .._kernels.jit import compiled, plain
+from .._kernels.loops import exchange
+from .._types import Array, Function, Indices, Schedule, Seed
+from ..families._gaussian import GaussianFamily
+from ..families.diagonal import DiagonalGaussian
+from ..learning import _Watch
+from ..losses import Loss, _check_loss
+from ..models.mlp import _Source
+from ..risk import Risk
+from ._loop import MEAN, PRECISION, Method, run_steps
+from .result import History, Result, _recorded_steps
+
+_SECONDS_A_CALL = 0.1  # Python sees Ctrl-C only between calls of a kernel.
+
+
+def starting_point(loss: Loss, start: ArrayLike, precision: ArrayLike) -> DiagonalGaussian:
+    mean = _checks.vector("start", start)
+    _check_loss(loss, "start", mean.size)
+    return DiagonalGaussian(mean, precision=precision)
+
+
+def run(
+    method: Method,
+    family: type[GaussianFamily],
+    loss: Loss,
+    q: DiagonalGaussian,
+    steps: int,
+    rho: Schedule,
+    batch_size: int | None,
+    n_samples: int,
+    rng: Seed,
+    records: int,
+    *,
+    curvature: str | None = None,
+    memory: str | None = None,
+    constants: tuple[float, float, float] = (0.0, 0.0, 0.0),
+    v: ArrayLike = 0.0,
+) -> Result:
+    """Run `method` from q.
+
+    `curvature` names the model's curvature if the method reads it, and `memory` is "biased" or
+    "unbiased" if gradients are stored. `constants` are (β₁, β₂, ε); `v` starts the state's last row.
+    """
+    recorded, rates = _recorded_steps(steps, records), _rates(rho)
+    d, n = q.mean.size, loss._count_examples(q.mean)
+    if batch_size is not None and not isinstance(loss, Risk) and batch_size != n:
+        loss._data_rows(q.mean)  # Minibatches need per-example gradients: say so if it has none.
+    batch = n if batch_size is None else _checks.batch_size(batch_size, n)
+    n_samples, generator = _checks.count("n_samples", n_samples, 0), _checks.generator(rng)
+    if memory and n_samples > 1:
+        raise ValueError("n_samples must be 0 or 1: one gradient is stored for each example.")
+    settings = (batch, n_samples, 1.0 if memory == "biased" else n / batch, *constants)
+
+    loop, data, width = _bind(method, loss, curvature, batch, n, d)
+    table = np.zeros((n, width)) if memory else None
+    states, scratch, order = np.zeros((2, 4, d)), np.zeros((8, d)), np.arange(n)
+    states[0, MEAN], states[0, PRECISION], states[0, 3] = q.mean, q.precision, v
+    scratch[7] = loss.prior_precision
+    arrays = (data, table, scratch[1] if curvature else None, states, scratch, order, generator)
+
+    def at(state: Array) -> GaussianFamily:
+        return family(state[MEAN], precision=state[PRECISION])
+
+    means, watch, t, chunk = [q.mean], _Watch(), 0, 1
+    with np.errstate(all="ignore"):
+        for stop in recorded[1:].tolist():
+            while t < stop:
+                size, began, before = min(chunk, stop - t), time.perf_counter(), states[t % 2].copy()
+                t += (done := loop(*arrays, rates(t, size), (t, *settings)))
+                if done < size:
+                    cause = _diagnose(states[1 - t % 2], scratch[4:6])
+                    raise _checks.failed_at(t + 1, at(states[t % 2]), cause)
+                try:
+                    watch.check(before[MEAN], states[t % 2, MEAN])
+                except _checks.DomainError as error:
+                    raise _checks.failed_at(t, at(before), error) from None
+                pace = (time.perf_counter() - began + 1e-9) / size
+                chunk = max(1, min(int(_SECONDS_A_CALL / pace), 2**16))
+            means.append(states[t % 2, MEAN].copy())
+    return Result(at(states[t % 2]), History(recorded, np.array(means), loss))
+
+
+def _rates(rho: Schedule) -> Callable[[int, int], Array]:
+    rate = _checks.schedule(rho)
+    if callable(rho):
+        return lambda first, size: np.array([rate(t) for t in range(first, first + size)])
+    return lambda first, size: np.full(size, rate(first))
+
+
+def _diagnose(state: Array, average: Array) -> str:
+    if not np.isfinite(average).all():
+        return (
+            "the loss's gradient or curvature is not finite. If the run is diverging, lower rho; "
+            "otherwise check the loss."
+        )
+    if (state[PRECISION] <= 0).any():
+        j = int(np.nanargmin(state[PRECISION]))
+        return (
+            f"the precision of parameter {j} fell to {state[PRECISION, j]:.3g}: the loss is flat "
+            "or curves downward there. Give the loss a prior_precision, or average more slowly."
+        )
+    return "the run diverged and overflowed. Lower rho, or standardise the features."
+
+
+def _bind(
+    method: Method, loss: Loss, curvature: str | None, batch: int, n: int, d: int
+) -> tuple[Function, Any, int]:
+    """The loop for this loss, its data, and the width of a stored gradient."""
+    if isinstance(loss, Risk):
+        source, data, width = loss.model._source(loss._data, batch)
+        return compiled(run_steps, method, source, loss._parts(curvature)), data, width
+    source = _Source(lambda data, rows: None, _plain_derivatives)
+    return plain(run_steps, method, source, curvature), (loss, n), d
+
+
+def _plain_derivatives(
+    curvature: str, data: Any, rows: Indices, theta: Array, table: Any, g: Array, h: Any
+) -> None:
+    loss, n = data
+    if len(rows) == n and table is None:
+        g[:] = loss._data_gradient(theta)
+    else:
+        batch = loss._data_rows(theta)[rows]
+        if table is not None:
+            exchange(table, rows, batch.T)
+        g[:] = batch.sum(axis=0)
+    if h is not None and len(rows) < n and curvature == "empirical_fisher":
+        h[:] = (batch**2).sum(axis=0)
+    elif h is not None:  # A plain loss has one Hessian, for all its examples.
+        h[:] = loss._data_curvature(curvature, theta, 1) * (len(rows) / n)

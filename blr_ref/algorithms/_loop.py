@@ -1,0 +1,148 @@
+"""The loop of the named algorithms: draw a minibatch, draw θ from q, estimate, update.
+
+It is `learn` for Gaussians with independent coordinates, written without allocations. On a
+`Risk` it is compiled; on any other `Loss` Python runs the very same functions.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._kernels.jit import compiled_as, formula
+from .._kernels.loops import add_scaled, combine, draw_batch, draw_normal, fill, set_all
+from .._types import Array, Function, Indices
+from ..families._precision import deviation
+
+# A state has four rows: q's mean and precision, and two that an algorithm may use as it likes.
+MEAN, PRECISION = 0, 1
+
+
+class Rates(NamedTuple):
+    """The numbers that an update may use."""
+
+    rho: float
+    t: float  # the step, from 1
+    beta1: float
+    beta2: float
+    eps: float
+    n: float  # the number of examples
+
+
+class Method(NamedTuple):
+    """An algorithm, as two formulas for one coordinate. g and h leave out the prior."""
+
+    update: Function  # (m, s, u, v, g, h, δ, rates) ↦ (m, s, u, v)
+    estimate: Function  # (g, the model's curvature, θ − m, s) at one θ ↦ its share of h
+
+
+@formula
+def models_curvature(g: Any, h: Any, offset: Any, s: Any) -> Any:
+    return h
+
+
+@formula
+def _plus(a: Any, b: Any) -> Any:
+    return a + b
+
+
+@formula
+def draw_theta(rng: np.random.Generator, state: Array, offset: Array, theta: Array) -> None:
+    """Draw θ = m + offset from q."""
+    draw_normal(rng, offset)
+    combine(deviation, offset, state[PRECISION])
+    fill(theta, _plus, state[MEAN], offset)
+
+
+def _accumulate(
+    method: Method, weight: float, gain: float, s: Array, one: Array, average: Array
+) -> None:
+    for j in range(len(s)):
+        g = one[3, j] + gain * one[0, j]
+        average[0, j] += weight * g
+        average[1, j] += weight * method.estimate(g, gain * one[1, j], one[2, j], s[j])
+
+
+@compiled_as(_accumulate)
+def accumulate(
+    method: Method, weight: float, gain: float, s: Array, one: Array, average: Array
+) -> None:
+    """Add one θ's share to the averages (g, h).
+
+    The rows of `one` are the minibatch's gradient and curvature, θ − m, and the sum of any
+    stored gradients. `gain` scales the minibatch up to the whole data.
+    """
+    g = one[3] + gain * one[0]
+    average[0] += weight * g
+    average[1] += weight * method.estimate(g, gain * one[1], one[2], s)
+
+
+@formula
+def _is_valid(m: Any, s: Any) -> Any:
+    return (abs(m) < np.inf) & (s > 0.0) & (s < np.inf)
+
+
+def _advance(
+    method: Method, old: Array, average: Array, prior: Array, rates: Rates, new: Array
+) -> bool:
+    valid = True
+    for j in range(len(prior)):
+        g, h = average[0, j], average[1, j]
+        m, s, u, v = method.update(
+            old[0, j], old[1, j], old[2, j], old[3, j], g, h, prior[j], rates
+        )
+        new[0, j], new[1, j], new[2, j], new[3, j] = m, s, u, v
+        valid &= _is_valid(m, s)
+    return valid
+
+
+@compiled_as(_advance)
+def advance(
+    method: Method, old: Array, average: Array, prior: Array, rates: Rates, new: Array
+) -> bool:
+    """Write the next state, and say whether it is a Gaussian."""
+    new[0], new[1], new[2], new[3] = method.update(*old, *average, prior, rates)
+    return bool(_is_valid(new[MEAN], new[PRECISION]).all())
+
+
+@formula
+def run_steps(
+    method: Method,
+    source: Any,
+    parts: Any,
+    data: Any,
+    table: Any,
+    curvature: Any,
+    states: Array,
+    scratch: Array,
+    order: Indices,
+    rng: np.random.Generator,
+    rhos: Array,
+    settings: tuple[int, int, int, float, float, float, float],
+) -> int:
+    """Take one step for each of `rhos`, and return how many succeeded.
+
+    Step t reads ``states[t % 2]`` and writes the other, so a failure spoils nothing. `table`
+    holds SAG's stored gradients and `curvature` receives the model's; either may be None.
+    """
+    first, batch_size, n_samples, gain, beta1, beta2, eps = settings
+    one, average, theta, prior = scratch[:4], scratch[4:6], scratch[6], scratch[7]
+    rows, draws = order[:batch_size], max(n_samples, 1)
+    for i in range(len(rhos)):
+        t = first + i
+        state = states[t % 2]
+        if i == 0 or batch_size < len(order):
+            draw_batch(rng, order, batch_size)
+            source.load(data, rows)
+        set_all(average, 0.0)
+        for _ in range(draws):
+            if n_samples:
+                draw_theta(rng, state, one[2], theta)
+            at = theta if n_samples else state[MEAN]
+            source.derivatives(parts, data, rows, at, table, one[0], curvature)
+            accumulate(method, 1.0 / draws, gain, state[PRECISION], one, average)
+            if table is not None:
+                add_scaled(one[3], 1.0, one[0])
+        rates = Rates(rhos[i], t + 1.0, beta1, beta2, eps, float(len(order)))
+        if not advance(method, state, average, prior, rates, states[1 - t % 2]):
+            return i
+    return len(rhos)

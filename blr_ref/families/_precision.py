@@ -1,0 +1,90 @@
+"""A positive definite precision S = LLᵀ, diagonal or dense. Stacks of vectors are rows."""
+
+from typing import Any
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from .._checks import DomainError, frozen
+from .._kernels.jit import formula
+from .._types import Array
+
+
+@formula
+def deviation(noise: Any, precision: Any) -> Any:
+    """θ − m = ε/√s, for a standard normal ε."""
+    return noise / np.sqrt(precision)
+
+
+class DiagonalPrecision:
+    def __init__(self, values: Array) -> None:
+        if not values.min() > 0:
+            raise DomainError(
+                f"the precision is not positive (entry {values.argmin()} is {values.min():.3g})."
+            )
+        if values.max() == np.inf:
+            raise DomainError("the precision is not finite.")
+        self.values = frozen(values)
+
+    def times(self, x: Array) -> Array:
+        return self.values * x
+
+    def solve(self, x: Array) -> Array:
+        return x / self.values
+
+    def whiten(self, x: Array) -> Array:
+        """Lᵀx, which turns θ − m into standard normal noise."""
+        return x * np.sqrt(self.values)
+
+    def color(self, noise: Array) -> Array:
+        """L⁻ᵀε, which turns standard normal noise into θ − m."""
+        return deviation(noise, self.values)
+
+    def log_det(self) -> float:
+        return float(np.log(self.values).sum())
+
+    def variances(self) -> Array:
+        return 1 / self.values
+
+    def inverse(self) -> Array:
+        return np.diag(self.variances())
+
+
+class DensePrecision:
+    """The same operations, by Cholesky factorisation."""
+
+    def __init__(self, values: Array) -> None:
+        if not np.isfinite(values).all():
+            raise DomainError("the precision is not finite.")
+        self.root, failed = lapack.dpotrf(values, lower=True)
+        if failed:
+            smallest = np.linalg.eigvalsh(values)[0]
+            raise DomainError(
+                f"the precision is not positive definite (smallest eigenvalue {smallest:.3g})."
+            )
+        self.values = frozen(values)
+
+    def times(self, x: Array) -> Array:
+        return x @ self.values
+
+    def solve(self, x: Array) -> Array:
+        return lapack.dpotrs(self.root, x.T, lower=True)[0].T
+
+    def whiten(self, x: Array) -> Array:
+        return x @ self.root
+
+    def color(self, noise: Array) -> Array:
+        return blas.dtrsm(1.0, self.root, noise.T, lower=True, trans_a=True).T
+
+    def log_det(self) -> float:
+        return 2 * float(np.log(np.diag(self.root)).sum())
+
+    def variances(self) -> Array:
+        return np.diag(self.inverse()).copy()
+
+    def inverse(self) -> Array:
+        half = self.color(np.eye(len(self.values)))
+        return half.T @ half
+
+
+Precision = DiagonalPrecision | DensePrecision

@@ -1,0 +1,91 @@
+"""The loop: estimate the natural gradient, apply the rule, repeat."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from . import _checks
+from ._checks import DomainError
+from ._types import Array, Schedule
+from .expectations import _Expectation, delta
+from .gradients import _check_choices, natural_gradient
+from .losses import Loss
+from .rule import step
+
+
+def learn(
+    q: Any,
+    losses: Loss | Iterable[Loss],
+    *,
+    rho: Schedule,
+    steps: int,
+    expectation: _Expectation = delta,
+    curvature: str = "hessian",
+    rule: Callable[[Any, Array, float], Any] = step,
+) -> Iterator[Any]:
+    """Yield q after each step of the rule.
+
+    Parameters
+    ----------
+    q : family
+        Where to start.
+    losses : Loss, or an iterable with one for each step, such as `minibatches`
+    rho : float, or a function of t = 0, 1, …
+    steps : int
+    expectation, curvature
+        As in `natural_gradient`.
+    rule : callable
+        `step`, `positive_step`, or any function of (q, gradient, rho), such as
+        ``functools.partial(step, temperature=0.1)``.
+
+    Raises
+    ------
+    DomainError
+        If the run leaves the family or diverges. It carries the `step` and the `last` good q.
+
+    Examples
+    --------
+    >>> from blr_ref import FixedGaussian, Loss
+    >>> bowl = Loss(lambda t: (t - 3) ** 2 / 2, lambda t: t - 3)
+    >>> [float(q.mean[0]) for q in learn(FixedGaussian([0], precision=1), bowl, rho=0.5, steps=3)]
+    [1.5, 2.25, 2.625]
+    """
+    rate, steps = _checks.schedule(rho), _checks.count("steps", steps, 0)
+    _checks.instance("losses", losses, Loss | Iterable, "a Loss or an iterable of them")
+    _checks.instance("rule", rule, Callable, "a function such as step or positive_step")
+    if isinstance(losses, Loss):
+        _check_choices(q, losses, expectation, curvature)  # now, not at the first step
+    stream = itertools.repeat(losses) if isinstance(losses, Loss) else iter(losses)
+
+    def run(q: Any) -> Iterator[Any]:
+        watch = _Watch()
+        for t in range(steps):
+            if (loss := next(stream, None)) is None:
+                raise ValueError(f"losses ran out after {t} of {steps} steps. Lower steps.")
+            try:
+                gradient = natural_gradient(q, loss, expectation=expectation, curvature=curvature)
+                new = rule(q, gradient, rate(t))
+                watch.check(q.mean, new.mean)
+            except DomainError as error:
+                raise _checks.failed_at(t + 1, q, error) from None
+            yield (q := new)
+
+    return run(q)
+
+
+class _Watch:
+    """Notices a run that blows up, long before its numbers overflow."""
+
+    limit = np.inf
+
+    def check(self, old: Array, new: Array) -> None:
+        size = np.abs(new).max()
+        if self.limit == np.inf:  # The start and the first step show the problem's scale.
+            self.limit = 1e12 * min(max(1.0, np.abs(old).max(), size), 1e290)
+        if size > self.limit:
+            raise DomainError(
+                f"the run is diverging: the mean has grown to {size:.3g}. Lower rho, or "
+                "standardise the features."
+            )

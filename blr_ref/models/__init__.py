@@ -1,0 +1,1 @@
+"""Models f_θ(x) with hand-written derivatives. They know no family."""

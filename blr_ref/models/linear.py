@@ -1,0 +1,160 @@
+"""The linear model f = xᵀθ, a network without hidden layers.
+
+With one output, its derivatives need only two numbers from each example:
+
+    ∇ℓ = Σᵢ (∂ℓᵢ/∂f) xᵢ,    ∇²ℓ = Σᵢ (∂²ℓᵢ/∂f²) xᵢxᵢᵀ
+
+So an expectation can average those numbers first, and touch the inputs once.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from .. import _checks
+from .._kernels.jit import compiled, compiled_as, formula
+from .._kernels.loops import add_rows, exchange, identity, row_products, set_all, square
+from .._types import Array, Function, Indices
+from ._curvature import Parts
+from .mlp import MLP, _Examples, _Source
+
+
+class Linear(MLP):
+    """A linear model. θ holds the slopes, then the intercept.
+
+    With the smoothed hinge as its likelihood it is a support-vector machine.
+
+    Parameters
+    ----------
+    n_features : int
+    n_outputs : int
+        For several, as with a softmax, θ is the (n_features + 1) × n_outputs matrix row by row.
+
+    Examples
+    --------
+    >>> Linear(2)([1.0, 10.0, 0.5], [[1, 0], [0, 1]])
+    array([ 1.5, 10.5])
+    """
+
+    def __init__(self, n_features: int, n_outputs: int = 1) -> None:
+        super().__init__(
+            [_checks.count("n_features", n_features), _checks.count("n_outputs", n_outputs)]
+        )
+
+    def __repr__(self) -> str:
+        return "Linear({}, n_outputs={})".format(*self.sizes)
+
+    def _outputs(self, thetas: Array, X: Array) -> Array:
+        if self.sizes[1] > 1:
+            return super()._outputs(thetas, X)
+        return (thetas @ X.T)[:, None]
+
+    def _gradients(
+        self, run: Function, parts: Parts, data: _Examples, thetas: Array, weights: Array, G: Any
+    ) -> Array:
+        if self.sizes[1] > 1 or G is not None:
+            return super()._gradients(run, parts, data, thetas, weights, G)
+        gradients = np.zeros(thetas.shape)
+        for X, Y, w in _row_blocks(data, len(thetas)):
+            F = thetas @ X.T
+            run(_each_slope, parts)(F, Y, w)
+            gradients += F @ X
+        return gradients
+
+    def _mean_gradient(
+        self, parts: Parts, data: _Examples, thetas: Array, weights: Array, G: Any
+    ) -> Array:
+        if self.sizes[1] > 1:
+            return super()._mean_gradient(parts, data, thetas, weights, G)
+        g = np.zeros(self.n_params)
+        for X, Y, w in _row_blocks(data, len(thetas)):
+            slopes, bends = np.zeros((2, len(X)))
+            compiled(_average_rows, parts)(thetas @ X.T, weights, Y, w, slopes, bends)
+            g += slopes @ X
+            if G is not None:
+                G += bends @ (X * X) if G.ndim == 1 else (X.T * bends) @ X
+        return g
+
+    def _source(self, data: _Examples, batch: int) -> tuple[_Source, Any, int]:
+        if self.sizes[1] > 1:
+            return super()._source(data, batch)
+        return _Source(_load_batch, _batch_derivatives), (*data, np.empty((5, batch))), 1
+
+
+def _row_blocks(data: _Examples, n_thetas: int) -> Iterator[tuple[Array, Array, Array]]:
+    """Split the examples so that their outputs under all θ fit the processor's cache."""
+    size = max(64, 2**16 // max(n_thetas, 16))
+    for start in range(0, len(data.X), size):
+        rows = slice(start, start + size)
+        yield data.X[rows], data.Y[rows].ravel(), data.w[rows].ravel()
+
+
+@formula
+def _row_derivatives(parts: Parts, f: Any, y: Any, w: Any) -> tuple[Any, Any]:
+    """An example's coefficients of x in the gradient and of xxᵀ in the curvature."""
+    slope = parts.likelihood.slope(f, y)
+    return w * slope, w * parts.curvature.of_row(slope, parts.likelihood.bend(f, y))
+
+
+def _add_derivatives_loop(
+    parts: Parts, scale: float, f: Array, y: Array, w: Array, slopes: Array, bends: Array
+) -> None:
+    for i in range(len(f)):
+        slope, bend = _row_derivatives(parts, f[i], y[i], scale * w[i])
+        slopes[i] += slope
+        bends[i] += bend
+
+
+@compiled_as(_add_derivatives_loop)
+def _add_derivatives(
+    parts: Parts, scale: float, f: Array, y: Array, w: Array, slopes: Array, bends: Array
+) -> None:
+    slope, bend = _row_derivatives(parts, f, y, scale * w)
+    slopes += slope
+    bends += bend
+
+
+@formula
+def _average_rows(
+    parts: Parts, F: Array, weights: Array, y: Array, w: Array, slopes: Array, bends: Array
+) -> None:
+    """The Monte Carlo hot loop of a linear model, over the outputs F of each θ."""
+    for k in range(len(F)):
+        _add_derivatives(parts, weights[k], F[k], y, w, slopes, bends)
+
+
+def _each_slope_loop(parts: Parts, F: Array, y: Array, w: Array) -> None:
+    for k in range(F.shape[0]):
+        for i in range(F.shape[1]):
+            F[k, i] = w[i] * parts.likelihood.slope(F[k, i], y[i])
+
+
+@compiled_as(_each_slope_loop)
+def _each_slope(parts: Parts, F: Array, y: Array, w: Array) -> None:
+    F[...] = w * parts.likelihood.slope(F, y)
+
+
+@formula
+def _load_batch(data: Any, rows: Indices) -> None:
+    _, Y, w, work = data
+    for j in range(len(rows)):
+        work[3, j], work[4, j] = Y[rows[j], 0], w[rows[j], 0]
+
+
+@formula
+def _batch_derivatives(
+    parts: Parts, data: Any, rows: Indices, theta: Array, table: Any, g: Array, h: Any
+) -> None:
+    X, _, _, work = data
+    slopes, bends, f, y, w = work[0], work[1], work[2], work[3], work[4]
+    row_products(f, X, rows, theta)
+    set_all(work[:2], 0.0)
+    _add_derivatives(parts, 1.0, f, y, w, slopes, bends)
+    if table is not None:
+        exchange(table, rows, work[:1])  # A gradient is its slope times x, so store the slope.
+    set_all(g, 0.0)
+    add_rows(g, identity, slopes, X, rows)
+    if h is not None:
+        set_all(h, 0.0)
+        add_rows(h, square, bends, X, rows)

@@ -1,0 +1,169 @@
+"""The Bayesian learning rule (the report, eq. 4), and the objective that it descends (eq. 2).
+
+    L(q) = E_q[ℓ] − H(q),    λ ← λ − ρ ∇_μ L
+
+The step is zero exactly when ∇_μ E_q[ℓ] = ∇_μ H(q), the optimality condition of L.
+"""
+
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _checks
+from ._checks import DomainError
+from ._kernels.jit import formula
+from ._types import Array
+from .expectations import _check_expectation, _Expectation
+from .families._gaussian import GaussianFamily
+from .families._precision import DensePrecision, DiagonalPrecision, Precision
+from .families.base import ExponentialFamily
+from .families.full import _pairs, _symmetric
+from .losses import Loss, _check_loss, _finite
+
+_Q = TypeVar("_Q", bound=ExponentialFamily)
+_G = TypeVar("_G", bound=GaussianFamily)
+
+
+@formula
+def _descend(lam: Any, gradient: Any, entropy_gradient: Any, rho: float) -> Any:
+    """The rule. Every algorithm of this library takes its steps on this line."""
+    return lam - rho * (gradient - entropy_gradient)
+
+
+def step(q: _Q, gradient: ArrayLike, rho: float, *, temperature: float = 1.0) -> _Q:
+    """Take one step of the rule: λ ← λ − ρ ∇_μ(E_q[ℓ] − τ H(q)).
+
+    Parameters
+    ----------
+    q : any exponential family
+    gradient : vector
+        ∇_μ E_q[ℓ], as from `natural_gradient`. The step brings in the entropy's.
+    rho : float
+        The step size. With 1, a conjugate problem is solved in one step.
+    temperature : float
+        τ, the weight of the entropy.
+
+    Raises
+    ------
+    DomainError
+        If the step leaves the family.
+
+    Examples
+    --------
+    >>> from blr_ref import DiagonalGaussian
+    >>> step(DiagonalGaussian([0.0], precision=1.0), [-6.0, 1.0], rho=1.0)  # ℓ = (θ − 3)²
+    DiagonalGaussian(array([3.]), precision=array([2.]))
+    """
+    lam, gradient, rho, temperature = _check_step(q, gradient, rho, temperature)
+    with np.errstate(over="ignore", invalid="ignore"):
+        lam = _descend(lam, gradient, temperature * q.entropy_gradient(), rho)
+        if not np.isfinite(lam).all():
+            raise DomainError(f"the step with rho={rho:g} overflowed. Lower rho.")
+        try:
+            return q.with_natural_params(lam)
+        except DomainError as error:
+            remedy = "Lower rho."
+            if isinstance(q, GaussianFamily) and q._curvature_ndim:
+                remedy = (
+                    "The loss is flat or curves downward here, or rho exceeds 1. Lower rho, "
+                    'use curvature="gauss_newton", or take a positive_step.'
+                )
+            raise DomainError(
+                f"the step with rho={rho:g} left the family: {error} {remedy}"
+            ) from None
+
+
+def positive_step(q: _G, gradient: ArrayLike, rho: float, *, temperature: float = 1.0) -> _G:
+    """Take a step that keeps a Gaussian's precision positive, whatever ρ and the curvature.
+
+    With P the precision that `step` would give,
+
+        m ← m − ρ S⁻¹ g,    S ← (S + P S⁻¹ P)/2 = P + O(ρ²)
+
+    (Lin, Schmidt & Khan 2020), so S at most halves. The mean moves with the old S, and ρ = 1 no
+    longer solves a conjugate problem. The arguments are those of `step`.
+
+    Examples
+    --------
+    >>> from blr_ref import DiagonalGaussian
+    >>> positive_step(DiagonalGaussian([0.0], precision=1.0), [0.0, -1.0], rho=1.0).precision
+    array([2.5])
+    """
+    _checks.instance("q", q, GaussianFamily, "a Gaussian")
+    if not q._curvature_ndim:
+        return step(q, gradient, rho, temperature=temperature)
+    _, gradient, rho, temperature = _check_step(q, gradient, rho, temperature)
+    d, old, S = q.mean.size, q._precision, q.precision
+    new: Precision
+    try:
+        with np.errstate(over="ignore", invalid="ignore"):
+            if S.ndim == 1:
+                G = 2 * gradient[d:]
+                g = gradient[:d] + G * q.mean
+                new = DiagonalPrecision(_keep_positive(S, _precision_step(S, G, rho, temperature)))
+            else:
+                G = 2 * _symmetric(gradient[d:] / _pairs(d)[2], d)
+                g = gradient[:d] + G @ q.mean
+                half = _precision_step(S, G, rho, temperature) @ old.color(np.eye(d)).T
+                new = DensePrecision((S + half @ half.T) / 2)
+            return q._of(old.solve(_descend(old.times(q.mean), g, 0.0, rho)), new)
+    except DomainError as error:
+        raise DomainError(
+            f"the step with rho={rho:g} is too long for floating point: {error} Lower rho."
+        ) from None
+
+
+def bayes_objective(
+    q: ExponentialFamily, loss: Loss, *, expectation: _Expectation, temperature: float = 1.0
+) -> float:
+    """Compute L(q) = E_q[ℓ] − τ H(q).
+
+    At τ = 1, −L bounds log ∫ exp(−ℓ) from below, with equality if q ∝ exp(−ℓ).
+
+    Examples
+    --------
+    >>> from blr_ref import Gaussian, Loss, gauss_hermite
+    >>> q, bowl = Gaussian([0.0], precision=1.0), Loss(lambda t: t**2 / 2)
+    >>> round(bayes_objective(q, bowl, expectation=gauss_hermite(5)), 6)  # −log √(2π)
+    -0.918939
+    """
+    _checks.instance("q", q, ExponentialFamily, "an exponential family")
+    _check_loss(loss, "q", q.mean.size)
+    _check_expectation(expectation)
+    expected = sum(w @ _finite("value", loss._values(thetas)) for thetas, w in expectation(q))
+    return float(expected - _checks.non_negative("temperature", temperature) * q.entropy())
+
+
+# The rule for one coordinate of a Gaussian, in terms of its mean m and precision s, with
+# g = E[∇ℓ] and h = E[∇²ℓ]. The compiled algorithms call these.
+
+
+@formula
+def _precision_step(s: Any, h: Any, rho: float, temperature: float = 1.0) -> Any:
+    """s ← (1 − ρτ)s + ρh: the step of λ₂ = −s/2, whose gradient is h/2."""
+    return -2.0 * _descend(-0.5 * s, 0.5 * h, temperature * 0.5 * s, rho)
+
+
+@formula
+def _mean_step(m: Any, s: Any, g: Any, rho: float) -> Any:
+    """m ← m − ρg/s: the step of λ = sm at a fixed s, and of λ₁ too if s is the new precision."""
+    return _descend(s * m, g, 0.0, rho) / s
+
+
+@formula
+def _keep_positive(s: Any, proposed: Any) -> Any:
+    return 0.5 * (s + proposed * (proposed / s))
+
+
+def _check_step(
+    q: ExponentialFamily, gradient: ArrayLike, rho: float, temperature: float
+) -> tuple[Array, Array, float, float]:
+    _checks.instance("q", q, ExponentialFamily, "an exponential family")
+    lam = q.natural_params
+    return (
+        lam,
+        _checks.vector("gradient (laid out like q.natural_params)", gradient, lam.size),
+        _checks.positive("rho", rho),
+        _checks.non_negative("temperature", temperature),
+    )
