@@ -1,0 +1,1 @@
+"""The figures of the report by Braun, François and Pilchen."""

@@ -1,0 +1,189 @@
+"""The report's Figure 4: GD, SGD and SAG, each through the rule, on a linear SVM.
+
+The first panel has the report's settings, whose steps are too short to show how the three
+differ at the end. The second standardises the features and runs on until they do.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+import blr_ref as blr
+from blr_ref._experiments import FigureError, style
+from blr_ref._experiments.making import Run
+from blr_ref._experiments.results import Numbers
+from blr_ref._types import Array
+from blr_ref.datasets import breast_cancer
+
+_METHODS = ("GD", "SGD", "SAG")
+_VARIANTS = {"at_mean": 0, "sampled": 1}  # The number of draws θ ~ q in each step.
+_ROUNDING = 1e-12  # Below this, ℓ − ℓ* is rounding error.
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The loss is the sum of smoothed hinges (or their mean), plus the prior's penalty."""
+
+    standardize: bool
+    mean_loss: bool
+    prior_precision: float
+    start: float
+    precision: float = 1e4
+    batch_size: int = 10
+
+    def risk(self) -> blr.Risk:
+        X, y = breast_cancer()
+        if self.standardize:
+            X = (X - X.mean(axis=0)) / X.std(axis=0)
+        return blr.Risk(
+            blr.Linear(X.shape[1]),
+            X,
+            y,
+            likelihood="smoothed_hinge",
+            prior_precision=self.prior_precision,
+            weight=1 / len(y) if self.mean_loss else 1.0,
+        )
+
+
+@dataclass(frozen=True)
+class Task:
+    problem: Problem
+    method: str
+    rho: float
+    steps: int
+    n_samples: int
+    seed: int = 0
+
+
+REPORT = Problem(standardize=False, mean_loss=True, prior_precision=0.0, start=1.0)
+SOUND = Problem(standardize=True, mean_loss=False, prior_precision=10.0, start=0.0)
+
+
+def compute(run: Run) -> Numbers:
+    steps, passes, n_seeds = (6000, 100, 3) if run.quick else (60_000, 400, 10)
+    seeds = run.seeds(n_seeds)
+    X, _ = breast_cancer()
+    n_rows, zero = len(X), np.zeros(X.shape[1] + 1)
+    # At θ = 0 every margin lies in the hinge's quadratic part, so the curvature is greatest.
+    smoothness = np.linalg.eigvalsh(SOUND.risk().hessian(zero))[-1]
+    rho = SOUND.precision / smoothness
+    best = minimum(SOUND.risk(), zero)
+
+    def repeat(task: Task, label: str) -> tuple[Array, Array]:
+        runs = run.sweep(trace, [replace(task, seed=seed) for seed in seeds], label)
+        return np.array(runs[0]["steps"]), np.array([each["losses"] for each in runs])
+
+    data: Numbers = {"report": {}, **{variant: {} for variant in _VARIANTS}}
+    for method in _METHODS:
+        at, losses = repeat(Task(REPORT, method, 0.001, steps, n_samples=1), f"(a) {method}")
+        data["report"][method] = {"steps": at, **_spread(losses)}
+    for variant, n_samples in _VARIANTS.items():
+        for method in _METHODS:
+            steps_per_pass = 1 if method == "GD" else n_rows / SOUND.batch_size
+            task = Task(SOUND, method, rho, round(passes * steps_per_pass), n_samples)
+            at, losses = repeat(task, f"(b) {method}, {variant.replace('_', ' ')}")
+            data[variant][method] = {"passes": at / steps_per_pass, **_spread(losses - best)}
+
+    return {
+        "settings": {
+            "seeds": seeds,
+            "report": vars(REPORT) | {"rho": 0.001, "steps": steps},
+            "sound": vars(SOUND) | {"rho": rho, "passes": passes},
+        },
+        "statistics": {"minimum": best, "smoothness": smoothness, **_statistics(data)},
+        "data": data,
+    }
+
+
+def trace(task: Task) -> Numbers:
+    """Run one algorithm once, and return the loss at its mean along the way."""
+    problem, algorithms = task.problem, blr.algorithms
+    risk = problem.risk()
+    start = np.full(risk.model.n_params, problem.start)
+    options: Numbers = {
+        "steps": task.steps,
+        "rho": task.rho,
+        "precision": problem.precision,
+        "n_samples": task.n_samples,
+        "rng": task.seed,
+        "records": 200,
+    }
+    if task.method == "GD":
+        result = algorithms.gradient_descent(risk, start, **options)
+    else:
+        algorithm = {"SGD": algorithms.sgd, "SAG": algorithms.sag}[task.method]
+        result = algorithm(risk, start, batch_size=problem.batch_size, **options)
+    return {"steps": result.history.steps, "losses": result.history.losses}
+
+
+def minimum(risk: blr.Risk, start: Array) -> float:
+    """Return ℓ* by SciPy's trust-region method, which owes nothing to the rule."""
+    from scipy.optimize import minimize
+
+    options = {"gtol": 1e-8}
+    fit = minimize(
+        risk.value,
+        start,
+        jac=risk.gradient,
+        hess=risk.hessian,
+        method="trust-exact",
+        options=options,
+    )
+    if np.linalg.norm(fit.jac) > 1e-6:
+        raise FigureError(f"the SVM's minimum was not found: {fit.message}")
+    return float(fit.fun)
+
+
+def _spread(curves: Array) -> Numbers:
+    return {"median": np.median(curves, axis=0), "low": curves.min(0), "high": curves.max(0)}
+
+
+def _statistics(data: Numbers) -> Numbers:
+    report, sag = data["report"], data["at_mean"]["SAG"]
+    statistics: Numbers = {
+        "report_first_loss": report["GD"]["median"][0],
+        "report_final_loss": {method: report[method]["median"][-1] for method in _METHODS},
+    }
+    for variant in _VARIANTS:
+        statistics[f"gap_in_last_tenth_{variant}"] = {
+            method: np.median(curve["median"][-(len(curve["median"]) // 10) :])
+            for method, curve in data[variant].items()
+        }
+    # A linear rate is a straight line on the log axis, once the first plunge is over.
+    straight = (sag["median"] > 100 * _ROUNDING) & (sag["passes"] >= 10)
+    passes, decades = sag["passes"][straight], np.log10(sag["median"][straight])
+    statistics["sag_passes_per_decade"] = -1 / np.polyfit(passes, decades, 1)[0]
+    statistics["sag_line_r_squared"] = np.corrcoef(passes, decades)[0, 1] ** 2
+    return statistics
+
+
+def draw(result: Numbers) -> Figure:
+    data, settings = result["data"], result["settings"]
+    figure, (a, b) = style.panels(
+        "The report's settings", "Standardised features, step size 1/L", height=3.9
+    )
+    # In (a) the curves all but coincide: nested widths keep all three in sight.
+    for method, width in zip(_METHODS, (5.0, 2.8, 1.0), strict=True):
+        color, curve = style.COLORS[method], data["report"][method]
+        a.plot(curve["steps"], curve["median"], color=color, linewidth=width, label=method)
+        style.band(a, curve["steps"], curve["low"], curve["high"], color)
+        for variant, line in zip(_VARIANTS, ("-", ":"), strict=True):
+            curve = data[variant][method]
+            median, low, high = (np.maximum(curve[k], _ROUNDING) for k in ("median", "low", "high"))
+            b.plot(curve["passes"], median, line, color=color)
+            style.band(b, curve["passes"], low, high, color)
+    a.set(xlabel="steps", ylabel="mean smoothed hinge loss", yscale="log")
+    a.legend()
+    b.set(xlabel="passes over the data", ylabel=r"$\ell(m) - \ell^*$", yscale="log")
+    b.set_ylim(bottom=10 * _ROUNDING)
+    lines = [Line2D([], [], color=style.BLACK, linestyle=line) for line in ("-", ":")]
+    b.legend(lines, ["gradient at the mean", r"gradient at $\theta \sim q$"], loc="lower left")
+    style.note(
+        figure,
+        f"Linear SVM on the breast-cancer data; batches of {settings['report']['batch_size']}; "
+        f"q has standard deviation {settings['report']['precision'] ** -0.5:g}.\n"
+        f"Lines are medians and bands the full range over {len(settings['seeds'])} seeds.",
+    )
+    return figure

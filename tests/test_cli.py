@@ -1,0 +1,169 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+import blr_ref
+from blr_ref._cli import main
+from blr_ref._experiments import registry, style
+from tests.experiments import toy
+
+REAL_FIGURES = registry.FIGURES
+
+
+@pytest.fixture
+def figures(tmp_path, monkeypatch):
+    """Run `blr-ref figures` into tmp_path, with a toy default figure and a toy optional one."""
+    entries = [
+        registry.Entry(name, toy.__name__, "A toy", name == "toy") for name in ("toy", "more")
+    ]
+    monkeypatch.setattr(registry, "FIGURES", entries)
+    return lambda *arguments: main(["figures", "--out", str(tmp_path), *arguments])
+
+
+@pytest.fixture
+def no_work(monkeypatch):
+    return lambda: monkeypatch.setattr(toy, "compute", lambda run: pytest.fail("work was done"))
+
+
+def files(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
+
+
+@pytest.mark.parametrize(
+    "arguments, text",
+    [("--help", "figures"), ("figures --list", "smoothing"), ("--version", blr_ref.__version__)],
+)
+def test_asking_for_information_loads_neither_numba_nor_matplotlib(arguments, text):
+    command = [sys.executable, "-X", "importtime", "-m", "blr_ref", *arguments.split()]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    loaded = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+    assert text in done.stdout
+    assert "argparse" in loaded and not loaded & {"numba", "matplotlib"}
+
+
+def test_every_registered_figure_has_its_own_name_and_both_functions():
+    assert len({entry.name for entry in REAL_FIGURES}) == len(REAL_FIGURES)
+    for entry in REAL_FIGURES:
+        assert callable(entry.load().compute) and callable(entry.load().draw)
+
+
+def test_no_name_makes_the_default_set_in_three_formats(figures, tmp_path):
+    assert figures("--seed", "4") == 0
+    made = files(tmp_path)
+    assert set(made) == {"toy.png", "toy.pdf", "toy.json"}
+    assert made["toy.png"].startswith(b"\x89PNG") and made["toy.pdf"].startswith(b"%PDF")
+    result = json.loads(made["toy.json"])
+    assert (result["format"], result["seed"], result["quick"]) == (1, 4, False)
+    assert (result["settings"], result["statistics"]) == ({"rate": 1 / 3}, {"nan": None})
+
+
+def test_all_makes_every_figure(figures, tmp_path):
+    assert figures("all") == 0
+    assert {"toy.png", "more.png"} <= set(files(tmp_path))
+
+
+def test_the_seed_decides_the_numbers(figures, tmp_path):
+    def numbers(seed):
+        figures("--seed", seed, "--out", str(folder := tmp_path / str(len(os.listdir(tmp_path)))))
+        return json.loads((folder / "toy.json").read_text())["data"]
+
+    assert numbers("1") == numbers("1") != numbers("2")
+
+
+def test_replot_gives_the_same_files_without_computing(figures, tmp_path, no_work):
+    figures()
+    before = files(tmp_path)
+    (tmp_path / "toy.png").unlink()
+    (tmp_path / "toy.pdf").unlink()
+    no_work()
+    assert figures("--replot") == 0
+    assert files(tmp_path) == before
+
+
+@pytest.mark.parametrize(
+    "spoil, message",
+    [
+        (None, "does not exist"),
+        (lambda text: text[:50], "damaged"),
+        (lambda text: "[]", "damaged"),
+        (lambda text: text.replace('"quick"', '"slow"'), "damaged"),
+        (lambda text: text.replace('"y"', '"z"'), "damaged"),
+        (lambda text: text.replace('"toy"', '"more"'), "holds the figure 'more'"),
+        (lambda text: text.replace('"format": 1', '"format": 2'), "newer"),
+    ],
+)
+def test_replot_explains_an_unusable_file(figures, tmp_path, capsys, spoil, message):
+    figures()
+    path = tmp_path / "toy.json"
+    path.write_text(spoil(path.read_text())) if spoil else path.unlink()
+    before = files(tmp_path)
+    assert figures("--replot") == 1
+    assert message in capsys.readouterr().err
+    assert files(tmp_path) == before
+
+
+def test_a_preview_is_stamped_and_replaces_only_previews(figures, tmp_path, capsys):
+    figures("--quick")
+    figures("--quick")
+    preview = files(tmp_path)
+    assert len(preview) == 3 and json.loads(preview["toy.json"])["quick"]
+    figures()
+    full = files(tmp_path)
+    assert full["toy.png"] != preview["toy.png"]  # The toy's numbers are the same in both.
+    figures("--quick")
+    renamed = {name.replace("toy", "toy-preview"): data for name, data in preview.items()}
+    assert files(tmp_path) == full | renamed
+    assert "kept the existing" in capsys.readouterr().out
+
+
+def test_an_unknown_name_fails_before_any_work(figures, no_work, capsys):
+    no_work()
+    assert figures("toy", "moer") == 1
+    assert "Did you mean 'more'?" in capsys.readouterr().err
+
+
+def test_an_unwritable_folder_fails_before_any_work(figures, tmp_path, no_work, capsys):
+    no_work()
+    (tmp_path / "file").touch()
+    assert figures("--out", str(tmp_path / "file" / "inside")) == 1
+    assert "cannot write to the folder" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("option", ["--jobs=0", "--jobs=two", "--seed=-1"])
+def test_bad_numbers_are_refused(figures, capsys, option):
+    with pytest.raises(SystemExit, match="2"):
+        figures(option)
+    assert f"argument {option[:6]}" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("error, status", [(KeyboardInterrupt(), 130), (OSError("disk full"), 1)])
+def test_a_stop_while_writing_leaves_the_old_files_whole(
+    figures, tmp_path, monkeypatch, error, status
+):
+    figures()
+    before, writes = files(tmp_path), []
+
+    def stop_at_the_last_file(descriptor):
+        writes.append(descriptor)
+        if len(writes) == 3:
+            raise error
+
+    monkeypatch.setattr(toy, "compute", lambda run: json.loads(before["toy.json"]))
+    monkeypatch.setattr(os, "fsync", stop_at_the_last_file)
+    assert figures("--seed", "1") == status
+    assert files(tmp_path) == before
+
+
+def test_an_interrupt_inside_a_kernel_exits_cleanly(figures, monkeypatch):
+    def interrupted(run):
+        raise SystemError from KeyboardInterrupt()
+
+    monkeypatch.setattr(toy, "compute", interrupted)
+    assert figures() == 130
+
+
+def test_each_algorithm_has_a_colour_and_a_marker_of_its_own():
+    assert len(set(style.COLORS.values())) == len(set(style.MARKERS.values())) == len(style.COLORS)
