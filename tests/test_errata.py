@@ -1,0 +1,192 @@
+"""Each correction in derivations/errata.md: the printed statement fails, and ours holds."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.optimize import minimize_scalar
+from scipy.special import expit, logit
+from scipy.stats import entropy
+
+import blr_ref as blr
+from blr_ref import datasets
+
+
+def parabola(curvature):
+    return blr.Loss(
+        lambda t: curvature * t @ t / 2, lambda t: curvature * t, lambda t: np.array([[curvature]])
+    )
+
+
+def argmin(function, low, high):
+    return minimize_scalar(function, bounds=(low, high), options={"xatol": 1e-10}).x
+
+
+def test_natural_gradient_is_not_the_gradient_in_the_natural_parameter():
+    def fourth_moment(lam):
+        v = -1 / (2 * lam[1])
+        m = lam[0] * v
+        return m**4 + 6 * m**2 * v + 3 * v**2
+
+    q = blr.Gaussian([1.0], precision=1.0)
+    quartic = blr.Loss(lambda t: np.sum(t**4), lambda t: 4 * t**3, lambda t: np.diag(12 * t**2))
+    in_lambda = [fourth_moment(q.natural_params + 1e-20j * e).imag / 1e-20 for e in np.eye(2)]
+    in_mu = blr.natural_gradient(q, quartic, expectation=blr.gauss_hermite(5))
+    assert_allclose(in_lambda, [16, 56])
+    assert_allclose(in_mu, [-8, 12])
+    assert_allclose(np.linalg.solve(q.fisher(), in_lambda), in_mu)
+
+
+# Equation 3, on a fair coin (λ = 0, μ = ½, F = ¼) that loses 2 on heads. Its entropy is at a
+# maximum, so the objective's gradient is that of E[ℓ] = 2μ.
+RHO, GRADIENT_IN_MU, GRADIENT_IN_LAMBDA = 0.1, 2.0, 0.5
+EQUATION_4 = -RHO * GRADIENT_IN_LAMBDA / 0.25
+
+
+def kl_to_fair_coin(p):
+    return entropy([p, 1 - p], [0.5, 0.5])
+
+
+def test_equation_3_corrected_is_the_rule():
+    p = argmin(lambda p: GRADIENT_IN_MU * p + kl_to_fair_coin(p) / RHO, 0, 1)
+    assert logit(p) == pytest.approx(EQUATION_4, abs=1e-6)
+
+
+def test_linearising_in_lambda_is_not_the_rule():
+    def objective(lam):
+        return GRADIENT_IN_LAMBDA * lam + kl_to_fair_coin(expit(lam)) / RHO
+
+    local = argmin(objective, -1, 1)
+    assert local - EQUATION_4 == pytest.approx(-0.0020, abs=1e-4)
+    assert objective(-30) < objective(local)
+
+
+def test_equation_3_as_printed_has_no_minimum():
+    lam = np.linspace(-30, 30, 601)
+    printed = GRADIENT_IN_LAMBDA * lam + np.array([kl_to_fair_coin(p) for p in expit(lam)]) / 2
+    assert np.all(np.diff(printed) / np.diff(lam) > 0.3)
+
+
+@pytest.mark.parametrize("d", [1e-1, 1e-2, 1e-3])
+def test_kl_is_a_quadratic_form_in_fisher(d):
+    q = blr.FixedGaussian([1.0], precision=2.0)
+    kl, fisher = q.with_natural_params(q.natural_params + d).kl(q), q.fisher().item()
+    assert kl < fisher / 100
+    assert kl == pytest.approx(d * fisher * d / 2)
+
+
+def test_curvature_of_the_loss_comes_from_the_gradient_not_from_fisher():
+    q = blr.Gaussian([0.0], precision=1.0)
+    for curvature in (1.0, 100.0):
+        gradient = blr.natural_gradient(q, parabola(curvature))
+        assert 2 * gradient[1] == pytest.approx(curvature)
+    assert_allclose(q.fisher(), [[1, 0], [0, 2]])  # Cov(θ, θ²), whichever the loss
+
+
+@pytest.mark.parametrize(
+    ("std", "expectation", "flat_wins"),
+    [
+        (0.066, blr.gauss_hermite(40), False),
+        (0.068, blr.gauss_hermite(40), True),
+        (1.0, blr.delta, False),
+    ],
+)
+def test_a_flat_minimum_wins_only_above_a_threshold(std, expectation, flat_wins):
+    def sharp(t):
+        return -1.2 * np.exp(-((t - 5) ** 2) / (2 * 0.1**2))
+
+    def flat(t):
+        return -np.exp(-((t + 5) ** 2) / 2)
+
+    wells = blr.Loss(
+        lambda t: np.sum(sharp(t) + flat(t)),
+        lambda t: -(t - 5) / 0.1**2 * sharp(t) - (t + 5) * flat(t),
+    )
+    at_flat, at_sharp = (
+        blr.bayes_objective(
+            blr.FixedGaussian([mean], precision=std**-2), wells, expectation=expectation
+        )
+        for mean in (-5.0, 5.0)
+    )
+    assert (at_flat < at_sharp) == flat_wins
+
+
+# Equation 5, on ridge regression. The last column of DESIGN is the intercept.
+N, M, DELTA = 40, 4, 5.0
+DATA = np.random.default_rng(0).normal(size=(N, 3))
+DESIGN, Y = np.column_stack([DATA[:, :2], np.ones(N)]), DATA @ [1.0, -2.0, 0.5]
+
+
+def ridge(delta):
+    return np.linalg.solve(DESIGN.T @ DESIGN + delta * np.eye(3), DESIGN.T @ Y)
+
+
+def equation_5(old_gradient_at, *, factor, seed=0):
+    """Run one reading of equation 5; return the last iterate and the size of the last step."""
+    rng = np.random.default_rng(seed)
+    m, previous, buffer = np.zeros((3, 3))
+    last_visit, seen = np.zeros((N, 3)), np.zeros(N, dtype=bool)
+    for _ in range(5000):
+        batch = rng.choice(N, M, replace=False)
+        rows, y = DESIGN[batch], Y[batch]
+        old = {
+            "same point": rows @ m - y,
+            "previous iterate": seen[batch] * (rows @ previous - y),
+            "last visit": seen[batch] * (np.sum(rows * last_visit[batch], axis=1) - y),
+        }[old_gradient_at]
+        buffer = buffer + factor * rows.T @ (rows @ m - y - old)
+        last_visit[batch], seen[batch] = m, True
+        previous, m = m, m - 1e-3 / factor * (buffer + DELTA * m)
+    return m, np.linalg.norm(m - previous)
+
+
+def test_sag_corrected_reaches_the_ridge_solution():
+    assert_allclose(equation_5("last visit", factor=1)[0], ridge(DELTA), atol=1e-10)
+    risk = blr.Risk(blr.Linear(2), DESIGN[:, :2], Y, likelihood="squared", prior_precision=DELTA)
+    result = blr.algorithms.sag(risk, np.zeros(3), steps=3000, rho=1e-3, batch_size=M, rng=0)
+    assert_allclose(result.q.mean, ridge(DELTA), atol=1e-10)
+
+
+def test_sag_with_both_gradients_at_one_point_never_moves():
+    m, _ = equation_5("same point", factor=N / M)
+    assert not m.any() and np.linalg.norm(ridge(DELTA)) > 1
+
+
+def test_sag_with_the_previous_iterate_keeps_its_early_errors():
+    runs = [equation_5("previous iterate", factor=N / M, seed=seed) for seed in (0, 1)]
+    for m, last_step in runs:
+        assert last_step < 1e-6 and np.linalg.norm(m - ridge(DELTA)) > 0.1
+    assert np.linalg.norm(runs[0][0] - runs[1][0]) > 0.1
+
+
+def test_sag_with_the_minibatch_factor_solves_another_problem():
+    m, _ = equation_5("last visit", factor=N / M)
+    assert_allclose(m, ridge(DELTA * M / N), atol=1e-10)
+    assert np.linalg.norm(m - ridge(DELTA)) > 0.1
+
+
+def test_a_batch_of_ten_is_not_1_6_percent_of_the_data():
+    _, labels = datasets.breast_cancer()
+    assert round(100 * 10 / len(labels), 2) == 1.76
+
+
+@pytest.mark.parametrize("mean", [-1.0, 0.0, 2.0])
+def test_precision_update_needs_the_hessian(mean):
+    q, loss = blr.Gaussian([mean], precision=1.0), parabola(3.0)
+    printed = loss.gradient(q.mean).item()  # ρ = 1, and E[∇ℓ] = ∇ℓ(m) for a quadratic
+    assert printed != pytest.approx(3)
+    assert blr.step(q, blr.natural_gradient(q, loss), 1.0).precision.item() == pytest.approx(3)
+
+
+def test_it_is_newton_not_gauss_newton_that_leaves_the_family():
+    model = blr.MLP([2, 3, 1])
+    risk = blr.Risk(model, DESIGN[:, :2], Y, likelihood="squared")
+    q = blr.Gaussian(model.init(0), precision=1.0)
+
+    def full_step(curvature):
+        loss = blr.Loss(risk.value, risk.gradient, curvature)
+        return blr.step(q, blr.natural_gradient(q, loss), 1.0)
+
+    with pytest.raises(blr.DomainError):
+        full_step(risk.hessian)
+    new = full_step(risk.gauss_newton)
+    assert np.linalg.eigvalsh(new.precision).min() > 1 - 1e-10  # the prior's share
