@@ -114,5 +114,6 @@ def _render(entry: Entry, result: results.Numbers) -> dict[str, bytes]:
         if result["quick"]:
             style.stamp_as_preview(figure)
         figure.savefig(png, format="png")
+        figure.set_layout_engine(None)  # Laying out is most of the cost, and is now done.
         figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
     return {".png": png.getvalue(), ".pdf": pdf.getvalue()}

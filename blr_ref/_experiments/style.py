@@ -53,7 +53,6 @@ _SETTINGS: dict[str, Any] = {
     "lines.linewidth": 1.6,
     "lines.markersize": 4.5,
     "pdf.fonttype": 42,
-    "savefig.bbox": "tight",
     "savefig.dpi": 150,
 }
 
@@ -86,4 +85,4 @@ def note(figure: Figure, text: str) -> None:
 
 def stamp_as_preview(figure: Figure) -> None:
     text = "PREVIEW: a reduced run (--quick), not the full protocol"
-    figure.text(0.5, 1.01, text, ha="center", va="bottom", color=VERMILION, weight="bold")
+    figure.suptitle(text, fontsize=10, color=VERMILION, weight="bold")

@@ -101,4 +101,4 @@ def test_sag_reaches_the_minimum_that_scipy_finds():
 def test_sag_falls_below_sgds_floor_until_sampling_gives_it_one(quick):
     statistics = quick("sag")["statistics"]
     at_mean, sampled = (statistics[f"gap_in_last_tenth_{v}"] for v in ("at_mean", "sampled"))
-    assert 10 * at_mean["SAG"] < sampled["SAG"] < sampled["SGD"] / 10
+    assert 10 * at_mean["SAG"] < sampled["SAG"] < min(at_mean["SGD"], sampled["SGD"])

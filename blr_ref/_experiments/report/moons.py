@@ -41,7 +41,7 @@ class Settings:
     gd_rate: float = 5e-4
     rho: float = 0.02
     initial_precision: float = 100.0
-    samples_per_step: int = 4
+    samples_per_step: int = 2
     predictive_samples: int = 200
     boundaries: int = 12
     far: float = 1.0  # A point this far from every training point counts as away from the data.
@@ -49,7 +49,7 @@ class Settings:
 
 def compute(run: Run) -> Numbers:
     settings = Settings(steps=1000) if run.quick else Settings()
-    seeds = run.seeds(2 if run.quick else 10)
+    seeds = run.seeds(2 if run.quick else 3)
     trials = run.sweep(trial, [(settings, seed) for seed in seeds], "data sets")
     statistics = {
         method: {
@@ -86,8 +86,11 @@ def trial(task: tuple[Settings, int]) -> Numbers:
     )
     start = model.init(rng)
 
-    point = blr.algorithms.gradient_descent(risk, start, steps=settings.steps, rho=settings.gd_rate)
-    iterates = blr.learn(
+    # One rule, two choices. A fixed Gaussian with the delta method is gradient descent.
+    descent = blr.learn(
+        blr.FixedGaussian(start, precision=1.0), risk, rho=settings.gd_rate, steps=settings.steps
+    )
+    bayesian = blr.learn(
         blr.DiagonalGaussian(start, precision=settings.initial_precision),
         risk,
         rho=settings.rho,
@@ -95,10 +98,10 @@ def trial(task: tuple[Settings, int]) -> Numbers:
         expectation=blr.monte_carlo(settings.samples_per_step, rng),
         curvature="gauss_newton",
     )
-    q = deque(iterates, maxlen=1).pop()
+    point, q = (deque(iterates, maxlen=1).pop() for iterates in (descent, bayesian))
 
     is_far = cdist(_GRID, X).min(axis=1) > settings.far
-    networks = {"GD": point.q.mean[None], "rule": q.sample(settings.predictive_samples, rng)}
+    networks = {"GD": point.mean[None], "rule": q.sample(settings.predictive_samples, rng)}
     scores, logits = {}, {}
     for method, thetas in networks.items():
         logits[method] = model(thetas, _GRID)

@@ -4,7 +4,7 @@ The first panel has the report's settings, whose steps are too short to show how
 differ at the end. The second standardises the features and runs on until they do.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -19,6 +19,7 @@ from blr_ref.datasets import breast_cancer
 
 _METHODS = ("GD", "SGD", "SAG")
 _VARIANTS = {"at_mean": 0, "sampled": 1}  # The number of draws θ ~ q in each step.
+_REPORT_RHO = 0.001
 _ROUNDING = 1e-12  # Below this, ℓ − ℓ* is rounding error.
 
 
@@ -62,7 +63,7 @@ SOUND = Problem(standardize=True, mean_loss=False, prior_precision=10.0, start=0
 
 
 def compute(run: Run) -> Numbers:
-    steps, passes, n_seeds = (6000, 100, 3) if run.quick else (60_000, 400, 10)
+    steps, passes, n_seeds = (6000, 100, 3) if run.quick else (60_000, 250, 5)
     seeds = run.seeds(n_seeds)
     X, _ = breast_cancer()
     n_rows, zero = len(X), np.zeros(X.shape[1] + 1)
@@ -71,25 +72,34 @@ def compute(run: Run) -> Numbers:
     rho = SOUND.precision / smoothness
     best = minimum(SOUND.risk(), zero)
 
-    def repeat(task: Task, label: str) -> tuple[Array, Array]:
-        runs = run.sweep(trace, [replace(task, seed=seed) for seed in seeds], label)
-        return np.array(runs[0]["steps"]), np.array([each["losses"] for each in runs])
+    tasks = [Task(REPORT, method, _REPORT_RHO, steps, 1, seeds[0]) for method in _METHODS]
+    traces = run.sweep(trace, tasks, "the report's settings")
+    data: Numbers = {"report": dict(zip(_METHODS, traces, strict=True))}
 
-    data: Numbers = {"report": {}, **{variant: {} for variant in _VARIANTS}}
-    for method in _METHODS:
-        at, losses = repeat(Task(REPORT, method, 0.001, steps, n_samples=1), f"(a) {method}")
-        data["report"][method] = {"steps": at, **_spread(losses)}
+    steps_per_pass = {m: 1 if m == "GD" else n_rows / SOUND.batch_size for m in _METHODS}
     for variant, n_samples in _VARIANTS.items():
+        tasks = [
+            Task(SOUND, method, rho, round(passes * steps_per_pass[method]), n_samples, seed)
+            for method in _METHODS
+            for seed in seeds
+        ]
+        traces = run.sweep(trace, tasks, f"standardised, {variant.replace('_', ' ')}")
+        data[variant] = {}
         for method in _METHODS:
-            steps_per_pass = 1 if method == "GD" else n_rows / SOUND.batch_size
-            task = Task(SOUND, method, rho, round(passes * steps_per_pass), n_samples)
-            at, losses = repeat(task, f"(b) {method}, {variant.replace('_', ' ')}")
-            data[variant][method] = {"passes": at / steps_per_pass, **_spread(losses - best)}
+            own = [each for each, task in zip(traces, tasks, strict=True) if task.method == method]
+            at, gaps = np.array(own[0]["steps"]), np.array([each["losses"] for each in own]) - best
+            data[variant][method] = {
+                "steps": at,
+                "passes": at / steps_per_pass[method],
+                "median": np.median(gaps, axis=0),
+                "low": gaps.min(axis=0),
+                "high": gaps.max(axis=0),
+            }
 
     return {
         "settings": {
             "seeds": seeds,
-            "report": vars(REPORT) | {"rho": 0.001, "steps": steps},
+            "report": vars(REPORT) | {"rho": _REPORT_RHO, "steps": steps},
             "sound": vars(SOUND) | {"rho": rho, "passes": passes},
         },
         "statistics": {"minimum": best, "smoothness": smoothness, **_statistics(data)},
@@ -108,7 +118,7 @@ def trace(task: Task) -> Numbers:
         "precision": problem.precision,
         "n_samples": task.n_samples,
         "rng": task.seed,
-        "records": 200,
+        "records": 125,
     }
     if task.method == "GD":
         result = algorithms.gradient_descent(risk, start, **options)
@@ -136,21 +146,21 @@ def minimum(risk: blr.Risk, start: Array) -> float:
     return float(fit.fun)
 
 
-def _spread(curves: Array) -> Numbers:
-    return {"median": np.median(curves, axis=0), "low": curves.min(0), "high": curves.max(0)}
-
-
 def _statistics(data: Numbers) -> Numbers:
     report, sag = data["report"], data["at_mean"]["SAG"]
     statistics: Numbers = {
-        "report_first_loss": report["GD"]["median"][0],
-        "report_final_loss": {method: report[method]["median"][-1] for method in _METHODS},
+        "report_first_loss": report["GD"]["losses"][0],
+        "report_final_loss": {method: report[method]["losses"][-1] for method in _METHODS},
     }
     for variant in _VARIANTS:
         statistics[f"gap_in_last_tenth_{variant}"] = {
             method: np.median(curve["median"][-(len(curve["median"]) // 10) :])
             for method, curve in data[variant].items()
         }
+    statistics["steps_to_gap_below_1"] = {
+        method: next(iter(curve["steps"][curve["median"] < 1]), None)
+        for method, curve in data["at_mean"].items()
+    }
     # A linear rate is a straight line on the log axis, once the first plunge is over.
     straight = (sag["median"] > 100 * _ROUNDING) & (sag["passes"] >= 10)
     passes, decades = sag["passes"][straight], np.log10(sag["median"][straight])
@@ -167,8 +177,7 @@ def draw(result: Numbers) -> Figure:
     # In (a) the curves all but coincide: nested widths keep all three in sight.
     for method, width in zip(_METHODS, (5.0, 2.8, 1.0), strict=True):
         color, curve = style.COLORS[method], data["report"][method]
-        a.plot(curve["steps"], curve["median"], color=color, linewidth=width, label=method)
-        style.band(a, curve["steps"], curve["low"], curve["high"], color)
+        a.plot(curve["steps"], curve["losses"], color=color, linewidth=width, label=method)
         for variant, line in zip(_VARIANTS, ("-", ":"), strict=True):
             curve = data[variant][method]
             median, low, high = (np.maximum(curve[k], _ROUNDING) for k in ("median", "low", "high"))
@@ -179,11 +188,11 @@ def draw(result: Numbers) -> Figure:
     b.set(xlabel="passes over the data", ylabel=r"$\ell(m) - \ell^*$", yscale="log")
     b.set_ylim(bottom=10 * _ROUNDING)
     lines = [Line2D([], [], color=style.BLACK, linestyle=line) for line in ("-", ":")]
-    b.legend(lines, ["gradient at the mean", r"gradient at $\theta \sim q$"], loc="lower left")
+    b.legend(lines, ["gradient at the mean", r"gradient at $\theta \sim q$"], loc="center right")
     style.note(
         figure,
         f"Linear SVM on the breast-cancer data; batches of {settings['report']['batch_size']}; "
         f"q has standard deviation {settings['report']['precision'] ** -0.5:g}.\n"
-        f"Lines are medians and bands the full range over {len(settings['seeds'])} seeds.",
+        f"In (b) lines are medians, and bands the full range over {len(settings['seeds'])} seeds.",
     )
     return figure

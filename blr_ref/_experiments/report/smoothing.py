@@ -128,7 +128,7 @@ def _wells(stds: Array) -> tuple[Numbers, Numbers]:
     return data, statistics
 
 
-def _first(stds: Array, holds: Array) -> float | None:
+def _first(stds: Array, holds: np.ndarray) -> float | None:
     return float(stds[holds][0]) if holds.any() else None
 
 
@@ -139,8 +139,8 @@ def draw(result: Numbers) -> Figure:
         "Local minima vanish as σ grows",
         "A minimum beside a wall",
         "The rule backs away from the wall",
-        "A sharp minimum and a shallower, wide one",
-        "The wide one wins once σ is large enough",
+        "A sharp minimum and a wide one",
+        "The wide one wins for large σ",
         height=2.8,
     )
     for axes, part in ((a, bumpy), (c, wall), (e, wells)):
