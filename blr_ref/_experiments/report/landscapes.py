@@ -26,14 +26,12 @@ def smoothed_bumpy(mean: Any, std: Any) -> Array:
 
 
 @formula
-def average_bumpy(means: Array, std: float, noise: Array) -> Array:
-    """Estimate E[ℓ] at each mean from that mean's own column of standard normal draws."""
-    total = np.zeros(len(means))
+def add_bumpy(means: Array, std: float, noise: Array, total: Array) -> None:
+    """Add up ℓ around each mean, over that mean's own column of standard normal draws."""
     for sample in range(len(noise)):
         # Means innermost: each has a sum of its own, so the loop vectorises without reordering.
         for j in range(len(means)):
             total[j] += bumpy(means[j] + std * noise[sample, j])
-    return total / len(noise)
 
 
 STEEPNESS = 4.0

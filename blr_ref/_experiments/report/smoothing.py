@@ -47,9 +47,11 @@ def compute(run: Run) -> Numbers:
 def heat_map(means: Array, stds: Array, samples: int, seed: int) -> Array:
     """Estimate E[ℓ] by Monte Carlo, with a row for each std and fresh draws in every cell."""
     rng = np.random.default_rng(seed)
-    average = compiled(landscapes.average_bumpy)
-    shape = (samples, len(means))
-    return np.array([average(means, std, rng.standard_normal(shape)) for std in stds])
+    add = compiled(landscapes.add_bumpy)
+    totals = np.zeros((len(stds), len(means)))
+    for std, total in zip(stds, totals, strict=True):
+        add(means, std, rng.standard_normal((samples, len(means))), total)
+    return totals / samples
 
 
 def settle(loss: blr.Loss, start: float, std: float, rate: float) -> blr.FixedGaussian:
