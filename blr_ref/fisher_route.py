@@ -36,7 +36,7 @@ def natural_gradient_via_fisher(q: ExponentialFamily, loss: Loss, *, n_points: i
         (weights * (value - mean)) @ (q.sufficient_statistics(thetas) - mu)
         for (thetas, weights), value in zip(blocks, values, strict=True)
     )
-    return _solve_fisher(q.fisher(), gradient)
+    return _solve_fisher(q.fisher(), np.asarray(gradient))
 
 
 def _solve_fisher(fisher: Array, gradient: Array) -> Array:

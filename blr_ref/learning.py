@@ -60,32 +60,31 @@ def learn(
     stream = itertools.repeat(losses) if isinstance(losses, Loss) else iter(losses)
 
     def run(q: Any) -> Iterator[Any]:
-        watch = _Watch()
+        limit = np.inf
         for t in range(steps):
             if (loss := next(stream, None)) is None:
                 raise ValueError(f"losses ran out after {t} of {steps} steps. Lower steps.")
             try:
                 gradient = natural_gradient(q, loss, expectation=expectation, curvature=curvature)
                 new = rule(q, gradient, rate(t))
-                watch.check(q.mean, new.mean)
+                if np.abs(new.mean).max() >= limit:
+                    raise DomainError(_diverging(new.mean))
             except DomainError as error:
                 raise _checks.failed_at(t + 1, q, error) from None
+            if t == 0:
+                limit = _runaway_limit(q.mean, new.mean)
             yield (q := new)
 
     return run(q)
 
 
-class _Watch:
-    """Notices a run that blows up, long before its numbers overflow."""
+def _runaway_limit(start: Array, after_one_step: Array) -> float:
+    """A size of the mean, far beyond the problem's scale, that only a diverging run reaches."""
+    return 1e12 * float(max(1.0, np.abs(start).max(), np.abs(after_one_step).max()))
 
-    limit = np.inf
 
-    def check(self, old: Array, new: Array) -> None:
-        size = np.abs(new).max()
-        if self.limit == np.inf:  # The start and the first step show the problem's scale.
-            self.limit = 1e12 * min(max(1.0, np.abs(old).max(), size), 1e290)
-        if size > self.limit:
-            raise DomainError(
-                f"the run is diverging: the mean has grown to {size:.3g}. Lower rho, or "
-                "standardise the features."
-            )
+def _diverging(mean: Array) -> str:
+    return (
+        f"the run is diverging: the mean has grown to {np.abs(mean).max():.3g}. Lower rho, or "
+        "standardise the features."
+    )

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from . import _checks
 from ._kernels.jit import compiled, plain
-from ._kernels.loops import draw_batch
+from ._kernels.noise import draw_batch, new_stream
 from ._types import Array, Indices, Seed
 from .likelihoods import _LIKELIHOODS, _targets
 from .losses import Loss
@@ -103,7 +103,7 @@ class Risk(Loss):
         likelihood, (X, Y, w) = _LIKELIHOODS[self.likelihood], self._data
         values, size = np.zeros(len(thetas)), max(32, 2**18 // len(thetas))
         for rows in (slice(start, start + size) for start in range(0, len(X), size)):
-            F = self.model._outputs(thetas, X[rows])
+            F = self.model._outputs(_for_kernel(thetas), X[rows])
             likelihood.normalize(F)
             values += likelihood.value(F, Y[rows].T).sum(axis=1) @ w[rows, 0]
         return values
@@ -125,13 +125,19 @@ class Risk(Loss):
 
     @np.errstate(all="ignore")
     def _data_gradients(self, thetas: Array) -> Array:
-        parts, ones = self._parts(None), np.ones(len(thetas))
+        parts, thetas, ones = self._parts(None), _for_kernel(thetas), np.ones(len(thetas))
         return self.model._gradients(compiled, parts, self._data, thetas, ones, None)
 
     @np.errstate(all="ignore")
     def _data_average(self, thetas: Array, weights: Array, curvature: str, G: Any) -> Array:
         parts = self._parts(None if G is None else curvature)
+        thetas, weights = _for_kernel(thetas), _for_kernel(weights)
         return self.model._mean_gradient(parts, self._data, thetas, weights, G)
+
+
+def _for_kernel(values: Array) -> Array:
+    """Kernels assume contiguous float64, which a user's own expectation need not yield."""
+    return np.array(values, dtype=np.float64, order="C")
 
 
 def minibatches(risk: Risk, batch_size: int, rng: Seed) -> Iterator[Risk]:
@@ -149,12 +155,13 @@ def minibatches(risk: Risk, batch_size: int, rng: Seed) -> Iterator[Risk]:
     (2, True)
     """
     _checks.instance("risk", risk, Risk, "a Risk")
-    size, generator = _checks.batch_size(batch_size, risk.n_examples), _checks.generator(rng)
+    size = _checks.batch_size(batch_size, risk.n_examples)
+    stream = new_stream(_checks.generator(rng))
 
     def draw() -> Iterator[Risk]:
         order = np.arange(risk.n_examples)
         while True:
-            draw_batch(generator, order, size)
+            draw_batch(stream, order, size)
             yield risk._batch(order[:size])
 
     return draw()

@@ -140,7 +140,7 @@ def bayes_objective(
 
 
 @formula
-def _precision_step(s: Any, h: Any, rho: float, temperature: float = 1.0) -> Any:
+def _precision_step(s: Any, h: Any, rho: float, temperature: float) -> Any:
     """s ← (1 − ρτ)s + ρh: the step of λ₂ = −s/2, whose gradient is h/2."""
     return -2.0 * _descend(-0.5 * s, 0.5 * h, temperature * 0.5 * s, rho)
 

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import expit
 
 import blr_ref as blr
+from blr_ref._kernels.noise import draw_normal, new_stream
 
 LIKELIHOODS = ["squared", "logistic", "smoothed_hinge", "softmax", "poisson"]
 MEAN = np.array([0.4, -0.7, 0.2])
@@ -96,3 +97,16 @@ def waves(d):
     return _ridge_sum(
         d, lambda z: np.sin(2 * z), lambda z: 2 * np.cos(2 * z), lambda z: -4 * np.sin(2 * z)
     )
+
+
+def loops_samples(n_samples, rng):
+    """The samples that a named algorithm draws, as an expectation. Call it after `minibatches`."""
+    stream = new_stream(rng)
+
+    def expectation(q):
+        noise = np.empty((n_samples, q.mean.size))
+        for row in noise:
+            draw_normal(stream, row)
+        yield q.mean + q.std * noise, np.full(n_samples, 1 / n_samples)
+
+    return expectation

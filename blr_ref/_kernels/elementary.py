@@ -12,19 +12,25 @@ import numpy as np
 from .jit import compiled_as, formula
 
 _ROUNDER = 1.5 * 2.0**52  # Adding it rounds to an integer, which lands in the sum's low bits.
-_LOG2_E = 1 / math.log(2)
+_LN2 = math.log(2)
+_LOG2_E = 1 / _LN2
 _LN2_HIGH = 0.693145751953125  # few enough bits that its product with an exponent is exact
 _LN2_LOW = 1.4286068203094173e-06
-_EXPM1_SERIES = np.array([1 / math.factorial(n) for n in range(13, 0, -1)])
-_SINE_SERIES = np.array([(-1) ** n / math.factorial(2 * n + 1) for n in range(10, -1, -1)])
+_EXP_SERIES = tuple(1 / math.factorial(n + 2) for n in range(12))  # of (eˣ − 1 − x)/x²
+_SINE_SERIES = tuple((-1) ** n / math.factorial(2 * n + 1) for n in range(12))  # of sin(x)/x, in x²
+
+_ATANH_SERIES = tuple(1 / (2 * n + 1) for n in range(12))  # of atanh(x)/x, in x²
+_BITS_OF_ROOT_HALF = int(np.float64(math.sqrt(0.5)).view(np.int64))
 
 
 @formula
-def _horner(coefficients: Any, x: float) -> float:
-    total = coefficients[0]
-    for n in range(1, len(coefficients)):
-        total = total * x + coefficients[n]
-    return total
+def _polynomial(c: tuple[float, ...], x: float) -> float:
+    """Σ cₙxⁿ over twelve terms, grouped so that the products do not wait on each other."""
+    x2 = x * x
+    low = (c[0] + c[1] * x) + x2 * (c[2] + c[3] * x)
+    middle = (c[4] + c[5] * x) + x2 * (c[6] + c[7] * x)
+    high = (c[8] + c[9] * x) + x2 * (c[10] + c[11] * x)
+    return low + x2 * x2 * (middle + x2 * x2 * high)
 
 
 @formula
@@ -39,7 +45,7 @@ def _reduce(x: float) -> tuple[Any, float]:
     whole = shifted - _ROUNDER
     rest = x - whole * _LN2_HIGH - whole * _LN2_LOW
     k = np.float64(shifted).view(np.int64) - np.float64(_ROUNDER).view(np.int64)
-    return k, rest * _horner(_EXPM1_SERIES, rest)
+    return k, rest + rest * rest * _polynomial(_EXP_SERIES, rest)
 
 
 def _exp(x: float) -> float:
@@ -56,9 +62,17 @@ def _tanh(x: float) -> float:
     return math.copysign(expm1 / (expm1 + 2.0), x)
 
 
+def _log(x: float) -> float:
+    bits = np.float64(x).view(np.int64)
+    k = (bits - _BITS_OF_ROOT_HALF) >> 52
+    mantissa = np.int64(bits - (k << 52)).view(np.float64)  # x/2ᵏ, between √½ and √2
+    ratio = (mantissa - 1.0) / (mantissa + 1.0)
+    return k * _LN2 + 2.0 * ratio * _polynomial(_ATANH_SERIES, ratio * ratio)
+
+
 def _cospi(x: float) -> float:
     angle = math.pi * (0.5 - abs(x - 2.0 * np.rint(0.5 * x)))
-    return angle * _horner(_SINE_SERIES, angle * angle)
+    return angle * _polynomial(_SINE_SERIES, angle * angle)
 
 
 def _where(condition: bool, a: float, b: float) -> float:
@@ -73,6 +87,12 @@ def exp(x: Any) -> Any:
 @compiled_as(_tanh)
 def tanh(x: Any) -> Any:
     return np.tanh(x)
+
+
+@compiled_as(_log)
+def log(x: Any) -> Any:
+    """The logarithm of a finite number of at least 1e-307. Kernels do not check that it is."""
+    return np.log(x)
 
 
 @compiled_as(_cospi)

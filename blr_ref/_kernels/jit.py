@@ -22,7 +22,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 class _Recipe(NamedTuple):
     body: Any  # what Numba compiles in the formula's place
-    reorder: bool
+    reorder: bool = False
+    allocates: bool = False
 
 
 _recipes: dict[Any, _Recipe] = {}
@@ -30,8 +31,17 @@ _registered: set[Any] = set()
 
 
 def formula(function: F) -> F:
-    """Let kernels call `function`, or take it as an argument."""
-    _recipes[function] = _Recipe(function, False)
+    """Let kernels call `function`, with positional arguments, or take it as an argument.
+
+    It may slice and write into its arrays but create none, so it needs no reference counting.
+    """
+    _recipes[function] = _Recipe(function)
+    return function
+
+
+def allocating(function: F) -> F:
+    """As `formula`, for a function that creates arrays or receives them from another."""
+    _recipes[function] = _Recipe(function, allocates=True)
     return function
 
 
@@ -64,45 +74,25 @@ def compiled(function: Callable[..., Any], *formulas: Any) -> Callable[..., Any]
 
     if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
         return _quietly(plain(function, *formulas))
-    _register_constants()
-    for pending in _recipes.keys() - _registered:
-        _register(pending)
+    from . import _inlining
 
-    constants = _as_constant(formulas)
+    for pending in _recipes.keys() - _registered:
+        body, reorder, allocates = _recipes[pending]
+        _inlining.register(pending, body, reorder=reorder, allocates=allocates)
+        _registered.add(pending)
+
+    constants = _inlining.as_constant(formulas)
 
     def kernel(*arguments: Any) -> Any:
         return function(*(constants + arguments))
 
     kernel.__qualname__ = f"{function.__name__}_{fingerprint(function, formulas)}"
-    dispatcher: Any = numba.njit(kernel, no_cfunc_wrapper=True, **_options(reorder=False))
+    dispatcher = numba.njit(kernel, no_cfunc_wrapper=True)  # type: ignore[call-overload]
     try:
         dispatcher.enable_caching()
     except RuntimeError:
         pass  # No folder is writable: compile in each process.
     return dispatcher
-
-
-class _Constant:
-    """A formula inside a tuple, where Numba cannot type a bare function."""
-
-    def __init__(self, function: FunctionType) -> None:
-        self.function = function
-
-
-def _as_constant(value: Any) -> Any:
-    if isinstance(value, tuple):
-        return getattr(type(value), "_make", tuple)(map(_as_constant, value))
-    return _Constant(value) if isinstance(value, FunctionType) else value
-
-
-@functools.cache
-def _register_constants() -> None:
-    from numba.core.registry import cpu_target
-    from numba.extending import typeof_impl
-
-    typeof_impl.register(_Constant)(
-        lambda value, _: cpu_target.typing_context.resolve_value_type(value.function)
-    )
 
 
 def fingerprint(*roots: Any) -> str:
@@ -115,9 +105,9 @@ def _describe(value: Any, seen: set[Any]) -> Iterator[str]:
         yield f"{value.__module__}.{value.__qualname__}"
         if value not in seen:
             seen.add(value)
-            body, reorder = _recipes[value]
+            body, *options = _recipes[value]
             cells = tuple(cell.cell_contents for cell in body.__closure__ or ())
-            parts = (body.__code__, body.__defaults__, cells, reorder, *_globals_read(body))
+            parts = (body.__code__, body.__defaults__, cells, *options, *_globals_read(body))
             yield from _describe(parts, seen)
     elif isinstance(value, CodeType):
         yield from _describe((value.co_code, value.co_names, value.co_consts), seen)
@@ -139,22 +129,6 @@ def _globals_read(function: FunctionType) -> list[Any]:
     found = [function.__globals__[name] for name in names if name in function.__globals__]
     modules = [vars(value) for value in found if isinstance(value, ModuleType) and value is not np]
     return found + [module[name] for module in modules for name in names if name in module]
-
-
-def _options(*, reorder: bool) -> dict[str, Any]:
-    # Neither flag assumes finite values, so NaN and infinity propagate as they do in NumPy.
-    flags = {"contract", "reassoc"} if reorder else {"contract"}
-    return {"fastmath": flags, "error_model": "numpy"}
-
-
-def _register(function: Any) -> None:
-    from numba.extending import overload
-
-    body, reorder = _recipes[function]
-    inner = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    options = _options(reorder=reorder) | inner
-    overload(function, jit_options=options, strict=False)(lambda *args, **kwargs: body)
-    _registered.add(function)
 
 
 def _quietly(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -77,6 +77,18 @@ def scale_columns(a: Array, scales: Array) -> None:
     a *= scales
 
 
+def _scale_rows(out: Array, scales: Array, a: Array) -> None:
+    for i in range(a.shape[0]):
+        scale = scales[i]
+        for j in range(a.shape[1]):
+            out[i, j] = scale * a[i, j]
+
+
+@compiled_as(_scale_rows)
+def scale_rows(out: Array, scales: Array, a: Array) -> None:
+    out[...] = scales[:, None] * a
+
+
 def _gather_columns(out: Array, a: Array, rows: Indices) -> None:
     for j in range(len(rows)):
         for i in range(a.shape[1]):
@@ -102,37 +114,18 @@ def row_products(out: Array, a: Array, rows: Indices, x: Array) -> None:
     out[:] = a[rows] @ x
 
 
-def _add_rows(out: Array, f: Function, scales: Array, a: Array, rows: Indices) -> None:
-    for j in range(len(rows)):
-        row, scale = np.uint64(rows[j]), scales[j]
+def _add_rows(out: Array, f: Function, scales: Array, a: Array, rows: Any) -> None:
+    for j in range(len(scales)):
+        row, scale = np.uint64(j if rows is None else rows[j]), scales[j]
         if scale != 0.0:  # Most examples of a fitted SVM lie beyond the margin.
             for i in range(len(out)):
                 out[i] += scale * f(a[row, i])
 
 
 @compiled_as(_add_rows)
-def add_rows(out: Array, f: Function, scales: Array, a: Array, rows: Indices) -> None:
-    """Add a weighted sum of f(row) over the chosen rows of `a`."""
-    out += scales @ f(a[rows])
-
-
-def _draw_normal(rng: np.random.Generator, out: Array) -> None:
-    for i in range(out.size):
-        out.flat[i] = rng.standard_normal()
-
-
-@compiled_as(_draw_normal)
-def draw_normal(rng: np.random.Generator, out: Array) -> None:
-    rng.standard_normal(out=out)
-
-
-@formula
-def draw_batch(rng: np.random.Generator, order: Indices, size: int) -> None:
-    """Move a uniformly drawn subset of `order` to its front (a partial Fisher–Yates shuffle)."""
-    if size < len(order):
-        for i in range(size):
-            j = i + int(rng.random() * (len(order) - i))
-            order[i], order[j] = order[j], order[i]
+def add_rows(out: Array, f: Function, scales: Array, a: Array, rows: Any) -> None:
+    """Add a weighted sum of f(row) over the chosen rows of `a`, or over all for None."""
+    out += scales @ f(a if rows is None else a[rows])
 
 
 @formula

@@ -10,10 +10,11 @@ from numpy.typing import ArrayLike
 from .. import _checks
 from .._kernels.jit import compiled, plain
 from .._kernels.loops import exchange
+from .._kernels.noise import new_stream
 from .._types import Array, Function, Indices, Schedule, Seed
 from ..families._gaussian import GaussianFamily
 from ..families.diagonal import DiagonalGaussian
-from ..learning import _Watch
+from ..learning import _diverging, _runaway_limit
 from ..losses import Loss, _check_loss
 from ..models.mlp import _Source
 from ..risk import Risk
@@ -49,7 +50,7 @@ def run(
     """Run `method` from q.
 
     `curvature` names the model's curvature if the method reads it, and `memory` is "biased" or
-    "unbiased" if gradients are stored. `constants` are (β₁, β₂, ε); `v` starts the state's last row.
+    "unbiased" if gradients are stored. `constants` are (β₁, β₂, ε); `v` starts the last row.
     """
     recorded, rates = _recorded_steps(steps, records), _rates(rho)
     d, n = q.mean.size, loss._count_examples(q.mean)
@@ -66,24 +67,23 @@ def run(
     states, scratch, order = np.zeros((2, 4, d)), np.zeros((8, d)), np.arange(n)
     states[0, MEAN], states[0, PRECISION], states[0, 3] = q.mean, q.precision, v
     scratch[7] = loss.prior_precision
-    arrays = (data, table, scratch[1] if curvature else None, states, scratch, order, generator)
+    streams = new_stream(generator), new_stream(generator)
+    arrays = (data, table, scratch[1] if curvature else None, states, scratch, order, *streams)
 
     def at(state: Array) -> GaussianFamily:
         return family(state[MEAN], precision=state[PRECISION])
 
-    means, watch, t, chunk = [q.mean], _Watch(), 0, 1
+    means, limit, t, chunk = [q.mean], np.inf, 0, 1
     with np.errstate(all="ignore"):
         for stop in recorded[1:].tolist():
             while t < stop:
-                size, began, before = min(chunk, stop - t), time.perf_counter(), states[t % 2].copy()
-                t += (done := loop(*arrays, rates(t, size), (t, *settings)))
+                size, began = min(chunk, stop - t), time.perf_counter()
+                t += (done := loop(*arrays, rates(t, size), (t, limit, *settings)))
                 if done < size:
                     cause = _diagnose(states[1 - t % 2], scratch[4:6])
                     raise _checks.failed_at(t + 1, at(states[t % 2]), cause)
-                try:
-                    watch.check(before[MEAN], states[t % 2, MEAN])
-                except _checks.DomainError as error:
-                    raise _checks.failed_at(t, at(before), error) from None
+                if t == 1:
+                    limit = _runaway_limit(q.mean, states[1, MEAN])
                 pace = (time.perf_counter() - began + 1e-9) / size
                 chunk = max(1, min(int(_SECONDS_A_CALL / pace), 2**16))
             means.append(states[t % 2, MEAN].copy())
@@ -109,7 +109,7 @@ def _diagnose(state: Array, average: Array) -> str:
             f"the precision of parameter {j} fell to {state[PRECISION, j]:.3g}: the loss is flat "
             "or curves downward there. Give the loss a prior_precision, or average more slowly."
         )
-    return "the run diverged and overflowed. Lower rho, or standardise the features."
+    return _diverging(state[MEAN])
 
 
 def _bind(

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._kernels.jit import compiled_as, formula
-from .._kernels.loops import add_scaled, combine, draw_batch, draw_normal, fill, set_all
+from .._kernels.loops import add_scaled, combine, fill, set_all
+from .._kernels.noise import Stream, draw_batch, draw_normal
 from .._types import Array, Function, Indices
 from ..families._precision import deviation
 
@@ -26,6 +27,7 @@ class Rates(NamedTuple):
     beta2: float
     eps: float
     n: float  # the number of examples
+    limit: float  # A mean this large has diverged.
 
 
 class Method(NamedTuple):
@@ -46,9 +48,9 @@ def _plus(a: Any, b: Any) -> Any:
 
 
 @formula
-def draw_theta(rng: np.random.Generator, state: Array, offset: Array, theta: Array) -> None:
+def draw_theta(noise: Stream, state: Array, offset: Array, theta: Array) -> None:
     """Draw θ = m + offset from q."""
-    draw_normal(rng, offset)
+    draw_normal(noise, offset)
     combine(deviation, offset, state[PRECISION])
     fill(theta, _plus, state[MEAN], offset)
 
@@ -77,8 +79,8 @@ def accumulate(
 
 
 @formula
-def _is_valid(m: Any, s: Any) -> Any:
-    return (abs(m) < np.inf) & (s > 0.0) & (s < np.inf)
+def _is_valid(m: Any, s: Any, rates: Rates) -> Any:
+    return (abs(m) < rates.limit) & (s > 0.0) & (s < np.inf)
 
 
 def _advance(
@@ -91,7 +93,7 @@ def _advance(
             old[0, j], old[1, j], old[2, j], old[3, j], g, h, prior[j], rates
         )
         new[0, j], new[1, j], new[2, j], new[3, j] = m, s, u, v
-        valid &= _is_valid(m, s)
+        valid &= _is_valid(m, s, rates)
     return valid
 
 
@@ -101,7 +103,7 @@ def advance(
 ) -> bool:
     """Write the next state, and say whether it is a Gaussian."""
     new[0], new[1], new[2], new[3] = method.update(*old, *average, prior, rates)
-    return bool(_is_valid(new[MEAN], new[PRECISION]).all())
+    return bool(_is_valid(new[MEAN], new[PRECISION], rates).all())
 
 
 @formula
@@ -115,34 +117,35 @@ def run_steps(
     states: Array,
     scratch: Array,
     order: Indices,
-    rng: np.random.Generator,
+    batches: Stream,
+    noise: Stream,
     rhos: Array,
-    settings: tuple[int, int, int, float, float, float, float],
+    settings: tuple[int, float, int, int, float, float, float, float],
 ) -> int:
     """Take one step for each of `rhos`, and return how many succeeded.
 
     Step t reads ``states[t % 2]`` and writes the other, so a failure spoils nothing. `table`
     holds SAG's stored gradients and `curvature` receives the model's; either may be None.
     """
-    first, batch_size, n_samples, gain, beta1, beta2, eps = settings
+    first, limit, batch_size, n_samples, gain, beta1, beta2, eps = settings
     one, average, theta, prior = scratch[:4], scratch[4:6], scratch[6], scratch[7]
     rows, draws = order[:batch_size], max(n_samples, 1)
     for i in range(len(rhos)):
         t = first + i
         state = states[t % 2]
         if i == 0 or batch_size < len(order):
-            draw_batch(rng, order, batch_size)
+            draw_batch(batches, order, batch_size)
             source.load(data, rows)
         set_all(average, 0.0)
         for _ in range(draws):
             if n_samples:
-                draw_theta(rng, state, one[2], theta)
+                draw_theta(noise, state, one[2], theta)
             at = theta if n_samples else state[MEAN]
             source.derivatives(parts, data, rows, at, table, one[0], curvature)
             accumulate(method, 1.0 / draws, gain, state[PRECISION], one, average)
             if table is not None:
                 add_scaled(one[3], 1.0, one[0])
-        rates = Rates(rhos[i], t + 1.0, beta1, beta2, eps, float(len(order)))
+        rates = Rates(rhos[i], t + 1.0, beta1, beta2, eps, float(len(order)), limit)
         if not advance(method, state, average, prior, rates, states[1 - t % 2]):
             return i
     return len(rhos)

@@ -13,8 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._kernels.elementary import tanh, where
-from .._kernels.jit import formula
+from .._kernels.jit import allocating, formula
 from .._kernels.loops import add_scaled, apply, combine, fill, gather_columns, scale_columns
+from .._kernels.products import product, product_transpose, transpose_product
 from .._types import Array, Function, Indices
 
 Work = tuple[Array, Array, Array, Array]  # A, D, the batch's targets Y, and its weights w
@@ -73,7 +74,7 @@ def forward(activation: Activation, layout: Indices, theta: Array, A: Array) -> 
     for k in range(len(layout)):
         n, m, start, stop = layout[k, 0], layout[k, 1], layout[k, 2], layout[k, 3]
         W = theta[start:stop].reshape(n + 1, m)
-        np.dot(W.T, A[k, : n + 1], A[k + 1, :m])
+        transpose_product(W, A[k, : n + 1], A[k + 1, :m])
         if k + 1 < len(layout):
             apply(activation.value, A[k + 1, :m])
 
@@ -84,7 +85,7 @@ def backward(activation: Activation, layout: Indices, theta: Array, A: Array, D:
     for k in range(len(layout) - 1, 0, -1):
         n, m, start, stop = layout[k, 0], layout[k, 1], layout[k, 2], layout[k, 3]
         W = theta[start:stop].reshape(n + 1, m)
-        np.dot(W[:n], D[k + 1, :m], D[k, :n])
+        product(W[:n], D[k + 1, :m], D[k, :n])
         combine(activation.pull_back, D[k, :n], A[k, :n])
 
 
@@ -93,10 +94,10 @@ def sum_gradients(layout: Indices, A: Array, D: Array, out: Array) -> None:
     """The gradient in θ, summed over the batch."""
     for k in range(len(layout)):
         n, m, start, stop = layout[k, 0], layout[k, 1], layout[k, 2], layout[k, 3]
-        np.dot(A[k, : n + 1], D[k + 1, :m].T, out[start:stop].reshape(n + 1, m))
+        product_transpose(A[k, : n + 1], D[k + 1, :m], out[start:stop].reshape(n + 1, m))
 
 
-@formula
+@allocating
 def each_gradient(layout: Indices, A: Array, D: Array, n_params: int) -> Array:
     """The gradient in θ of each example, one a column."""
     J = np.zeros((n_params, A.shape[2]))

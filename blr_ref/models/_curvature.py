@@ -13,8 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._kernels.elementary import where
-from .._kernels.jit import formula
+from .._kernels.jit import allocating, formula
 from .._kernels.loops import add_scaled, apply, combine, fill, scale_columns, set_all, times
+from .._kernels.products import product_transpose
 from .._types import Array, Function, Indices
 from ._backprop import Activation, Work, backward, each_gradient
 
@@ -32,7 +33,7 @@ class Parts(NamedTuple):
     curvature: Curvature
 
 
-@formula
+@allocating
 def _add_outer(layout: Indices, A: Array, D: Array, v: Array, scale: float, G: Array) -> None:
     """Add scale · Σᵢ vᵢ jᵢjᵢᵀ, where jᵢ is the gradient that D encodes for example i."""
     if G.ndim == 1:  # The entries of jᵢ are products a·d, so their squares are a²·d².
@@ -50,9 +51,11 @@ def _add_outer(layout: Indices, A: Array, D: Array, v: Array, scale: float, G: A
         add_scaled(G, scale, _times_transpose(weighted, J))
 
 
-@formula
+@allocating
 def _times_transpose(a: Array, b: Array) -> Array:
-    return np.dot(a, b.T, np.empty((len(a), len(b))))
+    out = np.empty((len(a), len(b)))
+    product_transpose(a, b, out)
+    return out
 
 
 @formula
@@ -60,7 +63,7 @@ def _reciprocal(w: Any) -> Any:
     return 1.0 / where(w > 0.0, w, np.inf)
 
 
-@formula
+@allocating
 def _empirical_fisher(
     parts: Parts, layout: Indices, theta: Array, work: Work, scale: float, G: Array
 ) -> None:
@@ -70,7 +73,7 @@ def _empirical_fisher(
     _add_outer(layout, A, D, v[0], scale, G)
 
 
-@formula
+@allocating
 def _gauss_newton(
     parts: Parts, layout: Indices, theta: Array, work: Work, scale: float, G: Array
 ) -> None:
@@ -88,7 +91,7 @@ def _gauss_newton(
         _add_outer(layout, A, U, v[c], scale, G)
 
 
-@formula
+@allocating
 def _hessian(
     parts: Parts, layout: Indices, theta: Array, work: Work, scale: float, G: Array
 ) -> None:

@@ -13,11 +13,23 @@ from typing import Any
 import numpy as np
 
 from .. import _checks
-from .._kernels.jit import compiled, compiled_as, formula
-from .._kernels.loops import add_rows, exchange, identity, row_products, set_all, square
+from .._kernels.jit import allocating, compiled, compiled_as, formula
+from .._kernels.loops import (
+    add_rows,
+    add_scaled,
+    exchange,
+    identity,
+    row_products,
+    scale_rows,
+    set_all,
+    square,
+)
+from .._kernels.products import product_transpose, transpose_product
 from .._types import Array, Function, Indices
 from ._curvature import Parts
 from .mlp import MLP, _Examples, _Source
+
+_BLOCK = 96
 
 
 class Linear(MLP):
@@ -67,13 +79,8 @@ class Linear(MLP):
     ) -> Array:
         if self.sizes[1] > 1:
             return super()._mean_gradient(parts, data, thetas, weights, G)
-        g = np.zeros(self.n_params)
-        for X, Y, w in _row_blocks(data, len(thetas)):
-            slopes, bends = np.zeros((2, len(X)))
-            compiled(_average_rows, parts)(thetas @ X.T, weights, Y, w, slopes, bends)
-            g += slopes @ X
-            if G is not None:
-                G += bends @ (X * X) if G.ndim == 1 else (X.T * bends) @ X
+        g, (X, Y, w) = np.zeros(self.n_params), data
+        compiled(_average_rows, parts)(X, Y.ravel(), w.ravel(), thetas, weights, g, G)
         return g
 
     def _source(self, data: _Examples, batch: int) -> tuple[_Source, Any, int]:
@@ -115,13 +122,35 @@ def _add_derivatives(
     bends += bend
 
 
-@formula
+@allocating
 def _average_rows(
-    parts: Parts, F: Array, weights: Array, y: Array, w: Array, slopes: Array, bends: Array
+    parts: Parts, X: Array, y: Array, w: Array, thetas: Array, weights: Array, g: Array, G: Any
 ) -> None:
-    """The Monte Carlo hot loop of a linear model, over the outputs F of each θ."""
-    for k in range(len(F)):
-        _add_derivatives(parts, weights[k], F[k], y, w, slopes, bends)
+    """The Monte Carlo hot loop of a linear model, over blocks of rows that fit the cache."""
+    for start in range(0, len(X), _BLOCK):
+        block = slice(start, min(start + _BLOCK, len(X)))
+        n = block.stop - start
+        F, sums = np.empty((len(thetas), n)), np.empty((2, n))
+        slopes, bends = sums[0], sums[1]
+        set_all(sums, 0.0)
+        product_transpose(thetas, X[block], F)
+        for k in range(len(thetas)):
+            _add_derivatives(parts, weights[k], F[k], y[block], w[block], slopes, bends)
+        add_rows(g, identity, slopes, X[block], None)
+        if G is not None:
+            _add_outer_rows(G, bends, X[block])
+
+
+@allocating
+def _add_outer_rows(G: Array, c: Array, X: Array) -> None:
+    """Add Σ cᵢ xᵢxᵢᵀ to G, or its diagonal if G is a vector."""
+    if G.ndim == 1:
+        add_rows(G, square, c, X, None)
+    else:
+        weighted, total = np.empty(X.shape), np.empty(G.shape)
+        scale_rows(weighted, c, X)
+        transpose_product(weighted, X, total)
+        add_scaled(G, 1.0, total)
 
 
 def _each_slope_loop(parts: Parts, F: Array, y: Array, w: Array) -> None:

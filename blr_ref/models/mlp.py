@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _checks
-from .._kernels.jit import compiled, formula, plain
+from .._kernels.jit import allocating, compiled, formula, plain
 from .._kernels.loops import add_scaled, exchange, set_all
+from .._kernels.products import product
 from .._types import Array, Function, Indices, Seed
 from . import _backprop
 from ._backprop import Activation, Work
@@ -172,7 +173,7 @@ def _each_output(
         add_scaled(F[k], 1.0, A[len(layout), : F.shape[1]])
 
 
-@formula
+@allocating
 def _each_derivative(
     parts: Parts, layout: Indices, thetas: Array, weights: Array, work: Work, out: Array, G: Any
 ) -> None:
@@ -201,9 +202,15 @@ def _batch_derivatives(
     if table is None:
         _backprop.sum_gradients(layout, work[0], work[1], g)
     else:
-        changes = _backprop.each_gradient(layout, work[0], work[1], len(theta))
-        exchange(table, rows, changes)
-        np.dot(changes, np.ones(len(rows)), g)
+        _sum_changes(layout, work, table, rows, g)
     if h is not None:
         set_all(h, 0.0)
         parts.curvature.of_network(parts, layout, theta, work, 1.0, h)
+
+
+@allocating
+def _sum_changes(layout: Indices, work: Work, table: Array, rows: Indices, g: Array) -> None:
+    """Store each example's gradient, and sum how they differ from those stored before."""
+    changes = _backprop.each_gradient(layout, work[0], work[1], len(g))
+    exchange(table, rows, changes)
+    product(changes, np.ones((len(rows), 1)), g.reshape(len(g), 1))

@@ -9,7 +9,7 @@ from scipy.special import expit
 import blr_ref as blr
 from blr_ref.algorithms import gradient_descent, newton, sag, sgd
 from tests import oracles
-from tests.oracles import assert_close, random_risk
+from tests.oracles import assert_close, loops_samples, random_risk
 
 N, DELTA, STEPS = 20, 0.7, 60
 X, Y = oracles.examples("logistic", N, 2)
@@ -101,7 +101,7 @@ def test_the_compiled_loop_equals_learn_when_it_samples():
     """Without a prior, whose gradient the loop takes exactly and `learn` samples."""
     risk, rng = random_risk(blr.Linear(2), "logistic", prior_precision=0), np.random.default_rng(0)
     q, losses = blr.FixedGaussian(START, precision=2.0), blr.minibatches(risk, 5, rng)
-    path = blr.learn(q, losses, rho=0.05, steps=STEPS, expectation=blr.monte_carlo(3, rng))
+    path = blr.learn(q, losses, rho=0.05, steps=STEPS, expectation=loops_samples(3, rng))
     result = sgd(risk, START, steps=STEPS, rho=0.05, batch_size=5, precision=2, n_samples=3, rng=0)
     assert_close(result.history.means[1:], [p.mean for p in path], 1e-10)
 
