@@ -1,6 +1,7 @@
 """The loop: estimate the natural gradient, apply the rule, repeat."""
 
 import itertools
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -10,6 +11,7 @@ from . import _checks
 from ._checks import DomainError
 from ._types import Array, Schedule
 from .expectations import _Expectation, delta
+from .families._gaussian import GaussianFamily
 from .gradients import _check_choices, natural_gradient
 from .losses import Loss
 from .rule import step
@@ -60,7 +62,7 @@ def learn(
     stream = itertools.repeat(losses) if isinstance(losses, Loss) else iter(losses)
 
     def run(q: Any) -> Iterator[Any]:
-        limit = np.inf
+        start, limit = q, np.inf
         for t in range(steps):
             if (loss := next(stream, None)) is None:
                 raise ValueError(f"losses ran out after {t} of {steps} steps. Lower steps.")
@@ -74,6 +76,8 @@ def learn(
             if t == 0:
                 limit = _runaway_limit(q.mean, new.mean)
             yield (q := new)
+        if isinstance(losses, Loss) and isinstance(q, GaussianFamily):
+            _warn_if_worse(losses, start.mean, q.mean, stacklevel=3)
 
     return run(q)
 
@@ -88,3 +92,14 @@ def _diverging(mean: Array) -> str:
         f"the run is diverging: the mean has grown to {np.abs(mean).max():.3g}. Lower rho, or "
         "standardise the features."
     )
+
+
+def _warn_if_worse(loss: Loss, start: Array, end: Array, *, stacklevel: int) -> None:
+    """Too long a step on a loss with bounded gradients bounces about without ever blowing up."""
+    before, after = loss._values(np.array([start, end]))
+    if after > before + abs(before) + 1:
+        warnings.warn(
+            f"the loss at the mean rose from {before:.4g} to {after:.4g}, so the steps are "
+            "probably too long. Lower rho; the loss is a sum, so its gradient grows with the data.",
+            stacklevel=stacklevel,
+        )

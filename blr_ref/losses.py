@@ -152,6 +152,8 @@ class Loss:
             rows = self._data_rows(theta)
             return rows.T @ rows if ndim == 2 else (rows**2).sum(axis=0)
         matrix = self._call(curvature, theta, theta.shape * 2)
+        if np.isfinite(matrix).all() and abs(matrix - matrix.T).max() > 1e-3 * abs(matrix).max():
+            raise ValueError(f"the loss's {curvature} is not symmetric. Check its mixed terms.")
         return (matrix + matrix.T) / 2 if ndim == 2 else np.diag(matrix)
 
     def _data_average(self, thetas: Array, weights: Array, curvature: str, G: Any) -> Array:

@@ -64,9 +64,9 @@ def step(q: _Q, gradient: ArrayLike, rho: float, *, temperature: float = 1.0) ->
             return q.with_natural_params(lam)
         except DomainError as error:
             remedy = "Lower rho."
-            if isinstance(q, GaussianFamily) and q._curvature_ndim:
+            if isinstance(q, GaussianFamily) and q._curvature_ndim and rho * temperature <= 1:
                 remedy = (
-                    "The loss is flat or curves downward here, or rho exceeds 1. Lower rho, "
+                    "The loss is flat or curves downward here. Lower rho, "
                     'use curvature="gauss_newton", or take a positive_step.'
                 )
             raise DomainError(

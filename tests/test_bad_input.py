@@ -278,3 +278,22 @@ def test_callers_arrays_are_neither_changed_nor_kept():
         array[...] = 0
     assert loss.value(THETA) == risk().value(THETA)
     np.testing.assert_array_equal(q.natural_params, Q.natural_params)
+
+
+def test_a_run_that_ends_far_above_its_start_warns():
+    valley = blr.Loss(lambda t: np.hypot(1, t).sum(), lambda t: t / np.hypot(1, t))
+    with pytest.warns(UserWarning, match="rose from 1.414 to 69.7.*Lower rho"):
+        blr.algorithms.gradient_descent(valley, [1.0], steps=1, rho=100.0)
+    with pytest.warns(UserWarning, match="rose from 1.414 to 69.7.*Lower rho"):
+        list(blr.learn(blr.FixedGaussian([1.0], precision=1), valley, steps=1, rho=100.0))
+
+
+def test_an_asymmetric_hessian_is_refused():
+    loss = blr.Loss(np.sum, np.ones_like, lambda t: [[1.0, 3.0], [0.0, 1.0]])
+    with pytest.raises(ValueError, match="hessian is not symmetric"):
+        blr.natural_gradient(blr.Gaussian([0, 0], precision=1), loss)
+
+
+def test_a_gaussian_as_the_start_of_an_optimiser_is_refused_with_the_remedy():
+    with pytest.raises(TypeError, match="q.mean"):
+        blr.algorithms.sgd(blr.Loss(np.sum), blr.Gaussian([0], precision=1), steps=1, rho=1)

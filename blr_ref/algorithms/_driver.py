@@ -14,7 +14,7 @@ from .._kernels.noise import new_stream
 from .._types import Array, Function, Indices, Schedule, Seed
 from ..families._gaussian import GaussianFamily
 from ..families.diagonal import DiagonalGaussian
-from ..learning import _diverging, _runaway_limit
+from ..learning import _diverging, _runaway_limit, _warn_if_worse
 from ..losses import Loss, _check_loss
 from ..models.mlp import _Source
 from ..risk import Risk
@@ -24,10 +24,16 @@ from .result import History, Result, _recorded_steps
 _SECONDS_A_CALL = 0.1  # Python sees Ctrl-C only between calls of a kernel.
 
 
-def starting_point(loss: Loss, start: ArrayLike, precision: ArrayLike) -> DiagonalGaussian:
+def starting_mean(loss: Loss, start: ArrayLike) -> Array:
+    if isinstance(start, GaussianFamily):
+        raise TypeError("start must be a vector, not a Gaussian. Pass q.mean, and precision=.")
     mean = _checks.vector("start", start)
     _check_loss(loss, "start", mean.size)
-    return DiagonalGaussian(mean, precision=precision)
+    return mean
+
+
+def starting_point(loss: Loss, start: ArrayLike, precision: ArrayLike) -> DiagonalGaussian:
+    return DiagonalGaussian(starting_mean(loss, start), precision=precision)
 
 
 def run(
@@ -87,6 +93,7 @@ def run(
                 pace = (time.perf_counter() - began + 1e-9) / size
                 chunk = max(1, min(int(_SECONDS_A_CALL / pace), 2**16))
             means.append(states[t % 2, MEAN].copy())
+    _warn_if_worse(loss, means[0], means[-1], stacklevel=4)
     return Result(at(states[t % 2]), History(recorded, np.array(means), loss))
 
 

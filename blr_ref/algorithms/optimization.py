@@ -16,10 +16,10 @@ from ..expectations import delta, monte_carlo
 from ..families.fixed import FixedGaussian
 from ..families.full import Gaussian
 from ..learning import learn
-from ..losses import Loss, _check_loss
+from ..losses import Loss
 from ..risk import minibatches
 from ..rule import _mean_step
-from ._driver import run, starting_point
+from ._driver import run, starting_mean, starting_point
 from ._loop import Method, Rates, models_curvature
 from .result import History, Result, _recorded_steps
 
@@ -99,6 +99,7 @@ def sag(
 
     aᵢ is example i's gradient at its own last visit, and zero before the first. This is a biased
     estimate whose noise vanishes at the optimum; the rule accepts it but does not derive it.
+    Stale gradients need short steps: start from ρ/s = 1/(the loss's largest curvature).
 
     Examples
     --------
@@ -135,8 +136,7 @@ def newton(
     >>> newton(bowl, [0.0], steps=1).q
     Gaussian(array([3.]), precision=array([[4.]]))
     """
-    q, rng = Gaussian(_checks.vector("start", start), precision=precision), _checks.generator(rng)
-    _check_loss(loss, "start", q.mean.size)
+    q, rng = Gaussian(starting_mean(loss, start), precision=precision), _checks.generator(rng)
     losses = loss if batch_size is None else minibatches(loss, batch_size, rng)  # type: ignore[arg-type]
     expectation = monte_carlo(n_samples, rng) if _checks.count("n_samples", n_samples, 0) else delta
     recorded, means = _recorded_steps(steps, records), [q.mean]
