@@ -131,6 +131,12 @@ def non_negative(name: str, value: Any) -> float:
     return result
 
 
+def decay(name: str, value: Any) -> float:
+    if not 0 <= (result := number(name, value)) < 1:
+        raise ValueError(f"{name} is the share of an average to keep: in [0, 1), not {value}.")
+    return result
+
+
 def count(name: str, value: Any, minimum: int = 1) -> int:
     if not number(name, value).is_integer() or value < minimum:
         raise ValueError(f"{name} must be a whole number of at least {minimum}, not {value}.")

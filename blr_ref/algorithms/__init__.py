@@ -19,9 +19,32 @@ n_samples : int
 rng : seed or numpy.random.Generator
 records : int
     How many steps the history keeps, besides the start.
+
+Some also take `beta1`, the share of momentum kept at each step, and `beta2`, that of the
+curvature's average. A failed run raises `DomainError` with its `step` and the `last` good q.
 """
 
-from .optimization import gradient_descent, newton, sag, sgd
+from .adaptive import adam, rmsprop
+from .online_newton import ogn, vogn, von
+from .optimization import gradient_descent, momentum, newton, sag, saga, sgd
 from .result import History, Result
+from .variational import ivon, vadam, vprop
 
-__all__ = ["History", "Result", "gradient_descent", "newton", "sag", "sgd"]
+__all__ = [
+    "History",
+    "Result",
+    "adam",
+    "gradient_descent",
+    "ivon",
+    "momentum",
+    "newton",
+    "ogn",
+    "rmsprop",
+    "sag",
+    "saga",
+    "sgd",
+    "vadam",
+    "vogn",
+    "von",
+    "vprop",
+]

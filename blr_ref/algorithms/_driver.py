@@ -36,6 +36,14 @@ def starting_point(loss: Loss, start: ArrayLike, precision: ArrayLike) -> Diagon
     return DiagonalGaussian(starting_mean(loss, start), precision=precision)
 
 
+def cautious_start(loss: Loss, start: ArrayLike, precision: ArrayLike | None) -> DiagonalGaussian:
+    """Unless told otherwise, credit each example with unit curvature: first steps are short."""
+    mean = starting_mean(loss, start)
+    if precision is None:
+        precision = loss._count_examples(mean) + loss.prior_precision
+    return DiagonalGaussian(mean, precision=precision)
+
+
 def run(
     method: Method,
     family: type[GaussianFamily],

@@ -83,6 +83,12 @@ def _is_valid(m: Any, s: Any, rates: Rates) -> Any:
     return (abs(m) < rates.limit) & (s > 0.0) & (s < np.inf)
 
 
+@formula
+def _flush(x: float) -> float:
+    """A dead unit's averages decay for ever, and subnormal arithmetic is a hundredfold slower."""
+    return 0.0 if abs(x) < 1e-150 else x
+
+
 def _advance(
     method: Method, old: Array, average: Array, prior: Array, rates: Rates, new: Array
 ) -> bool:
@@ -92,7 +98,7 @@ def _advance(
         m, s, u, v = method.update(
             old[0, j], old[1, j], old[2, j], old[3, j], g, h, prior[j], rates
         )
-        new[0, j], new[1, j], new[2, j], new[3, j] = m, s, u, v
+        new[0, j], new[1, j], new[2, j], new[3, j] = _flush(m), s, _flush(u), _flush(v)
         valid &= _is_valid(m, s, rates)
     return valid
 

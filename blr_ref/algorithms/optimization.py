@@ -29,7 +29,14 @@ def _fixed_precision(m: Any, s: Any, u: Any, v: Any, g: Any, h: Any, prior: Any,
     return _mean_step(m, s, g + prior * m, c.rho), s, u, v
 
 
+@formula
+def _heavy_ball(m: Any, s: Any, u: Any, v: Any, g: Any, h: Any, prior: Any, c: Rates) -> Any:
+    new = _mean_step(m, s, g + prior * m, c.rho) + c.beta1 * u  # departure: repeat the last move
+    return new, s, new - m, v
+
+
 _DESCENT = Method(_fixed_precision, models_curvature)
+_MOMENTUM = Method(_heavy_ball, models_curvature)
 
 
 def gradient_descent(
@@ -110,6 +117,61 @@ def sag(
     """
     q, common = starting_point(loss, start, precision), (batch_size, n_samples, rng, records)
     return run(_DESCENT, FixedGaussian, loss, q, steps, rho, *common, memory="biased")
+
+
+def saga(
+    loss: Loss,
+    start: ArrayLike,
+    *,
+    steps: int,
+    rho: Schedule,
+    batch_size: int | None = 1,
+    precision: ArrayLike = 1.0,
+    n_samples: int = 0,
+    rng: Seed = None,
+    records: int = 100,
+) -> Result:
+    """SAG without its bias: ĝ = Σᵢ aᵢ + (N/M) Σ_B (∇ℓᵢ − aᵢ) + δm.
+
+    The stored gradients are now a control variate for SGD's estimate.
+
+    Examples
+    --------
+    >>> from blr_ref import Linear, Risk
+    >>> ridge = Risk(Linear(1), [-1, 0, 1], [1, 3, 8], likelihood="squared")
+    >>> saga(ridge, [0, 0], steps=2000, rho=0.05, rng=0).q.mean.round(6)
+    array([2.333333, 3.      ])
+    """
+    q, common = starting_point(loss, start, precision), (batch_size, n_samples, rng, records)
+    return run(_DESCENT, FixedGaussian, loss, q, steps, rho, *common, memory="unbiased")
+
+
+def momentum(
+    loss: Loss,
+    start: ArrayLike,
+    *,
+    steps: int,
+    rho: Schedule,
+    batch_size: int | None = None,
+    precision: ArrayLike = 1.0,
+    n_samples: int = 0,
+    rng: Seed = None,
+    records: int = 100,
+    beta1: float = 0.9,
+) -> Result:
+    """The heavy ball: the rule's step, plus β₁ times the last move λₜ − λₜ₋₁.
+
+    At a constant ρ this is `torch.optim.SGD` with momentum β₁ and learning rate ρ/s.
+
+    Examples
+    --------
+    >>> bowl = Loss(lambda t: 2 * (t - 3) ** 2, lambda t: 4 * (t - 3), lambda t: 4.0)
+    >>> momentum(bowl, [0.0], steps=2, rho=0.125, beta1=0.5).history.means.ravel()
+    array([0. , 1.5, 3. ])
+    """
+    q, common = starting_point(loss, start, precision), (batch_size, n_samples, rng, records)
+    constants = (_checks.decay("beta1", beta1), 0.0, 0.0)
+    return run(_MOMENTUM, FixedGaussian, loss, q, steps, rho, *common, constants=constants)
 
 
 def newton(

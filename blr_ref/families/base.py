@@ -93,7 +93,7 @@ def _check_grid(n_points: int, dimension: int) -> int:
     if dimension * np.log(n_points) + np.log(dimension) > np.log(_MOST_GRID_ENTRIES):
         raise ValueError(
             f"n_points={n_points} in {dimension} dimensions makes a grid of {n_points}^{dimension} "
-            "points, too many to hold. Lower n_points; in many dimensions only monte_carlo is feasible."
+            "points, too many to hold. Lower n_points; in many dimensions, sample instead."
         )
     return n_points
 
