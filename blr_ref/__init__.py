@@ -3,7 +3,7 @@
 λ ← λ − ρ ∇_μ ( E_q[ℓ] − H(q) )
 """
 
-from . import algorithms, datasets
+from . import algorithms, datasets, rl
 from ._checks import DomainError
 from .expectations import delta, gauss_hermite, monte_carlo
 from .families.base import ExponentialFamily
@@ -42,5 +42,6 @@ __all__ = [
     "natural_gradient",
     "natural_gradient_via_fisher",
     "positive_step",
+    "rl",
     "step",
 ]

@@ -14,7 +14,7 @@ LAYERS = {
     "families": ["families"],
     "problems": ["likelihoods", "losses", "models", "risk"],
     "rule": ["expectations", "fisher_route", "gradients", "learning", "rule"],
-    "algorithms": ["algorithms"],
+    "algorithms": ["algorithms", "rl"],
     "users": ["__init__", "fitting", "plot", "sklearn", "verify"],
     "experiments": ["_experiments"],
     "entry": ["__main__", "_cli"],

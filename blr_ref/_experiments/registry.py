@@ -25,6 +25,8 @@ FIGURES = (
     Entry("smoothing", ".report.smoothing", "Report Fig. 1: averaging smooths a loss", True),
     Entry("moons", ".report.moons", "Report Fig. 2: one network against a distribution", True),
     Entry("sag", ".report.sag", "Report Fig. 4: GD, SGD and SAG on a linear SVM", True),
+    Entry("cartpole", ".report.cartpole", "Report Fig. 3: NoisyNet agents on CartPole", True),
+    Entry("uncertainty", ".uncertainty", "Error bars of Adam, Vadam, VOGN and IVON beside HMC"),
 )
 
 

@@ -55,6 +55,16 @@ def set_all(out: Array, value: float) -> None:
     out[...] = value
 
 
+def _copy(out: Array, a: Array) -> None:
+    for i in range(out.size):
+        out.flat[i] = a.flat[i]
+
+
+@compiled_as(_copy)
+def copy(out: Array, a: Array) -> None:
+    out[...] = a
+
+
 def _add_scaled(out: Array, scale: float, a: Array) -> None:
     for i in range(out.size):
         out.flat[i] += scale * a.flat[i]
@@ -146,6 +156,11 @@ def identity(a: Any) -> Any:
 @formula
 def square(a: Any) -> Any:
     return a * a
+
+
+@formula
+def plus(a: Any, b: Any) -> Any:
+    return a + b
 
 
 @formula

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._kernels.jit import compiled_as, formula
-from .._kernels.loops import add_scaled, combine, fill, set_all
+from .._kernels.loops import add_scaled, combine, fill, plus, set_all
 from .._kernels.noise import Stream, draw_batch, draw_normal
 from .._types import Array, Function, Indices
 from ..families._precision import deviation
@@ -43,16 +43,11 @@ def models_curvature(g: Any, h: Any, offset: Any, s: Any) -> Any:
 
 
 @formula
-def _plus(a: Any, b: Any) -> Any:
-    return a + b
-
-
-@formula
 def draw_theta(noise: Stream, state: Array, offset: Array, theta: Array) -> None:
     """Draw θ = m + offset from q."""
     draw_normal(noise, offset)
     combine(deviation, offset, state[PRECISION])
-    fill(theta, _plus, state[MEAN], offset)
+    fill(theta, plus, state[MEAN], offset)
 
 
 def _accumulate(

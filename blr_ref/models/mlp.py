@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from .. import _checks
 from .._kernels.jit import allocating, compiled, formula, plain
-from .._kernels.loops import add_scaled, exchange, set_all
+from .._kernels.loops import add_scaled, copy, exchange, set_all
 from .._kernels.products import product
 from .._types import Array, Function, Indices, Seed
 from . import _backprop
@@ -169,8 +169,7 @@ def _each_output(
 ) -> None:
     for k in range(len(thetas)):
         _backprop.forward(activation, layout, thetas[k], A)
-        set_all(F[k], 0.0)
-        add_scaled(F[k], 1.0, A[len(layout), : F.shape[1]])
+        copy(F[k], A[len(layout), : F.shape[1]])
 
 
 @allocating
