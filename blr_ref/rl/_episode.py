@@ -2,8 +2,8 @@
 
     ℓ = (N/B) Σ (Q(s, a) − y)²,    y = 1 + γ max Q(s′, ·), or just 1 if the pole fell
 
-N weighs the mean TD loss against prior and entropy. One draw of the weights picks the action, gives the targets y and takes the first gradient. The
-noise is drawn afresh after every gradient.
+N weighs the mean TD loss against prior and entropy. One draw of the weights picks the action,
+gives the targets y and takes the first gradient. The noise is drawn afresh after every gradient.
 """
 
 from typing import Any, NamedTuple

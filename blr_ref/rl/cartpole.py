@@ -28,7 +28,7 @@ def _reset(stream: Stream, state: Array) -> None:
 
 @formula
 def _push(state: Array, action: int) -> bool:
-    """Advance the state in place, and say whether the pole has fallen or the cart left the track."""
+    """Advance the state in place, and say whether the pole fell or the cart left the track."""
     velocity, spin = state[1], state[3]
     sin, cos = math.sin(state[2]), math.cos(state[2])
     force = _FORCE if action == 1 else -_FORCE

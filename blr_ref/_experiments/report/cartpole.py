@@ -173,8 +173,8 @@ def draw(result: Numbers) -> "Figure":
     scores.set(xlim=(0, None), ylim=(0, None))
     style.note(
         figure,
-        f"Interquartile means over {p['seeds']} seeds, in blocks of {p['block']} episodes; bands and "
-        "bars are 95% bootstrap intervals.\nMarkers in (d) are those of (a) to (c). The best "
+        f"Interquartile means over {p['seeds']} seeds, in blocks of {p['block']} episodes; "
+        "bands and bars are 95% bootstrap intervals.\nMarkers in (d) are those of (a) to (c). The best "
         "possible return is 500.",
     )
     return figure
