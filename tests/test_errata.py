@@ -190,3 +190,71 @@ def test_it_is_newton_not_gauss_newton_that_leaves_the_family():
         full_step(risk.hessian)
     new = full_step(risk.gauss_newton)
     assert np.linalg.eigvalsh(new.precision).min() > 1 - 1e-10  # the prior's share
+
+
+# Algorithm 1, on a constant gradient of 3, where neither the noise nor the sample can matter.
+# There Adam's corrections are exact, and each step has length α = 0.01.
+def algorithm_1(steps, *, delta=0.0, samples=1, misprint=None):
+    """How far the mean moves with one of the printed lines, or with none. Here N = 1."""
+    mean = u = s = 0.0
+    for t in range(1, steps * (samples if misprint == "update in the loop" else 1) + 1):
+        u, s = 0.9 * u + 0.1 * (3 + delta * mean), 0.999 * s + 0.001 * 9
+        correction = 1 - (0.9 if misprint == "one gamma" else 0.999) ** t
+        s_hat = s / (np.sqrt(correction) if misprint == "root of the correction" else correction)
+        scale = np.sqrt(s_hat + delta) if misprint == "prior in the root" else s_hat**0.5 + delta
+        mean -= 0.01 * u / (1 - 0.9**t) / scale
+    return -mean
+
+
+@pytest.mark.filterwarnings("ignore:after . steps")
+@pytest.mark.parametrize(
+    ("misprint", "delta", "right", "printed"),
+    [
+        ("root of the correction", 0.0, 0.01, 0.0562),
+        ("one gamma", 0.0, 0.01, 0.1),
+        ("update in the loop", 0.0, 0.01, 0.07),
+        ("prior in the root", 1.0, 0.0075, 0.00949),
+    ],
+)
+def test_algorithm_1_as_printed_is_not_vadam(misprint, delta, right, printed):
+    slope = blr.Loss(lambda t: 3 * t.sum(), lambda t: np.full(1, 3.0), prior_precision=delta)
+    options = dict(rho=0.01, beta2=0.999, n_samples=7, precision=delta or 1e-30, rng=0)
+    moves = -blr.algorithms.vadam(slope, [0.0], steps=5, **options).history.means[:, 0]
+    assert_allclose(moves, [algorithm_1(t, delta=delta, samples=7) for t in range(6)], rtol=1e-10)
+    assert moves[1] == pytest.approx(right)
+    wrong = algorithm_1(1, delta=delta, samples=7, misprint=misprint)
+    assert wrong == pytest.approx(printed, rel=1e-3)
+
+
+def test_a_prior_inside_the_root_makes_the_step_depend_on_the_units_of_the_loss():
+    def steps(g, delta):
+        options = dict(steps=1, rho=0.01, beta2=0.0, rng=0)
+        slope = blr.Loss(lambda t: g * t.sum(), lambda t: np.full(1, g), prior_precision=delta)
+        ours = -blr.algorithms.vprop(slope, [0.0], **options).q.mean[0]
+        return ours, 0.01 * g / np.sqrt(g**2 + delta)
+
+    (ours, printed), (ours_scaled, printed_scaled) = steps(3.0, 1.0), steps(0.03, 0.01)
+    assert ours_scaled == pytest.approx(ours) and printed_scaled < printed / 3
+
+
+def test_a_sample_scales_the_noise_by_the_standard_deviation():
+    epsilon, weights = np.polynomial.hermite_e.hermegauss(3)
+    points, ours = blr.DiagonalGaussian([0.0], precision=4.0).quadrature(3)
+    assert ours @ points[:, 0] ** 2 == pytest.approx(1 / 4)
+    assert np.average((epsilon / np.sqrt(4)) ** 2, weights=weights) == pytest.approx(1 / 4)
+    assert np.average((epsilon / 4) ** 2, weights=weights) == pytest.approx(1 / 16)
+
+
+def test_noise_on_the_weights_is_not_noise_on_the_output():
+    """One N(m, S⁻¹) added to the output would have the same variance at every input."""
+    thetas, weights = blr.DiagonalGaussian([0.0, 0.0], precision=4.0).quadrature(3)
+    outputs = np.array([blr.Linear(1)(theta, [[0.0], [3.0]]).ravel() for theta in thetas])
+    assert_allclose(weights @ outputs**2, [0.25, 2.5])
+
+
+@pytest.mark.parametrize(("temperature", "precision"), [(0.0, 1 + 100 * 0.5 * 3), (1.0, 3.0)])
+def test_without_entropy_the_noise_dies_away(temperature, precision):
+    q, loss = blr.DiagonalGaussian([1.0], precision=1.0), parabola(3.0)
+    for _ in range(100):
+        q = blr.step(q, blr.natural_gradient(q, loss), 0.5, temperature=temperature)
+    assert q.precision.item() == pytest.approx(precision)

@@ -195,3 +195,55 @@ def test_bias_of_the_sag_estimate():
     g, a = sp.symbols("g:5"), sp.symbols("a:5")
     mean = over_batches(lambda B: sum(a) + sum(g[i] - a[i] for i in B), 5, 2)
     assert vanishes(mean - sum(g) - (1 - sp.Rational(2, 5)) * (sum(a) - sum(g)))
+
+
+def test_the_saga_estimate_is_unbiased():
+    g, a = sp.symbols("g:5"), sp.symbols("a:5")
+    mean = over_batches(lambda B: sum(a) + 5 * sum(g[i] - a[i] for i in B) / 2, 5, 2)
+    assert vanishes(mean - sum(g))
+
+
+def test_a_second_kl_term_gives_momentum():
+    g, gamma, now, before = sp.symbols("g gamma now before", real=True)
+    penalty = (1 + gamma) * kl_to(now, v) - gamma * kl_to(before, v)
+    heavy_ball = now - rho * v * g + gamma * (now - before)
+    assert vanishes((g * m + penalty / rho).diff(m).subs(m, heavy_ball))
+
+
+def test_adam_is_a_heavy_ball_with_a_changing_scale():
+    g, u, beta, c_old, c = sp.symbols("g u beta c_old c")
+    last_move, move = -rho * u / c_old, -rho * (beta * u + (1 - beta) * g) / c
+    assert vanishes(move + rho * (1 - beta) * g / c - beta * c_old / c * last_move)
+
+
+def test_gradient_and_hessian_of_the_softmax_loss():
+    f = sp.Matrix(sp.symbols("f:3", real=True))
+    total = sum(f.applyfunc(sp.exp))
+    loss, p = sp.log(total) - f[0], f.applyfunc(sp.exp) / total
+    assert vanishes(gradient(loss, f) - p + sp.Matrix([1, 0, 0]))
+    assert vanishes(sp.hessian(loss, f) - sp.diag(*p) + p * p.T)
+
+
+def test_a_squared_mean_is_not_a_mean_square():
+    g, w = sp.symbols("g:5"), sp.Rational(5 - 2, 2 * (5 - 1))
+    mean = over_batches(lambda B: (5 * sum(g[i] for i in B) / 2) ** 2 / 5, 5, 2)
+    assert sp.expand(mean - w * sum(x**2 for x in g) - (1 - w) * sum(g) ** 2 / 5) == 0
+
+
+def test_ivons_precision_is_a_sum_of_squares():
+    s, h = sp.symbols("s h")
+    proposed = (1 - rho) * s + rho * h
+    assert vanishes(proposed + rho**2 * (s - h) ** 2 / (2 * s) - (s + proposed**2 / s) / 2)
+
+
+def test_natural_gradient_in_the_mean_and_standard_deviation():
+    sigma, tau = sp.symbols("sigma tau", positive=True)
+    score = gradient(log_density(m, sigma**2), [m, sigma])
+    fisher = (score * score.T).applyfunc(average).subs(v, sigma**2).applyfunc(sp.simplify)
+    assert vanishes(fisher - sp.diag(1, 2) / sigma**2)
+
+    objective = (average(QUINTIC) - tau * ENTROPY).subs(v, sigma**2)
+    direction = -fisher.inv() * gradient(objective, [m, sigma])
+    g, G = (average(QUINTIC.diff(theta, k)).subs(v, sigma**2) for k in (1, 2))
+    assert sp.expand(direction[0] + sigma**2 * g) == 0
+    assert sp.expand((sigma**-2).diff(sigma) * direction[1] - (G - tau / sigma**2)) == 0
