@@ -1,0 +1,74 @@
+"""The script for the UCI table, on synthetic data."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from benchmarks import uci
+
+NOISE, TEST_ROWS = 2.0, np.arange(0, 320, 8)
+
+
+@pytest.fixture
+def data():
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.normal(5, 3, (320, 2)), np.ones(320)])
+    return X, rng.normal(100 + 3 * X[:, 0] - X[:, 1], NOISE)
+
+
+def protocol(method="Vadam", trials=4, folds=1):
+    return uci.Protocol(method, 32, 2, trials, folds, seed=0)
+
+
+@pytest.mark.parametrize("method", uci.METHODS)
+def test_test_rows_cannot_influence_the_choice(data, method, monkeypatch):
+    X, y = data
+    scores, fit = [], uci.fit_and_score
+    monkeypatch.setattr(uci, "fit_and_score", lambda *a: scores.append(fit(*a)) or scores[-1])
+    choice, score = uci.evaluate(X, y, TEST_ROWS, protocol(method))
+    X[TEST_ROWS], y[TEST_ROWS] = 50.0, -1000.0
+    spoiled_choice, spoiled_score = uci.evaluate(X, y, TEST_ROWS, protocol(method))
+    assert spoiled_choice == choice
+    assert scores[:4] == scores[5:9]
+    assert score.rmse < 2 * NOISE and spoiled_score.rmse > 100
+
+
+def test_scores_are_in_the_units_of_the_target(data):
+    X, y = data
+    a, b = (uci.fit_and_score(X, t, TEST_ROWS, protocol(), uci.FIRST) for t in (y, 8 * y))
+    assert b == pytest.approx((8 * a.rmse, a.log_likelihood - np.log(8)))
+
+
+def test_the_log_likelihood_is_that_of_a_mixture():
+    predictions, y = np.array([[0.0, 1.0], [2.0, 5.0]]), np.array([1.0, 0.0])
+    expected = np.log(stats.norm.pdf(y, predictions, 2).mean(axis=0)).mean()
+    assert uci.score(predictions, y, 4.0) == pytest.approx((4.5**0.5, expected))
+
+
+def test_the_search_keeps_its_budget_and_finds_a_known_optimum(data, monkeypatch):
+    best, calls = uci.Choice(-2.0, 4.0, -2.6), []
+
+    def bowl(X, y, fold, protocol, choice):
+        calls.append(choice)
+        if choice.rate > -2:
+            raise uci.blr.DomainError("diverged")
+        return uci.Score(y.std(), -np.sum(np.subtract(choice, best) ** 2))
+
+    monkeypatch.setattr(uci, "fit_and_score", bowl)
+    assert uci.search(*data, protocol("IVON", 30, 5))[0] == pytest.approx(best, abs=0.01)
+    assert len(set(calls)) == 30 and calls.count(calls[0]) == 5
+
+
+@pytest.mark.parametrize("rmse, word", [(0.7, "better"), (1.19, "within"), (1.21, "worse")])
+def test_the_verdict_allows_two_standard_errors(rmse, word):
+    assert uci.verdict(rmse, 1.0, 0.1) == word
+
+
+def test_the_command_prints_a_row_for_each_method(data, tmp_path, capsys):
+    np.savez(tmp_path / "yacht.npz", X=data[0], y=data[1], test_rows=[TEST_ROWS, TEST_ROWS + 1])
+    uci.main([str(tmp_path), "--data", "yacht", "--trials", "1"])
+    rows = capsys.readouterr().out.splitlines()[2:]
+    assert [row.split(" | ")[1] for row in rows] == ["Vadam", "VOGN", "IVON"]
+    with pytest.raises(SystemExit):
+        uci.main([str(tmp_path)])
+    assert "energy.npz" in capsys.readouterr().err
