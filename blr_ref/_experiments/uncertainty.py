@@ -93,7 +93,8 @@ def trial(task: tuple[Settings, int]) -> Numbers:
     # Swapping hidden units changes θ but not f, so it is f that has to mix.
     r_hat = hmc.split_r_hat(outputs["HMC"].reshape(settings.draws, settings.chains, -1))
 
-    scores, curves, fits = {}, {}, {}
+    scores: Numbers = {}
+    curves, fits = {}, {}
     for method, f in outputs.items():
         rank, log_density = predictive(f, targets, noise)
         spread = f.std(axis=0) / outputs["HMC"].std(axis=0)
