@@ -40,7 +40,8 @@ class Choice(NamedTuple):
     rate: float
 
 
-FIRST = Choice(0.0, 2.5, math.log(0.01))
+FIRST = Choice(0.0, 3.0, math.log(0.01))
+GRID = list(itertools.product((-3.0, 0.0, 3.0), (1.0, 3.0, 5.0)))
 LOWEST, HIGHEST = Choice(-4.0, 0.0, -7.0), Choice(4.0, 5.0, 0.0)
 
 
@@ -125,6 +126,9 @@ def search(X, y, protocol: Protocol) -> list[Choice]:
     for size in 0.5 ** np.arange(protocol.trials):
         if protocol.method != "Vadam":  # Vadam keeps the paper's rate.
             walk("rate", size) or walk("rate", -size)
+        if size == 1:  # A network that stays nearly linear is a local optimum: look around first.
+            for prior, noise in GRID:
+                improves(ranked()[0]._replace(prior=prior, noise=noise))
         best = ranked()[0]
         if np.isfinite(rmse := tried[best].rmse):
             improves(best._replace(noise=2 * np.log(y.std() / rmse)))
@@ -136,7 +140,8 @@ def search(X, y, protocol: Protocol) -> list[Choice]:
 def evaluate(X, y, test_rows, protocol: Protocol) -> tuple[Choice, Score]:
     """Tune on one split's training rows, refit on all of them, and score on its test rows."""
     for choice in search(np.delete(X, test_rows, axis=0), np.delete(y, test_rows), protocol):
-        with suppress(blr.DomainError):
+        with suppress(blr.DomainError, UserWarning), warnings.catch_warnings():
+            warnings.filterwarnings("error", "the loss at the mean rose")  # on the training rows
             return choice, fit_and_score(X, y, test_rows, protocol, choice)
     raise blr.DomainError(f"{protocol.method} diverged with every choice. Raise --trials.")
 
@@ -186,7 +191,7 @@ def main(arguments: list[str] | None = None) -> None:
     add("folder", type=Path, metavar="DATA_FOLDER", help="holds yacht.npz and the others")
     add("--data", nargs="+", choices=PUBLISHED, default=list(PUBLISHED), help="default: all")
     add("--methods", nargs="+", choices=METHODS, default=list(METHODS), help="default: all")
-    add("--trials", type=int, default=8, help="choices tried for each split (8; the paper has 30)")
+    add("--trials", type=int, default=16, help="choices tried for each split (16; the paper: 30)")
     add("--folds", type=int, choices=range(1, PARTS + 1), default=1, help="fifths held out (1)")
     options, data = parser.parse_args(arguments), {}
     if options.trials < 1:

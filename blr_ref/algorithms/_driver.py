@@ -107,9 +107,17 @@ def run(
 
 def _rates(rho: Schedule) -> Callable[[int, int], Array]:
     rate = _checks.schedule(rho)
-    if callable(rho):
-        return lambda first, size: np.array([rate(t) for t in range(first, first + size)])
-    return lambda first, size: np.full(size, rate(first))
+    if not callable(rho):
+        return lambda first, size: np.full(size, rate(first))
+
+    def rates(first: int, size: int) -> Array:
+        steps = range(first, first + size)
+        values = np.array(list(map(rho, steps)))
+        if values.dtype == float and values.ndim == 1 and 0 < values.min() <= values.max() < np.inf:
+            return values
+        return np.array(list(map(rate, steps)))  # slowly, to convert each or name the culprit
+
+    return rates
 
 
 def _diagnose(state: Array, average: Array) -> str:

@@ -43,7 +43,7 @@ def vprop(
     >>> vprop(bowl, [0.0], steps=2000, rho=0.005, rng=0).q.mean.round()
     array([3.])
     """
-    q, v = _start_at_prior(loss, start, precision)
+    q, v = _start_at_prior(loss, start, precision, n_samples)
     common, c = (steps, rho, batch_size, n_samples, rng, records), (0.0, _memory(beta2, steps), 0.0)
     return run(_updates.VPROP, DiagonalGaussian, loss, q, *common, constants=c, v=v)
 
@@ -72,7 +72,7 @@ def vadam(
     >>> vadam(bowl, [0.0], steps=2000, rho=0.005, rng=0).q.mean.round()
     array([3.])
     """
-    q, v = _start_at_prior(loss, start, precision)
+    q, v = _start_at_prior(loss, start, precision, n_samples)
     c = (_checks.decay("beta1", beta1), _memory(beta2, steps), 0.0)
     common = (steps, rho, batch_size, n_samples, rng, records)
     return run(_updates.VADAM, DiagonalGaussian, loss, q, *common, constants=c, v=v)
@@ -117,10 +117,12 @@ def ivon(
 
 
 def _start_at_prior(
-    loss: Loss, start: ArrayLike, precision: ArrayLike | None
+    loss: Loss, start: ArrayLike, precision: ArrayLike | None, n_samples: int
 ) -> tuple[DiagonalGaussian, Array]:
     """The first q, and the average v of squared gradients that gives its precision."""
     q, prior = cautious_start(loss, start, precision), loss.prior_precision
+    if precision is None and n_samples == 0:  # Nothing is sampled, so q may be as wide as it likes.
+        return q, np.zeros(q.mean.size)
     if precision is None:
         q = DiagonalGaussian(q.mean, precision=np.where(prior > 0, prior, q.precision))
     if (q.precision < prior).any():

@@ -144,3 +144,10 @@ def test_ivons_precision_stays_positive_where_the_loss_curves_down():
     assert (ivon(waves, np.zeros(20), **options).q.precision > 0).all()
     with pytest.raises(blr.DomainError, match="precision"):
         blr.algorithms.von(waves, np.zeros(20), curvature="reparameterization", **options)
+
+
+def test_without_prior_or_samples_vadam_starts_as_adam_does():
+    loss = blr.Loss(lambda t: np.cosh(t).sum(), np.sinh)
+    options = dict(steps=50, rho=0.1, beta2=0.9, n_samples=0)
+    expected = blr.algorithms.adam(loss, [1.0, -2.0], eps=0, **options).history.means
+    assert_close(blr.algorithms.vadam(loss, [1.0, -2.0], **options).history.means, expected, 1e-12)

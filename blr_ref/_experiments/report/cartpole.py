@@ -156,7 +156,7 @@ def draw(result: Numbers) -> "Figure":
         color, axes, arm = style.COLORS[like], curves[index // 2], summary[name]
         middle, low, high = interval(np.asarray, np.array(result["data"]["block_returns"][name]))
         episodes = (np.arange(len(middle)) + 0.5) * p["block"]
-        look = {
+        look: dict[str, Any] = {
             "color": color,
             "marker": style.MARKERS[like],
             "mfc": "white" if index < 2 else color,
