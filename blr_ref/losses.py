@@ -167,6 +167,21 @@ class Loss:
             return self._n_examples
         return len(self._data_rows(theta)) if self._functions["per_example_gradients"] else 1
 
+    def _check_rows(self, theta: Array, purpose: str) -> None:
+        """Before a run relies on per-example gradients, see that they exist and add up."""
+        if self._functions["per_example_gradients"] is None:
+            raise ValueError(
+                f"{purpose} needs the loss's per_example_gradients. Pass them to Loss."
+            )
+        rows = self._data_rows(theta)
+        if self._functions["gradient"] is not None:
+            gap = abs(rows.sum(axis=0) - self._data_gradient(theta)).max()
+            if gap > 1e-4 * abs(rows).sum(axis=0).max() + 1e-12:
+                raise ValueError(
+                    f"the loss's per_example_gradients must sum to its gradient, but miss it by "
+                    f"{gap:.3g}. Use sums, not means, and give any prior as prior_precision."
+                )
+
     def _call(self, name: str, theta: Array, shape: tuple[int, ...] | None) -> Array:
         """Call one of the user's functions on a copy of θ, and check the shape of its answer."""
         function = self._functions[name]
@@ -175,6 +190,11 @@ class Loss:
             raise ValueError(f"this needs the loss's {name}. Pass {name}= to Loss{other}.")
         result = _checks.floats(f"the result of the loss's {name}", function(theta.copy()))
         if shape is None:
+            if result.ndim == 2 and result.shape[1] != theta.size:
+                raise ValueError(
+                    f"the loss's {name} must return one row for each example and {theta.size} "
+                    f"columns, but returned shape {result.shape}."
+                )
             shape = (self._n_examples or len(np.atleast_1d(result)), theta.size)
         if result.shape != shape and result.squeeze().shape != tuple(n for n in shape if n != 1):
             raise ValueError(

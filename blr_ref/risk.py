@@ -82,6 +82,9 @@ class Risk(Loss):
     def _count_examples(self, theta: Array) -> int:
         return self.n_examples
 
+    def _check_rows(self, theta: Array, purpose: str) -> None:
+        pass
+
     def _parts(self, curvature: str | None) -> Parts:
         return Parts(
             ACTIVATIONS[self.model.activation],
@@ -154,7 +157,7 @@ def minibatches(risk: Risk, batch_size: int, rng: Seed) -> Iterator[Risk]:
     >>> batch.n_examples, batch.value([0.0, 0.0]) == risk.value([0.0, 0.0])
     (2, True)
     """
-    _checks.instance("risk", risk, Risk, "a Risk")
+    _checks.instance("the loss", risk, Risk, "a Risk to be split into minibatches here")
     size = _checks.batch_size(batch_size, risk.n_examples)
     stream = new_stream(_checks.generator(rng))
 

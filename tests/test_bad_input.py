@@ -297,3 +297,20 @@ def test_an_asymmetric_hessian_is_refused():
 def test_a_gaussian_as_the_start_of_an_optimiser_is_refused_with_the_remedy():
     with pytest.raises(TypeError, match="q.mean"):
         blr.algorithms.sgd(blr.Loss(np.sum), blr.Gaussian([0], precision=1), steps=1, rho=1)
+
+
+def test_per_example_gradients_that_do_not_add_up_are_refused():
+    loss = blr.Loss(np.sum, np.ones_like, per_example_gradients=lambda t: np.ones((5, 2)))
+    with pytest.raises(ValueError, match="must sum to its gradient, but miss it by 4"):
+        blr.algorithms.sgd(loss, [0, 0], steps=1, rho=0.1)
+
+
+def test_a_rate_that_would_extrapolate_the_precision_is_refused():
+    with pytest.raises(ValueError, match="rho=1.5.*beta2"):
+        blr.algorithms.von(blr.Loss(np.sum), [0], steps=1, rho=1.5)
+
+
+def test_a_network_started_at_zero_warns():
+    risk = blr.Risk(blr.MLP([1, 2, 1]), [0.0, 1.0], [0.0, 1.0], likelihood="squared")
+    with pytest.warns(UserWarning, match="model.init"):
+        blr.algorithms.adam(risk, np.zeros(7), steps=0, rho=0.1)

@@ -1,6 +1,7 @@
 """Runs `_loop` for a named algorithm: checks the arguments, keeps the history, reports failure."""
 
 import time
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -68,8 +69,16 @@ def run(
     """
     recorded, rates = _recorded_steps(steps, records), _rates(rho)
     d, n = q.mean.size, loss._count_examples(q.mean)
-    if batch_size is not None and not isinstance(loss, Risk) and batch_size != n:
-        loss._data_rows(q.mean)  # Minibatches need per-example gradients: say so if it has none.
+    if batch_size not in (None, n):
+        loss._check_rows(q.mean, f"batch_size={batch_size}")
+    elif memory or curvature == "empirical_fisher":
+        loss._check_rows(q.mean, "this algorithm")
+    if isinstance(loss, Risk) and len(loss.model.sizes) > 2 and not (n_samples or q.mean.any()):
+        warnings.warn(
+            "from a start of all zeros a network's hidden units get no gradient and never learn. "
+            "Start from model.init(rng).",
+            stacklevel=3,
+        )
     batch = n if batch_size is None else _checks.batch_size(batch_size, n)
     n_samples, generator = _checks.count("n_samples", n_samples, 0), _checks.generator(rng)
     if memory and n_samples > 1:

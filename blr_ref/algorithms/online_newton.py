@@ -116,6 +116,8 @@ def _run(
 ) -> Result:
     q = cautious_start(loss, start, precision)
     _check_curvature(loss, curvature, at_mean=common[3] == 0)
+    if beta2 is None and not callable(rho := common[1]) and _checks.positive("rho", rho) > 1:
+        raise ValueError(f"rho={rho} makes the precision's beta2 = 1 − rho negative. Lower rho.")
     c = (0.0, _updates.SAME_RATE if beta2 is None else _checks.decay("beta2", beta2), 0.0)
     if curvature == "reparameterization":
         return run(_updates.ONLINE_NEWTON_BY_STEIN, DiagonalGaussian, loss, q, *common, constants=c)

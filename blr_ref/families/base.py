@@ -93,7 +93,7 @@ def _check_grid(n_points: int, dimension: int) -> int:
     if dimension * np.log(n_points) + np.log(dimension) > np.log(_MOST_GRID_ENTRIES):
         raise ValueError(
             f"n_points={n_points} in {dimension} dimensions makes a grid of {n_points}^{dimension} "
-            "points, too many to hold. Lower n_points; in many dimensions, sample instead."
+            "points, too many to hold. Lower n_points, or sample (monte_carlo)."
         )
     return n_points
 

@@ -144,7 +144,8 @@ def test_missing_per_example_gradients_are_asked_for(name):
 @pytest.mark.parametrize("name", [name for name in LOOPED if name not in ("sag", "saga")])
 def test_a_non_finite_gradient_names_the_step_and_keeps_the_last_state(name, bad):
     def loss():
-        factors = iter([1.0, 1.0, 1.0, bad])
+        checks = [1.0] * (name in ("ogn", "vogn"))  # They first see that the rows add up.
+        factors = iter([*checks, 1.0, 1.0, 1.0, bad])
         return blr.Loss(
             logistic().value,
             lambda t: gradients(t).sum(axis=0) * next(factors),

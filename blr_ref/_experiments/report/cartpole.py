@@ -45,7 +45,7 @@ class Protocol:
     tuning_episodes: int = 400
 
 
-QUICK = Protocol(4, 100, 10, rates=(0.003, 0.01), tuning_seeds=1, tuning_episodes=40)
+QUICK = Protocol(3, 80, 10, rates=(0.003, 0.01), tuning_seeds=1, tuning_episodes=80)
 
 
 @dataclass(frozen=True)
@@ -118,7 +118,7 @@ def compute(run: Run) -> Numbers:
     arms = {f"{agent}, report": rl.Settings(agent, p.report_rate) for agent in ("adam", "vadam")}
     arms |= {f"{agent}, tuned": grid[agent][np.argmax(scores[agent])] for agent in AGENTS}
     seeds, task = run.seeds(p.seeds), replace(task, episodes=p.episodes)
-    played = _sweep(run, list(dict.fromkeys(arms.values())), task, seeds, "episodes")
+    played = _sweep(run, list(dict.fromkeys(arms.values())), task, seeds, "runs")
     blocks = {name: played[arm] for name, arm in arms.items()}
     summary = {
         name: {
@@ -174,7 +174,7 @@ def draw(result: Numbers) -> "Figure":
     style.note(
         figure,
         f"Interquartile means over {p['seeds']} seeds, in blocks of {p['block']} episodes; "
-        "bands and bars are 95% bootstrap intervals.\nMarkers in (d) are those of (a) to (c). The best "
-        "possible return is 500.",
+        "bands and bars are 95% bootstrap intervals.\nDrawdown is the share by which a block falls "
+        "short of the best one before it. Markers in (d) are those of (a) to (c).",
     )
     return figure
