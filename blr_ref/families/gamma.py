@@ -1,0 +1,102 @@
+"""Independent Gamma variables. For each, with shape a and rate b,
+
+    T = (log θ, θ),    λ = (a − 1, −b),    μ = (ψ(a) − log b, a/b),    A = log Γ(a) − a log b.
+
+Flat vectors hold the d first components, then the d second ones. Taking λ₁ = a would make the base
+measure 1/θ, and the entropy's gradient would no longer be −λ.
+"""
+
+from typing import Self
+
+import numpy as np
+import scipy
+from numpy.typing import ArrayLike
+
+from .. import _checks
+from .._types import Array, Seed
+from ._positive import TINY, check_support, gamma_rule, positive_vectors, solve_increasing, trigamma
+from .base import ExponentialFamily, _check_grid, _product_grid
+
+__all__ = ["Gamma"]
+
+
+class Gamma(ExponentialFamily):
+    """Independent positive variables: the conjugate prior of a Poisson rate or of a precision.
+
+    Parameters
+    ----------
+    shape, rate : number or vector
+        Positive. The rate is the reciprocal of NumPy's and SciPy's scale.
+
+    Examples
+    --------
+    >>> q = Gamma(3.0, 2.0)
+    >>> q.natural_params, q.mean
+    (array([ 2., -2.]), array([1.5]))
+    """
+
+    def __init__(self, shape: ArrayLike, rate: ArrayLike) -> None:
+        self._shape, self._rate = positive_vectors(shape=shape, rate=rate)
+
+    def __repr__(self) -> str:
+        return f"Gamma({self.shape!r}, {self.rate!r})"
+
+    @property
+    def shape(self) -> Array:
+        """a."""
+        return self._shape
+
+    @property
+    def rate(self) -> Array:
+        """b."""
+        return self._rate
+
+    @property
+    def mean(self) -> Array:
+        return self.shape / self.rate
+
+    @property
+    def natural_params(self) -> Array:
+        return np.concatenate([self.shape - 1, -self.rate])
+
+    @property
+    def expectation_params(self) -> Array:
+        return np.concatenate([scipy.special.digamma(self.shape) - np.log(self.rate), self.mean])
+
+    def with_natural_params(self, lam: ArrayLike) -> Self:
+        first, second = self._halves("lam", lam)
+        return type(self)(first + 1, -second)
+
+    def with_expectation_params(self, mu: ArrayLike) -> Self:
+        mean_log, mean = self._halves("mu", mu)
+        if mean.min() <= 0 or (mean_log >= np.log(mean)).any():
+            raise _checks.DomainError("mu must have E[θ] > 0 and E[log θ] < log E[θ].")
+        a = solve_increasing(
+            lambda a: scipy.special.digamma(a) - np.log(a), mean_log - np.log(mean)
+        )
+        return type(self)(a, a / mean)
+
+    def sufficient_statistics(self, theta: ArrayLike) -> Array:
+        theta = _checks.points("theta", theta, self.shape.size)
+        check_support(theta > 0, "be positive")
+        return np.concatenate([np.log(theta), theta], axis=-1)
+
+    def log_partition(self) -> float:
+        return float((scipy.special.gammaln(self.shape) - self.shape * np.log(self.rate)).sum())
+
+    def fisher(self) -> Array:
+        a, b = self.shape, self.rate
+        cross = np.diag(1 / b)
+        return np.block([[np.diag(trigamma(a)), cross], [cross, np.diag(a / b**2)]])
+
+    def sample(self, n: int, rng: Seed) -> Array:
+        size = (_checks.count("n", n, 0), self.shape.size)
+        return np.maximum(_checks.generator(rng).gamma(self.shape, 1 / self.rate, size), TINY)
+
+    def quadrature(self, n_points: int) -> tuple[Array, Array]:
+        n_points = _check_grid(n_points, self.shape.size)
+        points, weights = _product_grid([gamma_rule(a, n_points) for a in self.shape])
+        return points / self.rate, weights
+
+    def _halves(self, name: str, flat: ArrayLike) -> Array:
+        return _checks.vector(name, flat, 2 * self.shape.size).reshape(2, -1)

@@ -1,0 +1,121 @@
+"""A product of families is a family: q(θ) = Π qₖ(θₖ), the mean-field approximation.
+
+θ, T, λ and μ are the factors' laid end to end. A, H and KL add up, and F is block diagonal.
+"""
+
+from collections.abc import Iterable
+from typing import Any, Self
+
+import numpy as np
+import scipy
+from numpy.typing import ArrayLike
+
+from .. import _checks
+from .._types import Array, Seed
+from .base import _MOST_GRID_ENTRIES, ExponentialFamily, _product_grid
+
+__all__ = ["Product"]
+
+
+class Product(ExponentialFamily):
+    """Independent blocks of parameters, each with a family of its own.
+
+    Parameters
+    ----------
+    *factors : exponential families
+
+    Examples
+    --------
+    >>> from blr_ref import Gamma, Gaussian
+    >>> q = Product(Gaussian([1.0], precision=4.0), Gamma(3.0, 2.0))
+    >>> q.natural_params, q.mean
+    (array([ 4., -2.,  2., -2.]), array([1. , 1.5]))
+    """
+
+    def __init__(self, *factors: ExponentialFamily) -> None:
+        if not factors:
+            raise ValueError("a Product needs at least one factor.")
+        for k, q in enumerate(factors):
+            _checks.instance(f"factor {k}", q, ExponentialFamily, "an exponential family")
+        self._factors = factors
+
+    def __repr__(self) -> str:
+        return f"Product({', '.join(map(repr, self.factors))})"
+
+    @property
+    def factors(self) -> tuple[Any, ...]:
+        """The factors, in order."""
+        return self._factors
+
+    @property
+    def mean(self) -> Array:
+        return np.concatenate([q.mean for q in self.factors])
+
+    @property
+    def natural_params(self) -> Array:
+        return np.concatenate([q.natural_params for q in self.factors])
+
+    @property
+    def expectation_params(self) -> Array:
+        return np.concatenate([q.expectation_params for q in self.factors])
+
+    def with_natural_params(self, lam: ArrayLike) -> Self:
+        return self._rebuild("with_natural_params", "lam", lam)
+
+    def with_expectation_params(self, mu: ArrayLike) -> Self:
+        return self._rebuild("with_expectation_params", "mu", mu)
+
+    def sufficient_statistics(self, theta: ArrayLike) -> Array:
+        return np.concatenate([q.sufficient_statistics(x) for q, x in self._blocks(theta)], axis=-1)
+
+    def log_partition(self) -> float:
+        return sum(q.log_partition() for q in self.factors)
+
+    def fisher(self) -> Array:
+        return scipy.linalg.block_diag(*(q.fisher() for q in self.factors))
+
+    # A factor may have a base measure of its own, so each is asked for these four.
+
+    def log_pdf(self, theta: ArrayLike) -> Any:
+        return sum(q.log_pdf(x) for q, x in self._blocks(theta))
+
+    def entropy(self) -> float:
+        return sum(q.entropy() for q in self.factors)
+
+    def entropy_gradient(self) -> Array:
+        return np.concatenate([q.entropy_gradient() for q in self.factors])
+
+    def kl(self, other: Self) -> float:
+        if not isinstance(other, Product) or len(other.factors) != len(self.factors):
+            raise ValueError(f"other must be a Product of {len(self.factors)} matching factors.")
+        return sum(q.kl(p) for q, p in zip(self.factors, other.factors, strict=True))
+
+    def sample(self, n: int, rng: Seed) -> Array:
+        generator = _checks.generator(rng)  # One seed for each factor would couple them.
+        return np.hstack([q.sample(n, generator) for q in self.factors])
+
+    def quadrature(self, n_points: int) -> tuple[Array, Array]:
+        rules, entries = [], self.mean.size
+        for q in self.factors:
+            rules.append(q.quadrature(n_points))
+            if (entries := entries * len(rules[-1][1])) > _MOST_GRID_ENTRIES:
+                raise ValueError(
+                    f"n_points={n_points} over all the factors makes too many points to hold. "
+                    "Lower n_points, or sample (monte_carlo)."
+                )
+        return _product_grid(rules)
+
+    def _blocks(self, theta: ArrayLike) -> Iterable[tuple[Any, Array]]:
+        ends = np.cumsum([q.mean.size for q in self.factors])
+        theta = _checks.points("theta", theta, int(ends[-1]))
+        return zip(self.factors, np.split(theta, ends[:-1], axis=-1), strict=True)
+
+    def _rebuild(self, method: str, name: str, flat: ArrayLike) -> Self:
+        ends = np.cumsum([q.natural_params.size for q in self.factors])
+        parts, factors = np.split(_checks.vector(name, flat, int(ends[-1])), ends[:-1]), []
+        for k, (q, part) in enumerate(zip(self.factors, parts, strict=True)):
+            try:
+                factors.append(getattr(q, method)(part))
+            except _checks.DomainError as error:
+                raise _checks.DomainError(f"in factor {k} ({type(q).__name__}), {error}") from None
+        return type(self)(*factors)
