@@ -155,7 +155,13 @@ def kalman_smoother(
             start = GaussianChain(GaussianChain.pack(0 * linear, diagonal, 0 * below), n, d)
             q = step(start, -eta, rho=1.0)
 
-            m, (own, cross) = q.mean.reshape(n, d).copy(), q.covariances()
+            m, (own, cross) = q.mean.reshape(n, d), q.covariances()
+            # ∇ℓ(m) is zero but for rounding, which matters far from the origin. Remove that.
+            slope = np.einsum("tp,tpd->td", np.einsum("tpd,td->tp", W, m) - z, W)
+            pull = noise.solve(m[1:] - m[:-1] @ A.T) if n > 1 else m[1:]
+            slope += np.vstack([S0 @ (m[0] - prior.mean), pull])
+            slope[:-1] -= pull @ A
+            m = m - q.solve(slope)
             # log p(y) = log p(m, y) − log q(m), and −log q(m) = H − nd/2.
             r, jumps = z - np.einsum("tpd,td->tp", W, m), m[1:] - m[:-1] @ A.T
             misfit = (r**2).sum() + (jumps @ noise.inverse() * jumps).sum()

@@ -31,7 +31,11 @@ class GaussianChain(ExponentialFamily):
         self._root, failed = lapack.dpbtrf(band, lower=True)  # S = LLᵀ, and L is banded too.
         if failed:
             raise _checks.DomainError("the precision of the path is not positive definite.")
-        self._mean = _checks.frozen(lapack.dpbtrs(self._root, self._lam[: n * d], lower=True)[0])
+        self._mean = _checks.frozen(self.solve(self._lam[: n * d]))
+
+    def solve(self, x: Array) -> Array:
+        """S⁻¹x, for a path of any shape."""
+        return lapack.dpbtrs(self._root, x.ravel(), lower=True)[0].reshape(x.shape)
 
     @staticmethod
     def pack(linear: Array, diagonal: Array, below: Array) -> Array:

@@ -60,6 +60,14 @@ def test_units_do_not_matter(run, unit):
     assert gap((ours.means / unit, ours.covariances / unit**2), run(y, prior, **model)[:2]) < 1e-9
 
 
+@both
+def test_a_slow_walk_far_from_zero_keeps_its_digits(run):
+    y = np.random.default_rng(0).normal(size=200)
+    walk = dict(transition=1, transition_covariance=1e-8, observation=1, observation_covariance=1)
+    near, far = (run(y + m, blr.Gaussian([m], precision=1), **walk) for m in (0, 1e6))
+    assert gap([far.means - 1e6], [near.means]) < 1e-8
+
+
 def test_only_the_filter_takes_singular_noise():
     y, prior, model = state_space(2, 20)
     model["transition_covariance"] = np.ones((3, 3))
