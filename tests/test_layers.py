@@ -13,7 +13,7 @@ LAYERS = {
     "ground": ["_checks", "_files", "_kernels", "_types", "datasets"],
     "families": ["families"],
     "problems": ["likelihoods", "losses", "models", "risk"],
-    "rule": ["expectations", "fisher_route", "gradients", "learning", "rule"],
+    "rule": ["_pathwise", "expectations", "fisher_route", "gradients", "learning", "rule"],
     "algorithms": ["algorithms", "rl"],
     "users": ["__init__", "fitting", "plot", "sklearn", "verify"],
     "experiments": ["_experiments"],
