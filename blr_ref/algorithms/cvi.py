@@ -1,0 +1,262 @@
+"""Conjugate-computation variational inference (CVI), and Gaussian-process classification by it.
+
+With a prior N(0, K) and a loss Σ ℓᵢ(fᵢ), the rule keeps λ = λ_prior + Σ ηᵢ, where each site
+
+    ηᵢ ← (1 − ρ)ηᵢ − ρ ∇_μ E[ℓᵢ]
+
+is two numbers: q(f) ∝ N(f | 0, K) Π exp(aᵢfᵢ − bᵢfᵢ²/2). Only I + √b K √b is factorised, whose
+eigenvalues are at least 1, so K may be singular.
+"""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.linalg import cho_solve, solve_triangular
+
+from .. import _checks
+from .._types import Array
+from ..families._precision import DensePrecision
+from ..likelihoods import _logistic, _logistic_bend, _logistic_slope, _targets
+from ..rule import _descend
+
+__all__ = ["GPClassifier", "SitePosterior", "conjugate_computation_vi", "gp_classification"]
+
+_Expected = Callable[[Array, Array], ArrayLike]
+_Kernel = Callable[[Array, Array], ArrayLike]
+
+
+class SitePosterior:
+    """The prior times its sites, as `conjugate_computation_vi` returns it.
+
+    Attributes
+    ----------
+    sites : array (2, n)
+        The natural parameters (a, −b/2) of each site.
+    mean, variance : vector
+        The marginals of q.
+    log_evidence : float
+        The lower bound −L(q) on log ∫ N(f | 0, K) exp(−ℓ), or Laplace's estimate of it.
+    converged : bool
+    steps : int
+    """
+
+    log_evidence: float
+    converged: bool
+    steps: int
+
+    def __init__(self, K: Array, sites: Array) -> None:
+        self.sites, a, self._root = _checks.frozen(sites), sites[0], np.sqrt(-2 * sites[1])
+        B = DensePrecision(np.eye(len(K)) + self._root[:, None] * K * self._root)
+        self._factor, self._log_det = B.root, B.log_det()
+        # K⁻¹m, by Woodbury's identity
+        self._weights = a - self._root * cho_solve((B.root, True), self._root * (K @ a))
+        self.mean, self.variance = map(_checks.frozen, self._marginals(K, np.diag(K)))
+
+    def _marginals(self, cross: Array, prior_variance: Array) -> tuple[Array, Array]:
+        """Mean and variance of values whose prior covariances with f are the columns of `cross`."""
+        explained = solve_triangular(self._factor, self._root[:, None] * cross, lower=True)
+        variance = prior_variance - (explained**2).sum(axis=0)
+        return self._weights @ cross, np.maximum(variance, 0.0)  # negative only by rounding
+
+
+def conjugate_computation_vi(
+    covariance: ArrayLike,
+    expected: _Expected,
+    *,
+    delta_method: bool = False,
+    rho: float = 1.0,
+    steps: int = 1000,
+    tolerance: float = 1e-8,
+) -> SitePosterior:
+    """Fit a Gaussian to N(f | 0, K) exp(−Σ ℓᵢ(fᵢ)), for convex ℓᵢ, by updating sites.
+
+    Parameters
+    ----------
+    covariance : matrix
+        K, positive semidefinite.
+    expected : callable
+        (means, variances) ↦ the vectors E[ℓᵢ], E[ℓᵢ′] and E[ℓᵢ″] under those Gaussians.
+    delta_method : bool
+        Call `expected` with variances of zero, which leads to Laplace's approximation.
+    rho : float
+        The longest step, at most 1. It is halved where the objective rises or the sites swing.
+    steps : int
+        The most steps to take. A run that has not settled by then warns.
+    tolerance : float
+        The change of a site that counts as none, in the units of its marginal.
+
+    Examples
+    --------
+    >>> def squared(m, v):  # ℓ = (f − 3)²/2 is conjugate
+    ...     return ((m - 3) ** 2 + v) / 2, m - 3, np.ones(1)
+    >>> q = conjugate_computation_vi([[1.0]], squared)
+    >>> q.mean, q.variance, q.steps
+    (array([1.5]), array([0.5]), 1)
+    """
+    K, steps = _check_covariance(covariance), _checks.count("steps", steps)
+    _checks.instance("expected", expected, Callable, "a function of the means and variances")
+    tolerance, longest = _checks.positive("tolerance", tolerance), _checks.positive("rho", rho)
+    if longest > 1:
+        raise ValueError(f"rho must be at most 1, or a site's precision turns negative; not {rho}.")
+
+    def evaluate(sites: Array) -> tuple[SitePosterior, float, Array]:
+        """q, the objective, and ∇_μ E[ℓᵢ] for each site."""
+        q = SitePosterior(K, sites)
+        v = np.zeros(len(K)) if delta_method else q.variance
+        value, g, h = _check_expected(expected(q.mean, v), len(K))
+        at_mean = value.sum() + q._weights @ q.mean / 2
+        q.log_evidence = float(-at_mean - q._log_det / 2 - sites[1] @ v)
+        return q, at_mean if delta_method else -q.log_evidence, np.array([g - h * q.mean, h / 2])
+
+    (q, objective, gradient), previous = evaluate(np.zeros((2, len(K)))), np.zeros(2 * len(K))
+    for t in range(steps + 1):
+        # What a whole step would add to the sites, in the standardised variable (f − m)/σ.
+        first, second = -gradient - q.sites
+        change = np.r_[(first + 2 * second * q.mean) * np.sqrt(q.variance), second * q.variance]
+        q.converged, q.steps = bool(abs(change).max() <= tolerance), t
+        if q.converged or t == steps:
+            break
+        swinging = change @ previous < -0.5 * (previous @ previous)
+        rho, previous = rho / 2 if swinging else min(1.2 * rho, longest), change
+        while True:
+            trial = evaluate(_descend(q.sites, gradient, -q.sites, rho))
+            if trial[1] <= objective + 1e-9 * (1 + abs(objective)):
+                break
+            rho /= 2
+        q, objective, gradient = trial
+    if not q.converged:
+        warnings.warn(
+            f"CVI has not converged in {steps} steps: a site would still change by "
+            f"{abs(change).max():.3g}. Raise steps or tolerance, or scale the covariance down.",
+            stacklevel=2,
+        )
+    return q
+
+
+@dataclass(frozen=True, eq=False)
+class GPClassifier:
+    """A fitted classifier, whose `posterior` is over the logits of the training points."""
+
+    posterior: SitePosterior
+    _X: Array = field(repr=False)
+    _kernel: _Kernel = field(repr=False)
+
+    def latent(self, X: ArrayLike) -> tuple[Array, Array]:
+        """The mean and the variance of the logit at each row of X."""
+        X = _checks.points("X", X, self._X.shape[1]).reshape(-1, self._X.shape[1])
+        parts = [np.empty((2, 0))]
+        for start in range(0, len(X), 256):  # so that memory is linear in the number of rows
+            rows = X[start : start + 256]
+            cross, own = _gram(self._kernel, self._X, rows), _gram(self._kernel, rows, rows)
+            parts.append(np.array(self.posterior._marginals(cross, np.diag(own))))
+        mean, variance = np.hstack(parts)
+        return mean, variance
+
+    def predict(self, X: ArrayLike) -> Array:
+        """The probability of class 1 at each row of X, averaged over the logit."""
+        mean, variance = self.latent(X)
+        return np.minimum(_expected_logistic(mean, variance, -np.ones(mean.size))[1], 1.0)
+
+
+def gp_classification(
+    X: ArrayLike,
+    y: ArrayLike,
+    *,
+    kernel: _Kernel,
+    delta_method: bool = False,
+    rho: float = 1.0,
+    steps: int = 1000,
+    tolerance: float = 1e-8,
+) -> GPClassifier:
+    """Classify with a Gaussian process as the logit, fitted by `conjugate_computation_vi`.
+
+    X has one point a row, or is a vector of one feature, and y holds 0/1 or ±1. `kernel` maps two
+    stacks of points to their covariance matrix, as scikit-learn's kernels do. It is not tuned.
+
+    Examples
+    --------
+    >>> def kernel(A, B):
+    ...     return 4 * np.exp(-((A - B.T) ** 2) / 2)
+    >>> gp_classification([-2, -1, 1, 2], [0, 0, 1, 1], kernel=kernel).predict([0, 50]).round(6)
+    array([0.5, 0.5])
+    """
+    X = _checks.array("X", X)
+    if X.ndim not in (1, 2) or X.size == 0:
+        raise ValueError(f"X must hold one point a row, and at least one, but has shape {X.shape}.")
+    X = _checks.frozen(X.reshape(len(X), -1))
+    signs = _targets("logistic", y, len(X), 1).ravel()
+    _checks.instance("kernel", kernel, Callable, "a function of two stacks of points")
+    posterior = conjugate_computation_vi(
+        _gram(kernel, X, X),
+        lambda m, v: _expected_logistic(m, v, signs),
+        delta_method=delta_method,
+        rho=rho,
+        steps=steps,
+        tolerance=tolerance,
+    )
+    return GPClassifier(posterior, X, kernel)
+
+
+def _expected_logistic(m: Array, v: Array, y: Array) -> Array:
+    """E[ℓ], E[ℓ′] and E[ℓ″] of the logistic loss under N(m, v), to about 1e-13 for any v.
+
+    Gauss–Hermite nodes of a wide Gaussian step over the bend of ℓ. But ℓ = E[max(ε − yf, 0)] for a
+    logistic variable ε, so either f or ε can be integrated first. The trapezoid rule takes the
+    narrower of the two, along which the rest is smooth.
+    """
+    from scipy.special import ndtr
+
+    def normal(z: Array) -> Array:
+        return np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)
+
+    spacing, wide, result = 0.5, v > 1, np.empty((3, m.size))
+    nodes, columns = spacing * np.arange(-80, 81), np.array([m, np.sqrt(v), y])[..., None]
+
+    mean, std, sign = columns[:, ~wide]
+    terms = [of(mean + std * nodes, sign) for of in (_logistic, _logistic_slope, _logistic_bend)]
+    result[:, ~wide] = np.array(terms) @ (spacing * normal(nodes))
+
+    mean, std, sign = columns[:, wide]
+    z = (nodes - sign * mean) / std
+    terms = [std * (z * ndtr(z) + normal(z)), -sign * ndtr(z), normal(z) / std]
+    result[:, wide] = np.array(terms) @ (spacing * _logistic_bend(nodes, 1.0))
+    return result
+
+
+def _gram(kernel: _Kernel, A: Array, B: Array) -> Array:
+    K = _checks.array("the result of kernel", kernel(A, B))
+    if K.shape != (len(A), len(B)):
+        raise ValueError(
+            f"kernel must return one entry for each pair of points, shape {(len(A), len(B))}, "
+            f"but returned shape {K.shape}."
+        )
+    return K
+
+
+def _check_covariance(covariance: ArrayLike) -> Array:
+    K = _checks.array("covariance", covariance)
+    if K.ndim != 2 or K.shape[0] != K.shape[1] or K.size == 0:
+        raise ValueError(f"covariance must be a square matrix, but has shape {K.shape}.")
+    K = _checks.symmetric("covariance", K)
+    values = np.linalg.eigvalsh(K)
+    if values[0] < -1e-8 * values[-1]:
+        raise ValueError(
+            f"covariance must be positive semidefinite, but has eigenvalue {values[0]:.3g}. "
+            "Check the kernel."
+        )
+    return K
+
+
+def _check_expected(result: ArrayLike, n: int) -> Array:
+    values = _checks.array("the result of expected", result)
+    if values.shape != (3, n):
+        raise ValueError(f"expected must return 3 vectors of length {n}, not shape {values.shape}.")
+    if values[2].min() < 0:
+        raise ValueError(
+            f"expected gave the curvature {values[2].min():.3g}, but sites need convex losses. "
+            "For others, use learn with rule=positive_step."
+        )
+    return values

@@ -1,0 +1,120 @@
+"""Natural evolution strategies: the rule from loss values alone.
+
+For q = N(m, S⁻¹) and u = S(θ − m), differentiating the density in place of the loss gives
+
+    g = E[∇ℓ] = E[u ℓ],    G = E[∇²ℓ] = E[(uuᵀ − S) ℓ].
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _checks
+from .._checks import DomainError
+from .._types import Array, Schedule, Seed
+from ..expectations import _check_expectation, _Expectation, delta, monte_carlo
+from ..families._gaussian import GaussianFamily
+from ..families.diagonal import DiagonalGaussian
+from ..families.full import Gaussian
+from ..learning import _diverging, _runaway_limit, _warn_if_worse
+from ..losses import Loss, _check_loss, _finite
+from ..rule import positive_step
+from ._driver import starting_mean
+from .result import History, Result, _recorded_steps
+
+__all__ = ["natural_evolution_strategies", "score_function_gradient"]
+
+
+def score_function_gradient(q: GaussianFamily, loss: Loss, *, expectation: _Expectation) -> Array:
+    """Estimate ∇_μ E_q[ℓ] without bias, as `natural_gradient` does, but from values of ℓ.
+
+    Examples
+    --------
+    >>> from blr_ref import gauss_hermite
+    >>> q, bowl = Gaussian([1.0], precision=5.0), Loss(lambda t: (t - 3) ** 2)
+    >>> score_function_gradient(q, bowl, expectation=gauss_hermite(3)).round(10)
+    array([-6.,  1.])
+    """
+    _checks.instance("q", q, GaussianFamily, "a FixedGaussian, DiagonalGaussian or Gaussian")
+    _check_loss(loss, "q", q.mean.size)
+    _check_expectation(expectation)
+    if expectation is delta:
+        raise ValueError(
+            "expectation=delta would give zero: the score function compares values around the "
+            "mean. Use monte_carlo or gauss_hermite."
+        )
+    g, G = np.zeros(q.mean.size), np.zeros(q.mean.shape * q._curvature_ndim)
+    baseline = loss.value(q.mean)  # Subtracting it removes noise but no signal: E[score] = 0.
+    with np.errstate(over="ignore", invalid="ignore"):
+        for thetas, weights in expectation(q):
+            excess = weights * (_finite("value", loss._values(thetas)) - baseline)
+            u = q._precision.times(thetas - q.mean)
+            g += excess @ u
+            if G.ndim:
+                squares = excess @ u**2 if G.ndim == 1 else (u.T * excess) @ u
+                G += squares - excess.sum() * q.precision
+        return _finite("estimated gradient", q._chain_rule(g, G))
+
+
+def natural_evolution_strategies(
+    loss: Loss,
+    start: ArrayLike,
+    *,
+    steps: int,
+    rho: Schedule,
+    precision: ArrayLike = 1.0,
+    n_samples: int = 50,
+    rng: Seed = None,
+    records: int = 100,
+    temperature: float = 0.0,
+    diagonal: bool = False,
+    rule: Callable[..., Any] = positive_step,
+) -> Result:
+    """Minimise E_q[ℓ] − τH(q) by the rule, with `score_function_gradient` for the gradient.
+
+    The loss needs no derivatives and may jump. Its values are used as they are, not ranked, so
+    ρ times its spread under q should stay below about 1.
+
+    Parameters
+    ----------
+    loss, start, steps, rho, precision, rng, records
+        As for every optimiser; see `blr_ref.algorithms`.
+    n_samples : int
+        The population of each step. It is drawn in mirrored pairs, so it must be even.
+    temperature : float
+        τ. At 0, q shrinks onto a minimum; at 1 it approximates exp(−ℓ).
+    diagonal : bool
+        Whether to learn only the diagonal of the precision.
+    rule : `positive_step` or `step`
+        A noisy G is often indefinite even for a convex loss, which only the first survives.
+
+    Examples
+    --------
+    >>> corner = Loss(lambda t: abs(t - [1, -2]).sum())
+    >>> natural_evolution_strategies(corner, [0, 0], steps=300, rho=0.5, rng=0).q.mean.round(1)
+    array([ 1., -2.])
+    """
+    family = DiagonalGaussian if diagonal else Gaussian
+    q = family(starting_mean(loss, start), precision=precision)
+    rate, recorded = _checks.schedule(rho), _recorded_steps(steps, records)
+    temperature = _checks.non_negative("temperature", temperature)
+    _checks.instance("rule", rule, Callable, "a function such as step or positive_step")
+    population = monte_carlo(_checks.count("n_samples", n_samples, 2), rng, antithetic=True)
+    means, limit = [q.mean], np.inf
+    for t in range(recorded[-1]):
+        try:
+            gradient = score_function_gradient(q, loss, expectation=population)
+            new = rule(q, gradient, rate(t), temperature=temperature)
+            if abs(new.mean).max() >= limit:
+                raise DomainError(_diverging(new.mean))
+        except DomainError as error:
+            raise _checks.failed_at(t + 1, q, error) from None
+        if t == 0:
+            limit = _runaway_limit(q.mean, new.mean)
+        q = new
+        if t + 1 == recorded[len(means)]:
+            means.append(q.mean)
+    _warn_if_worse(loss, means[0], q.mean, stacklevel=3)
+    return Result(q, History(recorded, np.array(means), loss))
