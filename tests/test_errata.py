@@ -258,3 +258,21 @@ def test_without_entropy_the_noise_dies_away(temperature, precision):
     for _ in range(100):
         q = blr.step(q, blr.natural_gradient(q, loss), 0.5, temperature=temperature)
     assert q.precision.item() == pytest.approx(precision)
+
+
+def test_the_uniform_has_no_regular_fisher_matrix():
+    q, d = blr.Uniform(2.0), 1e-6
+    wider, narrower = blr.Uniform(2 + d), blr.Uniform(2 - d)
+    assert q.kl(narrower) == np.inf
+    assert q.kl(wider) == pytest.approx(d / 2, rel=1e-5)  # first order in d
+    points, weights = q.quadrature(5)
+    score = (wider.log_pdf(points) - narrower.log_pdf(points)) / (2 * d)
+    assert weights @ score == pytest.approx(-1 / 2)  # A regular family's has mean zero.
+    assert weights @ (score * points[:, 0] ** 2 / 2) == pytest.approx(-1 / 3)  # The truth is 2/3.
+
+
+def test_the_uniform_is_feasible_by_the_lie_group_rule():
+    options = dict(steps=30, rho=0.5, expectation=blr.gauss_hermite(2))
+    b = blr.algorithms.learn_uniform(parabola(1.0), blr.Uniform(0.1), **options).q.upper.item()
+    assert b == pytest.approx(np.sqrt(3), abs=1e-12)
+    assert b == pytest.approx(argmin(lambda b: b**2 / 6 - np.log(b), 0.1, 10), abs=1e-6)

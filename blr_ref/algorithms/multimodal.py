@@ -1,0 +1,154 @@
+"""The rule for a mixture of Gaussians (Lin, Khan & Schmidt 2019).
+
+With the Fisher matrix of the joint q(θ, k), b = ℓ + log q, and Eₖ under component k,
+
+    λₖ ← λₖ − ρ ∇_μₖ Eₖ[b],    log πₖ ← log πₖ − ρ Eₖ[b] + constant.
+
+The log q inside b stands for the entropy. It pushes the components apart.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .. import _checks
+from .._types import Array, Schedule
+from ..expectations import _check_expectation, _Expectation
+from ..families.mixture import Mixture
+from ..gradients import _check_choices, natural_gradient
+from ..losses import Loss, _check_loss, _finite
+from ..rule import _descend, positive_step
+from ._beyond import repeat
+from .result import Result
+
+__all__ = ["learn_mixture", "mixture_objective", "mixture_step"]
+
+_Rule = Callable[[Any, Array, float], Any]
+
+
+def mixture_step(
+    q: Mixture,
+    loss: Loss,
+    rho: float,
+    *,
+    expectation: _Expectation,
+    curvature: str = "hessian",
+    rule: _Rule = positive_step,
+) -> Mixture:
+    """Move every component, and the weights, by one natural-gradient step.
+
+    Parameters
+    ----------
+    q : Mixture
+    loss : Loss
+        Its values set the weights, and its derivatives move the components.
+    rho : float
+    expectation, curvature
+        As in `natural_gradient`, under each component in turn.
+    rule : `positive_step` or `step`
+        A loss with several modes curves downward between them, where `step` may fail.
+
+    Examples
+    --------
+    >>> from blr_ref import Gaussian, gauss_hermite, step
+    >>> bowl = Loss(lambda t: (t - 3) ** 2, lambda t: 2 * (t - 3), lambda t: 2.0)
+    >>> q = Mixture([Gaussian([0.0], precision=1.0)])
+    >>> mixture_step(q, bowl, 1.0, expectation=gauss_hermite(3), rule=step).mean.round(9)
+    array([3.])
+    """
+    _check(q, loss, expectation, curvature, rule)
+    rho, components, costs = _checks.positive("rho", rho), [], []
+    for k, component in enumerate(q.components):
+        try:
+            cost, gradient = _under(component, q, loss, expectation, curvature)
+            # The rule brings in this component's own entropy, which log q already counts.
+            components.append(rule(component, gradient + component.entropy_gradient(), rho))
+        except _checks.DomainError as error:
+            raise _checks.DomainError(f"in component {k}, {error}") from None
+        costs.append(cost)
+    with np.errstate(over="ignore"):
+        logits = _descend(q._log_weights, np.array(costs), 0.0, rho)
+    if not np.isfinite(logits).all():
+        raise _checks.DomainError(f"the step with rho={rho:g} overflowed the weights. Lower rho.")
+    return Mixture._of(components, logits)
+
+
+def learn_mixture(
+    loss: Loss,
+    start: Mixture,
+    *,
+    steps: int,
+    rho: Schedule,
+    expectation: _Expectation,
+    curvature: str = "hessian",
+    rule: _Rule = positive_step,
+    records: int = 100,
+) -> Result:
+    """Fit a mixture to exp(−ℓ) by repeating `mixture_step`, whose arguments these are.
+
+    The search is local: spread the components of `start` over the region of interest, and give
+    more of them than you expect modes. The history follows the mean of the whole mixture.
+
+    Examples
+    --------
+    >>> from blr_ref import Gaussian, gauss_hermite
+    >>> wells = Loss(lambda t: t**4 - 8 * t**2, lambda t: 4 * t**3 - 16 * t,
+    ...              lambda t: 12 * t**2 - 16)
+    >>> start = Mixture([Gaussian([m], precision=10.0) for m in (-1.0, 3.0)], [0.9, 0.1])
+    >>> q = learn_mixture(wells, start, steps=100, rho=0.2, expectation=gauss_hermite(5)).q
+    >>> q.weights.round(3), np.round([each.mean[0] for each in q.components], 1)
+    (array([0.5, 0.5]), array([-2.,  2.]))
+    """
+    _check(start, loss, expectation, curvature, rule, name="start")
+
+    def advance(q: Mixture, rate: float) -> Mixture:
+        return mixture_step(q, loss, rate, expectation=expectation, curvature=curvature, rule=rule)
+
+    return repeat(advance, loss, start, steps=steps, rho=rho, records=records)
+
+
+def mixture_objective(q: Mixture, loss: Loss, *, expectation: _Expectation) -> float:
+    """Compute L(q) = E_q[ℓ] − H(q) = Σ πₖ Eₖ[ℓ + log q], to compare runs from several starts.
+
+    Examples
+    --------
+    >>> from blr_ref import Gaussian, gauss_hermite
+    >>> q, bowl = Mixture([Gaussian([0.0], precision=1.0)] * 2), Loss(lambda t: t**2 / 2)
+    >>> round(mixture_objective(q, bowl, expectation=gauss_hermite(5)), 6)  # −log √(2π)
+    -0.918939
+    """
+    _checks.instance("q", q, Mixture, "a Mixture")
+    _check_loss(loss, "q", q.mean.size)
+    _check_expectation(expectation)
+    costs = [
+        sum(w @ (_finite("value", loss._values(t)) + q.log_pdf(t)) for t, w in expectation(each))
+        for each in q.components
+    ]
+    return float(q.weights @ costs)
+
+
+def _under(
+    component: Any, q: Mixture, loss: Loss, expectation: _Expectation, curvature: str
+) -> tuple[float, Array]:
+    """Eₖ[b] and its gradient in μₖ. Sharing points lets the noise of ℓ and of log q cancel."""
+    cost, gradient = 0.0, np.zeros_like(component.natural_params)
+    for thetas, weights in expectation(component):
+        log_q, g, G = q._average_log_pdf(thetas, weights, component._curvature_ndim)
+        cost += weights @ _finite("value", loss._values(thetas)) + log_q
+        gradient += component._chain_rule(g, G) + natural_gradient(
+            component, loss, expectation=_at(thetas, weights), curvature=curvature
+        )
+    return cost, gradient
+
+
+def _at(thetas: Array, weights: Array) -> _Expectation:
+    return lambda _: iter([(thetas, weights)])
+
+
+def _check(
+    q: Mixture, loss: Loss, expectation: _Expectation, curvature: str, rule: _Rule, name: str = "q"
+) -> None:
+    _checks.instance(name, q, Mixture, "a Mixture")
+    _checks.instance("rule", rule, Callable, "a function such as step or positive_step")
+    _check_choices(q.components[0], loss, expectation, curvature)

@@ -1,0 +1,76 @@
+"""The uniform distribution on a box [0, b] (the report, §4): θ = bε, with ε uniform on [0, 1].
+
+Its support moves with b, so it is no exponential family and has no regular Fisher matrix.
+`algorithms.uniform_step` moves it by rescaling instead.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _checks
+from .._types import Array, Seed
+from .base import _check_grid, _product_grid
+
+__all__ = ["Uniform"]
+
+
+class Uniform:
+    """Independent coordinates, each uniform between 0 and its entry of `upper`. Immutable.
+
+    Examples
+    --------
+    >>> q = Uniform([1.0, 4.0])
+    >>> q.mean, np.exp(q.log_pdf([[0.5, 3.0], [0.5, 5.0]]))
+    (array([0.5, 2. ]), array([0.25, 0.  ]))
+    """
+
+    def __init__(self, upper: ArrayLike) -> None:
+        self._upper = b = _checks.frozen(_checks.vector("upper", upper))
+        if b.min() <= 0:
+            raise _checks.DomainError(
+                f"upper must be positive, but entry {b.argmin()} is {b.min():g}."
+            )
+
+    def __repr__(self) -> str:
+        return f"Uniform({self.upper!r})"
+
+    @property
+    def upper(self) -> Array:
+        """b."""
+        return self._upper
+
+    @property
+    def mean(self) -> Array:
+        """b/2."""
+        return self.upper / 2
+
+    def entropy(self) -> float:
+        """H(q) = Σ log b."""
+        return float(np.log(self.upper).sum())
+
+    def log_pdf(self, theta: ArrayLike) -> Any:
+        """log q(θ), for one point or for each row of a stack; −∞ outside the box."""
+        theta = _checks.points("theta", theta, self.upper.size)
+        inside = ((theta >= 0) & (theta <= self.upper)).all(axis=-1)
+        return np.where(inside, -self.entropy(), -np.inf)[()]
+
+    def kl(self, other: "Uniform") -> float:
+        """KL(self ‖ other), which is infinite unless the other box holds this one."""
+        if not isinstance(other, Uniform) or other.upper.shape != self.upper.shape:
+            raise ValueError(f"other must be a Uniform of dimension {self.upper.size}.")
+        return other.entropy() - self.entropy() if (self.upper <= other.upper).all() else np.inf
+
+    def sample(self, n: int, rng: Seed) -> Array:
+        """Draw n points, one a row."""
+        shape = _checks.count("n", n, 0), self.upper.size
+        return self.upper * _checks.generator(rng).random(shape)
+
+    def quadrature(self, n_points: int) -> tuple[Array, Array]:
+        """The Gauss–Legendre rule, which `gauss_hermite` uses for this family."""
+        from scipy.special import roots_sh_legendre
+
+        axis = roots_sh_legendre(_check_grid(n_points, self.upper.size))
+        noise, weights = _product_grid([axis] * self.upper.size)
+        return self.upper * noise, weights
