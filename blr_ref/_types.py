@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[np.float64]
+Array = NDArray[np.floating[Any]]  # always float64, which NumPy's stubs often lose track of
 Indices = NDArray[np.intp]
 Function = Callable[..., Any]
 Seed = int | np.random.Generator | np.random.SeedSequence | None

@@ -167,14 +167,17 @@ class Loss:
             return self._n_examples
         return len(self._data_rows(theta)) if self._functions["per_example_gradients"] else 1
 
+    def _supplies(self, name: str) -> bool:
+        return self._functions[name] is not None
+
     def _check_rows(self, theta: Array, purpose: str) -> None:
         """Before a run relies on per-example gradients, see that they exist and add up."""
-        if self._functions["per_example_gradients"] is None:
+        if not self._supplies("per_example_gradients"):
             raise ValueError(
                 f"{purpose} needs the loss's per_example_gradients. Pass them to Loss."
             )
         rows = self._data_rows(theta)
-        if self._functions["gradient"] is not None:
+        if self._supplies("gradient"):
             gap = abs(rows.sum(axis=0) - self._data_gradient(theta)).max()
             if gap > 1e-4 * abs(rows).sum(axis=0).max() + 1e-12:
                 raise ValueError(

@@ -82,6 +82,9 @@ class Risk(Loss):
     def _count_examples(self, theta: Array) -> int:
         return self.n_examples
 
+    def _supplies(self, name: str) -> bool:
+        return True
+
     def _check_rows(self, theta: Array, purpose: str) -> None:
         pass
 

@@ -1,6 +1,7 @@
 """Named algorithms, each a choice of family and approximation for the rule.
 
-Every optimiser is called as ``name(loss, start, steps=..., rho=..., ...)``, and returns a `Result`.
+docs/algorithms.md lists them all. Inference algorithms take their model and data. Every optimiser
+is called as ``name(loss, start, steps=..., rho=..., ...)``, and returns a `Result`.
 
 loss : Loss
     A sum over examples. A `Risk` runs in a compiled loop.
@@ -25,25 +26,60 @@ curvature's average. A failed run raises `DomainError` with its `step` and the `
 """
 
 from .adaptive import adam, rmsprop
+from .binary import bayes_binn, straight_through
+from .conjugate import bayes_rule
+from .cvi import GPClassifier, SitePosterior, conjugate_computation_vi, gp_classification
+from .dropout import dropout_sgd
+from .evolution import natural_evolution_strategies, score_function_gradient
+from .gaussian_mixture import GaussianMixtureFit, em, svi, vmp
+from .hidden_markov import forward_backward
+from .kalman import kalman_filter, kalman_smoother
+from .laplace import LaplaceResult, laplace_approximation
+from .lie_group import learn_uniform, uniform_step
+from .multimodal import learn_mixture, mixture_objective, mixture_step
 from .online_newton import ogn, vogn, von
 from .optimization import gradient_descent, momentum, newton, sag, saga, sgd
 from .result import History, Result
 from .variational import ivon, vadam, vprop
 
 __all__ = [
+    "GPClassifier",
+    "GaussianMixtureFit",
     "History",
+    "LaplaceResult",
     "Result",
+    "SitePosterior",
     "adam",
+    "bayes_binn",
+    "bayes_rule",
+    "conjugate_computation_vi",
+    "dropout_sgd",
+    "em",
+    "forward_backward",
+    "gp_classification",
     "gradient_descent",
     "ivon",
+    "kalman_filter",
+    "kalman_smoother",
+    "laplace_approximation",
+    "learn_mixture",
+    "learn_uniform",
+    "mixture_objective",
+    "mixture_step",
     "momentum",
+    "natural_evolution_strategies",
     "newton",
     "ogn",
     "rmsprop",
     "sag",
     "saga",
+    "score_function_gradient",
     "sgd",
+    "straight_through",
+    "svi",
+    "uniform_step",
     "vadam",
+    "vmp",
     "vogn",
     "von",
     "vprop",

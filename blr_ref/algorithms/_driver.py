@@ -27,7 +27,7 @@ _SECONDS_A_CALL = 0.1  # Python sees Ctrl-C only between calls of a kernel.
 
 def starting_mean(loss: Loss, start: ArrayLike) -> Array:
     if isinstance(start, GaussianFamily):
-        raise TypeError("start must be a vector, not a Gaussian. Pass q.mean, and precision=.")
+        raise TypeError("start must be a vector, not a Gaussian. Pass q.mean.")
     mean = _checks.vector("start", start)
     _check_loss(loss, "start", mean.size)
     return mean

@@ -71,6 +71,11 @@ def responsibilities(start: Any, X: Array, rng: np.random.Generator) -> Array:
             f"each row of start must be non-negative and sum to 1, but row {bad.argmax()} is "
             f"{r[bad.argmax()]}. Normalise it."
         )
+    if r.any(axis=0).all() and np.ptp(r, axis=0).max() == 0:
+        raise ValueError(
+            "every row of start is the same, so the components would start together and never "
+            "separate. Pass the number of components instead."
+        )
     return r
 
 

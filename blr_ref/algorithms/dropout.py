@@ -45,7 +45,7 @@ class _SpikeAndSlab:
         return self._masks(_checks.count("n", n), _checks.generator(rng)) * self.slab.mean
 
     def _masks(self, n: int, rng: np.random.Generator) -> Array:
-        return rng.random((n, self._unit.max() + 1))[:, self._unit] < self.keep
+        return 1.0 * (rng.random((n, self._unit.max() + 1))[:, self._unit] < self.keep)
 
 
 def dropout_sgd(
@@ -125,5 +125,5 @@ def _units(loss: Loss, keep: ArrayLike, size: int) -> tuple[Indices, Array]:
 def _probabilities(keep: ArrayLike, size: int, each: str) -> Array:
     pi = _checks.non_negative_array("keep", keep, size, each)
     if pi.min() == 0 or pi.max() > 1:
-        raise ValueError(f"keep is the probability of keeping a unit: in (0, 1], not {keep}.")
+        raise ValueError(f"keep is the probability of keeping a unit: in (0, 1], not {keep!r}.")
     return np.full(size, pi)

@@ -200,7 +200,7 @@ def _model(
     for rows in patterns.values():
         seen = np.flatnonzero(~np.isnan(y[rows[0]]))
         if seen.size:  # Dropping entries of a Gaussian drops rows and columns of R, not of R⁻¹.
-            noise, where = DensePrecision(R[np.ix_(seen, seen)]), np.ix_(rows, seen)
+            noise, where = DensePrecision(R[np.ix_(seen, seen)]), np.ix_(np.array(rows), seen)
             W[where] = np.linalg.solve(noise.root, C[seen])
             z[where] = np.linalg.solve(noise.root, y[where].T).T
             constant -= len(rows) * (seen.size * LOG_2PI + noise.log_det()) / 2

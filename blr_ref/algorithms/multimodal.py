@@ -135,7 +135,7 @@ def _under(
     cost, gradient = 0.0, np.zeros_like(component.natural_params)
     for thetas, weights in expectation(component):
         log_q, g, G = q._average_log_pdf(thetas, weights, component._curvature_ndim)
-        cost += weights @ _finite("value", loss._values(thetas)) + log_q
+        cost += float(weights @ _finite("value", loss._values(thetas)) + log_q)
         gradient += component._chain_rule(g, G) + natural_gradient(
             component, loss, expectation=_at(thetas, weights), curvature=curvature
         )

@@ -105,7 +105,7 @@ class Mixture:
         labels = generator.choice(len(self.components), n, p=self.weights)
         points = np.empty((n, self.mean.size))
         for k, each in enumerate(self.components):
-            points[labels == k] = each.sample(np.count_nonzero(labels == k), generator)
+            points[labels == k] = each.sample(int(np.sum(labels == k)), generator)
         return points
 
     def _log_joint(self, theta: ArrayLike) -> Array:

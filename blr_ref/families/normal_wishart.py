@@ -126,7 +126,7 @@ class NormalWishart(ExponentialFamily):
             lambda x: _expected_log_det(x + (d - 1), d) - d * np.log(x + (d - 1)), gap
         )
         dof = float(excess) + (d - 1)
-        return type(self)(m, kappa=d / spread, scale=M.values / dof, dof=dof)
+        return type(self)(m, kappa=float(d / spread), scale=M.values / dof, dof=dof)
 
     def sufficient_statistics(self, theta: ArrayLike) -> Array:
         x, precision, root = self._unpack(theta)

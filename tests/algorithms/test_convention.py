@@ -11,7 +11,8 @@ from tests import oracles
 from tests.algorithms.problem import DELTA, START, A, N, Y, gradients, hessian, logistic
 from tests.oracles import assert_close
 
-NAMES = [name for name in algorithms.__all__ if name.islower()]
+NAMES = """adam gradient_descent ivon momentum newton ogn rmsprop sag saga sgd vadam vogn von
+vprop""".split()
 LOOPED = [name for name in NAMES if name != "newton"]
 OPTIONS = dict(steps=30, rho=0.01, rng=0)
 

@@ -143,3 +143,8 @@ def test_a_run_resumes_from_its_q_and_keeps_few_records():
 def test_bad_input_is_explained(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_a_start_that_cannot_separate_the_components_is_refused():
+    with pytest.raises(ValueError, match="never separate"):
+        blr.algorithms.em([0.0, 1, 2, 20, 21, 22], [[0.5, 0.5]] * 6, steps=5)

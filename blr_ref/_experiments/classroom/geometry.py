@@ -42,7 +42,7 @@ def compute(run: Run) -> Numbers:
         statistics[method] = {
             "largest_gap": gaps,
             "order_in_rho": np.polyfit(np.log(settings.rhos), np.log(gaps), 1)[0],
-            "final_kl": {c: _kl(*p[-1], settings.target) for c, p in runs[0].items()},
+            "final_kl": {c: _kl(p[-1, 0], p[-1, 1], settings.target) for c, p in runs[0].items()},
         }
     return {"settings": vars(settings), "statistics": statistics, "data": {"paths": paths}}
 

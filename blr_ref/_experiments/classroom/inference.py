@@ -1,6 +1,7 @@
 """Four classical inference algorithms, each computed by steps of the rule on simulated data."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -50,7 +51,7 @@ def _kalman(settings: Settings, rng: np.random.Generator) -> tuple[Numbers, Numb
     errors = {}
     methods = {"filter": algorithms.kalman_filter, "smoother": algorithms.kalman_smoother}
     for name, method in methods.items():
-        fit = method(
+        fit: Any = method(
             y,
             blr.Gaussian([0.0], precision=1.0),
             transition=1.0,

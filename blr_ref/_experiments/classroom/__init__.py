@@ -1,0 +1,1 @@
+"""Figures for teaching that belong to no one paper."""
