@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from .. import _checks
 from .._kernels.jit import allocating, compiled, formula, plain
@@ -76,11 +76,21 @@ class MLP:
     def n_params(self) -> int:
         return int(self._layout[-1, 3])
 
-    def init(self, rng: Seed) -> Array:
-        """Draw a starting θ: weights of variance 2/(inputs + units), and zero biases (Glorot)."""
+    @property
+    def is_weight(self) -> NDArray[np.bool_]:
+        """Which entries of θ are weights, not biases. Times δ, it is weight decay as a prior."""
+        return np.concatenate([np.arange((n + 1) * m) < n * m for n, m, _, _ in self._layout])
+
+    def init(self, rng: Seed, *, scale: float = 1.0, hidden_biases: bool = False) -> Array:
+        """Draw a starting θ with weights of variance scale² · 2/(inputs + units) (Glorot).
+
+        Biases are zero, unless `hidden_biases` draws those of hidden units like their weights.
+        """
         rng, theta = _checks.generator(rng), np.zeros(self.n_params)
+        scale = _checks.positive("scale", scale)
         for n, m, start, stop in self._layout:
-            theta[start : stop - m] = rng.normal(0, np.sqrt(2 / (n + m)), n * m)
+            end = stop if hidden_biases and stop < self.n_params else stop - m
+            theta[start:end] = rng.normal(0, scale * np.sqrt(2 / (n + m)), end - start)
         return theta
 
     def __call__(self, theta: ArrayLike, X: ArrayLike) -> Array:

@@ -10,7 +10,6 @@ more stable if the interval for the difference of their drawdowns lies below 0. 
 interquartile means over seeds. A run that diverges scores 0 from then on.
 """
 
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -18,6 +17,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from blr_ref import DomainError, rl
+from blr_ref._experiments.intervals import interval
 from blr_ref._experiments.making import Run
 from blr_ref._experiments.results import Numbers
 from blr_ref._types import Array
@@ -72,16 +72,6 @@ def level(blocks: Array) -> Array:
 def drawdown(blocks: Array) -> Array:
     peak = np.maximum.accumulate(blocks, axis=-1)
     return 1 - np.divide(blocks, peak, out=np.zeros(blocks.shape), where=peak > 0).mean(axis=-1)
-
-
-def interval(combine: Callable[..., Any], *samples: Array) -> list[Any]:
-    """A function of interquartile means over seeds, and the ends of its 95% bootstrap interval."""
-    from scipy.stats import trim_mean
-
-    rng = np.random.default_rng(0)
-    draws = [trim_mean(x[rng.integers(len(x), size=(len(x), 5000))], 0.25) for x in samples]
-    low, high = np.percentile(combine(*draws), [2.5, 97.5], axis=0)
-    return [combine(*(trim_mean(x, 0.25) for x in samples)), low, high]
 
 
 def compare(ours: Array, control: Array) -> Numbers:

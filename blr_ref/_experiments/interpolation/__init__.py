@@ -1,0 +1,1 @@
+"""Park, Pelakh & Wojtowytsch 2023: minimum-norm interpolation by shallow ReLU networks."""

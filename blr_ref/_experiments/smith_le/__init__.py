@@ -1,0 +1,1 @@
+"""Smith & Le 2018: evidence, and the noise of SGD."""
