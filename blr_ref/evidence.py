@@ -1,0 +1,169 @@
+"""The evidence p(y) = ∫ p(y | θ) p(θ) dθ of a model, and its Occam factor (Smith & Le, §2).
+
+    log p(y) ≈ log p(y | m) − δ‖m‖²/2 − ½ log det(∇²ℓ(m)/δ)
+
+at a minimum m of the risk ℓ. A risk omits constants: p(y, θ) = exp(c − ℓ(θ)). Everything here
+restores c, so that models with different priors, sizes and noise levels can be compared.
+"""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _checks
+from ._types import Array, Seed
+from .algorithms.laplace import laplace_approximation
+from .expectations import _Expectation
+from .families._gaussian import LOG_2PI, GaussianFamily
+from .families.full import Gaussian
+from .losses import _finite
+from .risk import Risk
+from .rule import bayes_objective
+
+__all__ = ["evidence_bound", "importance_evidence", "laplace_evidence"]
+
+_BLOCK = 1024  # draws held in memory at once
+
+
+@dataclass(frozen=True, eq=False)
+class LaplaceEvidence:
+    """Laplace's estimate, log_evidence = log_occam_factor − cost.
+
+    Attributes
+    ----------
+    q : Gaussian
+        N(m, ∇²ℓ(m)⁻¹).
+    cost : float
+        δ‖m‖²/2 − log p(y | m), the depth of the minimum.
+    log_occam_factor : float
+        −½ log det(∇²ℓ(m)/δ), its breadth: the log of q's volume over the prior's.
+    converged : bool
+    """
+
+    q: Gaussian
+    log_evidence: float
+    cost: float
+    log_occam_factor: float
+    converged: bool
+
+
+@dataclass(frozen=True)
+class SampledEvidence:
+    """The log of the mean of some weights r, and how many equal ones they are worth: (Σr)²/Σr²."""
+
+    log_evidence: float
+    effective_sample_size: float
+
+
+def laplace_evidence(
+    risk: Risk, start: ArrayLike | None = None, *, steps: int = 200, tolerance: float = 1e-8
+) -> LaplaceEvidence:
+    """Estimate log p(y) from the depth and breadth of a minimum; exact for linear regression.
+
+    Parameters
+    ----------
+    risk : Risk
+        Every prior precision must be positive. With the squared loss, an example's weight is its
+        noise precision, and one of weight 0 is left out. With the others it is a number of copies.
+    start : vector
+        Where to look for the minimum. A linear model needs none. For a network the estimate
+        covers this one minimum, and not its images under swaps of the hidden units.
+    steps, tolerance
+        As for `algorithms.laplace_approximation`.
+
+    Examples
+    --------
+    >>> from blr_ref import Linear
+    >>> fit = laplace_evidence(Risk(Linear(1), [[1.0]], [3.0], likelihood="squared"))
+    >>> round(fit.log_evidence, 6)  # log N(3 | 0, 3)
+    -2.968245
+    >>> round(fit.log_occam_factor, 6)  # −½ log 3
+    -0.549306
+    """
+    of_prior, of_likelihood = _log_constants(risk)
+    if start is None:
+        if len(risk.model.sizes) > 2:
+            raise ValueError("start is needed, as a network has many minima. Pass trained weights.")
+        start = np.zeros(risk.model.n_params)
+    fit = laplace_approximation(risk, start, steps=steps, tolerance=tolerance, records=1)
+    q = fit.q
+    assert isinstance(q, Gaussian)
+    log_evidence = fit.log_evidence + of_prior + of_likelihood
+    cost = risk.value(q.mean) - of_likelihood
+    log_occam_factor = of_prior - float(q.log_pdf(q.mean))  # the ratio of the two peaks
+    return LaplaceEvidence(q, log_evidence, cost, log_occam_factor, fit.converged)
+
+
+def evidence_bound(q: GaussianFamily, risk: Risk, *, expectation: _Expectation) -> float:
+    """Compute c − L(q) = log p(y) − KL(q ‖ posterior), where L is the Bayes objective.
+
+    It is a lower bound as far as `expectation` is accurate, so not with `delta`. The risk is
+    read as in `laplace_evidence`.
+
+    Examples
+    --------
+    >>> from blr_ref import Linear, gauss_hermite
+    >>> risk = Risk(Linear(1), [[1.0]], [3.0], likelihood="squared")
+    >>> round(evidence_bound(laplace_evidence(risk).q, risk, expectation=gauss_hermite(3)), 6)
+    -2.968245
+    """
+    return sum(_log_constants(risk)) - bayes_objective(q, risk, expectation=expectation)
+
+
+def importance_evidence(
+    q: GaussianFamily, risk: Risk, *, n_samples: int, rng: Seed
+) -> SampledEvidence:
+    """Estimate log p(y) as the log of the mean of p(y, θ)/q(θ) over draws θ ~ q.
+
+    With an `effective_sample_size` under about 100 it is erratic, and mostly too low. A large
+    one says nothing about mass that q never reaches. The risk is read as in `laplace_evidence`.
+
+    Examples
+    --------
+    >>> from blr_ref import Linear
+    >>> risk = Risk(Linear(1), [[1.0]], [3.0], likelihood="squared")
+    >>> sampled = importance_evidence(laplace_evidence(risk).q, risk, n_samples=10, rng=0)
+    >>> round(sampled.log_evidence, 6), round(sampled.effective_sample_size, 6)
+    (-2.968245, 10.0)
+    """
+    constant = sum(_log_constants(risk))
+    _checks.instance("q", q, GaussianFamily, "a Gaussian")
+    risk._check_size("q", q.mean.size)
+    n, generator = _checks.count("n_samples", n_samples), _checks.generator(rng)
+    blocks = (q.sample(min(_BLOCK, n - done), generator) for done in range(0, n, _BLOCK))
+    logs = [constant - _finite("value", risk._values(b)) - q.log_pdf(b) for b in blocks]
+    return _average_weights(np.hstack(logs))
+
+
+def _average_weights(log_weights: Array) -> SampledEvidence:
+    top = log_weights.max()
+    r = np.exp(log_weights - top)
+    return SampledEvidence(float(top + np.log(r.mean())), float(r.sum() ** 2 / (r @ r)))
+
+
+def _log_constants(risk: Risk) -> tuple[float, float]:
+    """The prior's and the likelihood's shares of c."""
+    _checks.instance("risk", risk, Risk, "a Risk, whose likelihood has known constants")
+    delta = np.broadcast_to(risk.prior_precision, risk.model.n_params)
+    if not delta.all():
+        raise ValueError(
+            f"the risk's prior_precision is 0 for parameter {delta.argmin()}, and a flat prior has "
+            "no evidence. Make it positive, for the intercepts and biases too."
+        )
+    if risk.likelihood == "smoothed_hinge":
+        warnings.warn(
+            "the smoothed hinge is no log probability, so this is E[exp(−loss)] under the prior, "
+            "not a probability of the labels. To compare models, use likelihood='logistic'.",
+            stacklevel=3,
+        )
+    if risk.likelihood != "squared":
+        return _log_peak(delta), 0.0
+    w = risk._data.w
+    return _log_peak(delta), risk.model.sizes[-1] * _log_peak(w[w > 0])
+
+
+def _log_peak(precisions: Array) -> float:
+    """Σ log N(0 | 0, 1/precision)."""
+    return float((np.log(precisions) - LOG_2PI).sum() / 2)
