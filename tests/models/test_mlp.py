@@ -104,3 +104,28 @@ def test_init_draws_glorot_weights_and_zero_biases():
     weights, biases = np.split(blr.MLP([100, 60]).init(0), [6000])
     assert weights.var() == pytest.approx(2 / 160, rel=4 * np.sqrt(2 / 6000))
     assert biases.tolist() == [0] * 60
+
+
+def test_is_weight_marks_each_layers_matrix_and_not_its_biases():
+    assert blr.MLP([2, 3, 1]).is_weight.tolist() == [1] * 6 + [0] * 3 + [1] * 3 + [0]
+    assert blr.Linear(2).is_weight.tolist() == [True, True, False]
+
+
+@pytest.mark.parametrize("hidden_biases", [False, True])
+def test_scale_multiplies_the_start(hidden_biases):
+    model = blr.MLP([2, 5, 4, 3])
+    plain = model.init(0, hidden_biases=hidden_biases)
+    assert_close(model.init(0, scale=3, hidden_biases=hidden_biases), 3 * plain, 1e-14)
+    assert np.count_nonzero(plain[~model.is_weight]) == (9 if hidden_biases else 0)
+    assert not plain[-3:].any()
+
+
+def test_hidden_biases_are_drawn_like_their_weights():
+    biases = blr.MLP([1, 5000, 1]).init(0, scale=2, hidden_biases=True)[5000:10_000]
+    assert np.mean(biases**2) == pytest.approx(4 * 2 / 5001, rel=4 * np.sqrt(2 / 5000))
+
+
+@pytest.mark.parametrize("scale", [0, -1, np.nan])
+def test_a_scale_must_be_positive_and_finite(scale):
+    with pytest.raises(ValueError, match="scale must be"):
+        blr.MLP([1, 2, 1]).init(0, scale=scale)
