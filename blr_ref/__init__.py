@@ -5,6 +5,8 @@
 
 from . import algorithms, datasets, rl
 from ._checks import DomainError
+from .barron import barron_norm, minimum_barron_norm, weight_norm
+from .evidence import evidence_bound, importance_evidence, laplace_evidence
 from .expectations import delta, gauss_hermite, monte_carlo
 from .families.base import ExponentialFamily
 from .families.bernoulli import Bernoulli
@@ -26,6 +28,7 @@ from .models.linear import Linear
 from .models.mlp import MLP
 from .risk import Risk, minibatches
 from .rule import bayes_objective, positive_step, step
+from .sgd_noise import noise_scale, sgd_covariance
 from .verify import check_family, check_loss
 
 __version__ = "0.1.0"
@@ -50,18 +53,26 @@ __all__ = [
     "Risk",
     "Uniform",
     "algorithms",
+    "barron_norm",
     "bayes_objective",
     "check_family",
     "check_loss",
     "datasets",
     "delta",
+    "evidence_bound",
     "gauss_hermite",
+    "importance_evidence",
+    "laplace_evidence",
     "learn",
     "minibatches",
+    "minimum_barron_norm",
     "monte_carlo",
     "natural_gradient",
     "natural_gradient_via_fisher",
+    "noise_scale",
     "positive_step",
     "rl",
+    "sgd_covariance",
     "step",
+    "weight_norm",
 ]

@@ -146,7 +146,7 @@ def count(name: str, value: Any, minimum: int = 1) -> int:
 def batch_size(value: Any, n_examples: int) -> int:
     if (result := count("batch_size", value)) > n_examples:
         raise ValueError(
-            f"batch_size is {result}, but the loss has only {n_examples} examples. Lower it."
+            f"batch_size is {result}, but there are only {n_examples} examples. Lower it."
         )
     return result
 

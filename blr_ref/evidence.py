@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _checks
+from . import _checks, expectations
 from ._types import Array, Seed
 from .algorithms.laplace import laplace_approximation
 from .expectations import _Expectation
@@ -83,6 +83,11 @@ def laplace_evidence(
     -0.549306
     """
     of_prior, of_likelihood = _log_constants(risk)
+    if risk._has_kinks:
+        raise ValueError(
+            "risk has a ReLU network, whose Hessian misses its kinks. Use activation='tanh', or "
+            "fit a q with ivon and take its evidence_bound."
+        )
     if start is None:
         if len(risk.model.sizes) > 2:
             raise ValueError("start is needed, as a network has many minima. Pass trained weights.")
@@ -109,6 +114,9 @@ def evidence_bound(q: GaussianFamily, risk: Risk, *, expectation: _Expectation) 
     >>> round(evidence_bound(laplace_evidence(risk).q, risk, expectation=gauss_hermite(3)), 6)
     -2.968245
     """
+    _checks.instance("q", q, GaussianFamily, "a Gaussian, such as a result's .q")
+    if expectation is expectations.delta:
+        warnings.warn("under the delta method this is no bound. Sample from q.", stacklevel=2)
     return sum(_log_constants(risk)) - bayes_objective(q, risk, expectation=expectation)
 
 

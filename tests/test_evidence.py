@@ -120,3 +120,12 @@ def test_bad_input_is_explained():
         importance_evidence(blr.Gaussian([0], precision=1), small(), n_samples=5, rng=0)
     with pytest.raises(ValueError, match="n_samples"):
         importance_evidence(blr.Gaussian([0, 0], precision=1), small(), n_samples=0, rng=0)
+
+
+def test_a_relu_network_and_the_delta_method_are_flagged():
+    network = blr.MLP([1, 1, 1], activation="relu")
+    risk = blr.Risk(network, [0.0, 1.0], [0.0, 1.0], likelihood="squared")
+    with pytest.raises(ValueError, match="activation='tanh'"):
+        blr.laplace_evidence(risk, np.ones(4))
+    with pytest.warns(UserWarning, match="no bound"):
+        blr.evidence_bound(blr.Gaussian(np.ones(4), precision=1), risk, expectation=blr.delta)

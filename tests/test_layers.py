@@ -15,7 +15,16 @@ LAYERS = {
     "problems": ["likelihoods", "losses", "models", "risk"],
     "rule": ["_pathwise", "expectations", "fisher_route", "gradients", "learning", "rule"],
     "algorithms": ["algorithms", "rl"],
-    "users": ["__init__", "fitting", "plot", "sklearn", "verify"],
+    "users": [
+        "__init__",
+        "barron",
+        "evidence",
+        "sgd_noise",
+        "fitting",
+        "plot",
+        "sklearn",
+        "verify",
+    ],
     "experiments": ["_experiments"],
     "entry": ["__main__", "_cli"],
 }

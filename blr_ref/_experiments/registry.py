@@ -31,6 +31,11 @@ FIGURES = (
     Entry("positive", ".classroom.positive", "Keeping the precision positive definite"),
     Entry("mixture", ".classroom.mixture", "A mixture of Gaussians finds every mode"),
     Entry("inference", ".classroom.inference", "Kalman, forward-backward, EM and CVI as the rule"),
+    Entry("evidence", ".smith_le.evidence", "Smith & Le: evidence rejects random labels"),
+    Entry("batch-size", ".smith_le.batch_size", "Smith & Le: the best batch size, and its scaling"),
+    Entry("minimum-norm", ".interpolation.minimum_norm", "Park et al.: vanishing weight decay"),
+    Entry("implicit-bias", ".interpolation.implicit_bias", "Park et al.: no weight decay at all"),
+    Entry("symmetry", ".interpolation.symmetry", "Park et al.: a radial bump in many dimensions"),
 )
 
 

@@ -104,7 +104,7 @@ def untouchable():
 
 @pytest.mark.parametrize("name", NAMES)
 def test_a_batch_larger_than_the_data_is_refused(name):
-    with pytest.raises(ValueError, match="batch_size is 13, but the loss has only 12"):
+    with pytest.raises(ValueError, match="batch_size is 13, but there are only 12"):
         run(name, oracles.random_risk(blr.Linear(2), "logistic"), batch_size=13)
 
 

@@ -189,7 +189,8 @@ def draw(result: Numbers) -> "Figure":
         axes.plot(x, values[0], color=color, marker=marker, label=label)
         style.band(axes, x, values[1], values[2], color)
 
-    sizes, exact = p["sizes"], {"color": style.BLACK, "marker": "+", "ls": "", "ms": 9}
+    sizes = p["sizes"]
+    exact: dict[str, Any] = {"color": style.BLACK, "marker": "+", "ls": "", "ms": 9}
     for side in (-1, 1):
         fits.axvspan(side, 2 * side, color="#EEEEEE", linewidth=0)
     fits.plot(CANVAS, np.abs(CANVAS), ":", color=style.BLACK, label="|x|", zorder=3)

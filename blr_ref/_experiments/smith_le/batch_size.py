@@ -142,7 +142,7 @@ def compute(run: Run) -> Numbers:
         "full_decay": replace(full, decay=p.decay),
         "small_decay": replace(small, decay=p.decay),
     }
-    studies = {
+    studies: dict[str, dict[Any, Any]] = {
         "rate": {rate: replace(full, rate=rate) for rate in p.rates},
         "momentum": {round(1 / (1 - m), 9): replace(full, momentum=m) for m in p.momenta},
         "size": {n: replace(full, n_examples=n) for n in p.sizes},
@@ -227,8 +227,8 @@ def draw(result: Numbers) -> "Figure":
             label = "{} units: {:.2f} [{:.2f}, {:.2f}]".format(width, *fit["exponent"])
             _bars(axes, fit["factors"], fit["best_batch"], color=color, marker=marker, label=label)
         fit = statistics["scaling"][names[0]]
-        x, y = np.array(fit["factors"]), np.array(fit["best_batch"][0])
-        axes.plot(x, x * np.exp(np.log(y / x).mean()), "--", color=style.GREY, linewidth=1)
+        at, best = np.array(fit["factors"]), np.array(fit["best_batch"][0])
+        axes.plot(at, at * np.exp(np.log(best / at).mean()), "--", color=style.GREY, linewidth=1)
         axes.set(xscale="log", yscale="log", xlabel=xlabel, ylabel="best batch size", ylim=(4, 300))
         _ticks(axes.xaxis, fit["factors"])
         _ticks(axes.yaxis, [5, 10, 20, 50, 100])

@@ -54,7 +54,7 @@ def _split(task: Task) -> list[tuple[Array, Array]]:
     (images, digit), rng = datasets.digits(), np.random.default_rng(task.seed)
     rows, n = rng.permutation(np.flatnonzero(digit <= 1)), task.protocol.n_train
     X = images[rows].reshape(len(rows), -1)
-    y = digit[rows] if task.labels == "true" else rng.integers(2, size=len(rows))
+    y = digit[rows] if task.labels == "true" else 1.0 * rng.integers(2, size=len(rows))
     return [(X[:n], y[:n]), (X[n:], y[n:])]
 
 
