@@ -1,0 +1,162 @@
+"""A posterior on disk: a zip of a JSON header and NumPy arrays, as `docs/saving.md` describes."""
+
+import io
+import json
+import os
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .. import _checks
+from .._files import write_atomically
+from ..families.diagonal import DiagonalGaussian
+from ..families.full import Gaussian
+from ..likelihoods import _LIKELIHOODS
+from ..models.linear import Linear
+from ..models.mlp import MLP
+from ._inputs import CLASSIFIERS, Encoding
+from ._problem import Solution
+
+FORMAT, VERSION = "blr_ref.Posterior", 1
+
+Location = str | os.PathLike[str]
+
+_FAMILIES = {"full": Gaussian, "diagonal": DiagonalGaussian}
+# What zipfile, json, NumPy and our own checks raise on bytes that they cannot make sense of.
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    LookupError,
+    OSError,
+    OverflowError,
+    RuntimeError,
+    TypeError,
+    ValueError,
+)
+
+
+def write(
+    path: Location, solution: Solution, encoding: Encoding, model: MLP, likelihood: str
+) -> None:
+    path = _path(path)
+    header = {
+        "format": FORMAT,
+        "version": VERSION,
+        "likelihood": likelihood,
+        "family": "full" if solution.q.precision.ndim == 2 else "diagonal",
+        "sizes": model.sizes,
+        "activation": None if isinstance(model, Linear) else model.activation,
+        "converged": bool(solution.converged),
+        "noise_precision": float(solution.noise_precision),
+        "feature_names": encoding.feature_names,
+        "y_center": encoding.y_center,
+        "y_scale": encoding.y_scale,
+    }
+    arrays = {
+        "mean": solution.q.mean,
+        "precision": solution.q.precision,
+        "prior_precision": solution.prior_precision,
+        "history": solution.history,
+        "x_center": encoding.x_center,
+        "x_scale": encoding.x_scale,
+        "constant": encoding.constant,
+    }
+    if type(model) not in (Linear, MLP):
+        raise TypeError(f"only a Linear or an MLP can be saved, not a {type(model).__name__}.")
+    if encoding.classes is not None:
+        if encoding.classes.dtype == object:
+            raise TypeError(
+                f"labels of type {type(encoding.classes[0]).__name__} cannot be saved without "
+                "pickle. Fit again with labels that are text, numbers or booleans."
+            )
+        arrays["classes"] = encoding.classes
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:  # A bare ZipInfo has no date, so bytes repeat.
+        archive.writestr(zipfile.ZipInfo("header.json"), json.dumps(header, indent=1))
+        for name, values in arrays.items():
+            member = io.BytesIO()
+            np.save(member, values, allow_pickle=False)
+            archive.writestr(zipfile.ZipInfo(f"{name}.npy"), member.getvalue())
+    try:
+        write_atomically({path.resolve(): buffer.getvalue()})
+    except OSError as error:  # Name the caller's path, not the temporary one.
+        raise OSError(error.errno, f"cannot save here ({error.strerror})", str(path)) from None
+
+
+def read(path: Location) -> tuple[Solution, Encoding, MLP, str]:
+    contents = _path(path).read_bytes()
+    try:
+        with zipfile.ZipFile(io.BytesIO(contents)) as archive:
+            header = json.loads(archive.read("header.json"))
+            _checks.choice("format", header["format"], [FORMAT])
+            if (version := _checks.count("version", header["version"])) <= VERSION:
+                return _parts(header, archive)
+    except _DAMAGE as error:
+        cause = f"missing: {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
+        raise ValueError(
+            f"{path} is damaged, or was not written by Posterior.save ({cause}). "
+            "Restore it from a copy, or fit and save again."
+        ) from None
+    raise ValueError(
+        f"{path} has format version {version}, from a newer blr_ref. This one reads up to "
+        f"version {VERSION}: upgrade it."
+    )
+
+
+def _path(path: Location) -> Path:
+    _checks.instance("path", path, str | os.PathLike, "a string or a Path")
+    return Path(path).expanduser()
+
+
+def _parts(header: dict[str, Any], archive: zipfile.ZipFile) -> tuple[Solution, Encoding, MLP, str]:
+    """Rebuild a posterior's parts, and check that they fit one another."""
+
+    def member(name: str, shape: tuple[int, ...] | None = None) -> Any:
+        # Reading a member whole is what makes zipfile verify its checksum.
+        values = np.load(io.BytesIO(archive.read(f"{name}.npy")), allow_pickle=False)
+        if shape not in (None, values.shape):
+            raise ValueError(f"{name} has shape {values.shape}, not {shape}")
+        return values
+
+    def positive(name: str, size: int) -> Any:
+        values = _checks.vector(name, member(name), size)
+        _checks.positive(name, values.min())
+        return values
+
+    likelihood = _checks.choice("likelihood", header["likelihood"], _LIKELIHOODS)
+    family = _FAMILIES[_checks.choice("family", header["family"], _FAMILIES)]
+    sizes, activation = header["sizes"], header["activation"]
+    model = Linear(*sizes) if activation is None else MLP(sizes, activation=activation)
+    d, outputs, size = model.sizes[0], model.sizes[-1], model.n_params
+    if (outputs > 1) != (likelihood == "softmax"):
+        raise ValueError(f"{outputs} outputs do not suit likelihood={likelihood!r}")
+    if (names := header["feature_names"]) is not None:
+        names = tuple(map(str, names))
+        if not len(names) == len(set(names)) == d:
+            raise ValueError(f"feature_names does not name {d} columns")
+    _checks.instance("converged", header["converged"], bool, "true or false")
+    precision = member("precision", (size,) * family._curvature_ndim)
+    solution = Solution(
+        family(member("mean", (size,)), precision=precision),
+        _checks.vector("history", member("history")),
+        header["converged"],
+        _checks.non_negative_array(
+            "prior_precision", member("prior_precision", (size,)), size, "parameter"
+        ),
+        _checks.positive("noise_precision", header["noise_precision"]),
+    )
+    classified = likelihood in CLASSIFIERS
+    encoding = Encoding(
+        names,
+        _checks.frozen(member("classes", (max(outputs, 2),))) if classified else None,
+        _checks.vector("x_center", member("x_center"), d),
+        positive("x_scale", d),
+        _checks.number("y_center", header["y_center"]),
+        _checks.positive("y_scale", header["y_scale"]),
+        member("constant", (d,)).astype(bool),
+    )
+    return solution, encoding, model, likelihood

@@ -1,0 +1,201 @@
+"""What `fit` returns: q, read in the data's own units."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _checks
+from .._types import Array
+from ..families._gaussian import GaussianFamily
+from ..models.mlp import MLP
+from . import _predict, _storage, _summary
+from ._inputs import Encoding
+from ._problem import Solution
+
+
+class Posterior:
+    """A Gaussian over a model's parameters, made by `fit` or `load`.
+
+    `q` and `prior_precision` belong to the model on standardised data. Everything else is in the
+    data's units.
+    """
+
+    def __init__(self, solution: Solution, encoding: Encoding, model: MLP, likelihood: str) -> None:
+        self._solution = solution._replace(
+            history=_checks.frozen(np.array(solution.history, dtype=np.float64)),
+            prior_precision=_checks.frozen(np.full(model.n_params, solution.prior_precision)),
+        )
+        self._encoding, self._model, self._likelihood = encoding, model, likelihood
+
+    def __repr__(self) -> str:
+        return (
+            f"<Posterior of {self.model!r}, likelihood={self.likelihood!r}, "
+            f"elbo={self.elbo:.6g}, converged={self.converged}>"
+        )
+
+    @property
+    def q(self) -> GaussianFamily:
+        """The Gaussian over the model's parameters, on standardised data."""
+        return self._solution.q
+
+    @property
+    def elbo(self) -> float:
+        """The lower bound on the log evidence, constants included."""
+        return float(self.history[-1])
+
+    @property
+    def converged(self) -> bool:
+        """Whether the fit met its stopping criterion."""
+        return bool(self._solution.converged)
+
+    @property
+    def history(self) -> Array:
+        """The evidence bound after each step."""
+        return self._solution.history
+
+    @property
+    def model(self) -> MLP:
+        """The model, which takes standardised inputs."""
+        return self._model
+
+    @property
+    def likelihood(self) -> str:
+        """The likelihood's name."""
+        return self._likelihood
+
+    @property
+    def classes(self) -> NDArray[Any] | None:
+        """The labels in sorted order, or None unless classifying."""
+        return self._encoding.classes
+
+    @property
+    def feature_names(self) -> tuple[str, ...] | None:
+        """The names of the columns, or None if X had none."""
+        return self._encoding.feature_names
+
+    @property
+    def prior_precision(self) -> Array:
+        """The prior's precision for each parameter of `q`, given or learned."""
+        return self._solution.prior_precision
+
+    @property
+    def noise_precision(self) -> float | None:
+        """One over the variance of the noise in y, or None unless the likelihood is "squared"."""
+        if self.likelihood != "squared":
+            return None
+        return float(self._solution.noise_precision / self._encoding.y_scale**2)
+
+    @property
+    def coefficients(self) -> Array:
+        """A linear model's mean slopes, then its intercept. A softmax has a column a class."""
+        self._require_linear()
+        mean = self._in_data_units(self.q.mean)
+        mean[-1] += self._encoding.y_center
+        return mean
+
+    @property
+    def coefficient_covariance(self) -> Array:
+        """The covariance of ``coefficients.ravel()``."""
+        root = self._coefficient_root().reshape(self.model.n_params, -1)
+        return root.T @ root
+
+    def intervals(self, level: float = 0.95) -> tuple[Array, Array]:
+        """The lower and the upper ends of a central credible interval for each coefficient."""
+        low, high = _tails("level", level)
+        marginals = _predict._Normal(self.coefficients, self._coefficient_std())
+        return marginals.quantile(low), marginals.quantile(high)
+
+    def predict(self, X: Any, *, interval: float | None = None) -> Any:
+        """Predict for each row of X, averaging over the posterior.
+
+        A row's prediction is the same on every call, whichever rows come with it.
+
+        Parameters
+        ----------
+        X : array or data frame
+            If it and the fitted data both have column names, columns are matched by name.
+        interval : number between 0 and 1, optional
+            The probability of a central interval: of a new observation for "squared" and
+            "poisson", and otherwise of the class probability.
+
+        Returns
+        -------
+        mean, or (mean, low, high) with `interval`
+            The expected target or count, the probability of ``classes[1]``, or for a softmax a
+            row of probabilities. The smoothed hinge is no log probability: its exp(−ℓ) is
+            normalised over the two classes, which ranks rows but is not calibrated.
+        """
+        tails = () if interval is None else _tails("interval", interval)
+        encoding, noise = self._encoding, self._solution.noise_precision**-0.5
+        X = encoding.transform(X)
+        result = _predict.predict(self.q, self.model, self.likelihood, noise, X, tails)
+        result = encoding.y_center + encoding.y_scale * result
+        return tuple(result) if tails else result[0]
+
+    def predict_label(self, X: Any) -> NDArray[Any]:
+        """The most probable class of each row, as one of the labels that were fitted."""
+        if self.classes is None:
+            raise ValueError(
+                f"predict_label needs classes, and likelihood={self.likelihood!r} has none. "
+                "Use predict."
+            )
+        p = self.predict(X)
+        return self.classes[p.argmax(axis=1) if p.ndim == 2 else (p > 0.5).astype(np.intp)]
+
+    def summary(self, level: float = 0.95) -> str:
+        """A report to print: the fit, and a linear model's coefficients with their intervals."""
+        _tails("level", level)
+        return _summary.summary(self, level)
+
+    def save(self, path: _storage.Location) -> None:
+        """Write to exactly this path, without pickle. A failure leaves any old file intact."""
+        _storage.write(path, self._solution, self._encoding, self.model, self.likelihood)
+
+    @classmethod
+    def load(cls, path: _storage.Location) -> Self:
+        """Read a posterior that `save` wrote. A damaged or newer file raises ValueError."""
+        return cls(*_storage.read(path))
+
+    def _require_linear(self) -> None:
+        if len(self.model.sizes) > 2:
+            raise _NoCoefficients(
+                f"only a linear model has coefficients, and this is {self.model!r}. "
+                "Use predict(X, interval=0.9), or q for the weights."
+            )
+
+    def _in_data_units(self, thetas: Array) -> Array:
+        """The linear part of the map from θ to coefficients: wᵀ(x − c)/s + b, multiplied out."""
+        e, (d, outputs) = self._encoding, self.model.sizes
+        table = e.y_scale * thetas.reshape(*thetas.shape[:-1], d + 1, outputs)
+        table[..., :-1, :] /= e.x_scale[:, None]
+        table[..., -1, :] -= e.x_center @ table[..., :-1, :]
+        return table[..., 0] if outputs == 1 else table
+
+    def _coefficient_root(self) -> Array:
+        """R, where the coefficients' covariance is RᵀR."""
+        self._require_linear()
+        return self._in_data_units(self.q._precision.color(np.eye(self.model.n_params)))
+
+    def _coefficient_std(self) -> Array:
+        if self.q.precision.ndim == 2:
+            return np.hypot.reduce(self._coefficient_root(), axis=0)
+        # Independent terms add in squares, and a wide model has no room for a matrix.
+        e, (d, outputs) = self._encoding, self.model.sizes
+        std = e.y_scale * self.q.std.reshape(d + 1, outputs)
+        std[:-1] /= e.x_scale[:, None]
+        std[-1] = np.hypot.reduce(np.append(e.x_center, 1.0)[:, None] * std, axis=0)
+        return std[:, 0] if outputs == 1 else std
+
+
+class _NoCoefficients(AttributeError, ValueError):
+    """Asked of a network. As an AttributeError, it lets `hasattr` answer."""
+
+
+load = Posterior.load
+
+
+def _tails(name: str, level: Any) -> tuple[float, float]:
+    if not 0 < (level := _checks.number(name, level)) < 1:
+        raise ValueError(f"{name} must lie between 0 and 1, as in 0.9, not {level:g}.")
+    return (1 - level) / 2, (1 + level) / 2
