@@ -21,6 +21,7 @@ from .families.normal_wishart import NormalWishart
 from .families.product import Product
 from .families.uniform import Uniform
 from .fisher_route import natural_gradient_via_fisher
+from .fitting import Posterior, fit
 from .gradients import natural_gradient
 from .learning import learn
 from .losses import Loss
@@ -32,6 +33,8 @@ from .sgd_noise import noise_scale, sgd_covariance
 from .verify import check_family, check_loss
 
 __version__ = "0.1.0"
+
+load = Posterior.load
 
 __all__ = [
     "Bernoulli",
@@ -49,6 +52,7 @@ __all__ = [
     "MLP",
     "Mixture",
     "NormalWishart",
+    "Posterior",
     "Product",
     "Risk",
     "Uniform",
@@ -60,10 +64,12 @@ __all__ = [
     "datasets",
     "delta",
     "evidence_bound",
+    "fit",
     "gauss_hermite",
     "importance_evidence",
     "laplace_evidence",
     "learn",
+    "load",
     "minibatches",
     "minimum_barron_norm",
     "monte_carlo",

@@ -12,7 +12,7 @@ PACKAGE = Path(__file__).parents[1] / "blr_ref"
 LAYERS = {
     "ground": ["_checks", "_files", "_kernels", "_types", "datasets"],
     "families": ["families"],
-    "problems": ["likelihoods", "losses", "models", "risk"],
+    "problems": ["_marginals", "likelihoods", "losses", "models", "risk"],
     "rule": ["_pathwise", "expectations", "fisher_route", "gradients", "learning", "rule"],
     "algorithms": ["algorithms", "rl"],
     "users": [

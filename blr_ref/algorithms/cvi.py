@@ -17,9 +17,10 @@ from numpy.typing import ArrayLike
 from scipy.linalg import cho_solve, solve_triangular
 
 from .. import _checks
+from .._marginals import _expected_logistic
 from .._types import Array
 from ..families._precision import DensePrecision
-from ..likelihoods import _logistic, _logistic_bend, _logistic_slope, _targets
+from ..likelihoods import _targets
 from ..rule import _descend
 
 __all__ = ["GPClassifier", "SitePosterior", "conjugate_computation_vi", "gp_classification"]
@@ -198,32 +199,6 @@ def gp_classification(
         tolerance=tolerance,
     )
     return GPClassifier(posterior, X, kernel)
-
-
-def _expected_logistic(m: Array, v: Array, y: Array) -> Array:
-    """E[ℓ], E[ℓ′] and E[ℓ″] of the logistic loss under N(m, v), to about 1e-13 for any v.
-
-    Gauss–Hermite nodes of a wide Gaussian step over the bend of ℓ. But ℓ = E[max(ε − yf, 0)] for a
-    logistic variable ε, so either f or ε can be integrated first. The trapezoid rule takes the
-    narrower of the two, along which the rest is smooth.
-    """
-    from scipy.special import ndtr
-
-    def normal(z: Array) -> Array:
-        return np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)
-
-    spacing, wide, result = 0.5, v > 1, np.empty((3, m.size))
-    nodes, columns = spacing * np.arange(-80, 81), np.array([m, np.sqrt(v), y])[..., None]
-
-    mean, std, sign = columns[:, ~wide]
-    terms = [of(mean + std * nodes, sign) for of in (_logistic, _logistic_slope, _logistic_bend)]
-    result[:, ~wide] = np.array(terms) @ (spacing * normal(nodes))
-
-    mean, std, sign = columns[:, wide]
-    z = (nodes - sign * mean) / std
-    terms = [std * (z * ndtr(z) + normal(z)), -sign * ndtr(z), normal(z) / std]
-    result[:, wide] = np.array(terms) @ (spacing * _logistic_bend(nodes, 1.0))
-    return result
 
 
 def _gram(kernel: _Kernel, A: Array, B: Array) -> Array:

@@ -1,0 +1,6 @@
+"""`fit`: from a table of data to a posterior, in one call."""
+
+from ._fit import fit
+from .posterior import Posterior
+
+__all__ = ["Posterior", "fit"]
