@@ -1,0 +1,252 @@
+"""`fit` as scikit-learn estimators, for pipelines, cross-validation and grid searches."""
+
+import numbers
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _checks
+from ._types import Array
+from .fitting._fit import fit as _fit
+from .models.mlp import MLP
+
+try:
+    from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+    from sklearn.utils.multiclass import check_classification_targets
+    from sklearn.utils.validation import check_is_fitted, validate_data
+except ImportError as error:
+    raise ImportError(
+        "blr_ref.sklearn needs scikit-learn 1.6 or later: pip install 'scikit-learn>=1.6'. "
+        "blr_ref.fit works without it."
+    ) from error
+
+__all__ = ["BLRClassifier", "BLRRegressor"]
+
+
+class _Estimator(BaseEstimator):
+    """What the two share. As scikit-learn asks, settings are checked only when fitting."""
+
+    def _fit_posterior(self, given: Any, X: Array, y: Any, n_outputs: int, **settings: Any) -> None:
+        """`given` is the caller's X, and `X` its checked form."""
+        hidden, rng = self.hidden_layer_sizes, self.random_state
+        if isinstance(hidden, numbers.Integral):
+            hidden = (hidden,)
+        _checks.instance("hidden_layer_sizes", hidden, tuple | list, "a tuple such as (16, 16)")
+        sizes = [X.shape[1], *(_checks.count("hidden_layer_sizes", n) for n in hidden), n_outputs]
+        if isinstance(rng, np.random.RandomState):
+            rng = rng.randint(2**31 - 1)
+        self.posterior_ = _fit(
+            given if hasattr(self, "feature_names_in_") else X,  # The summary keeps the names.
+            y,
+            model=MLP(sizes, activation=self.activation) if hidden else None,
+            family=self.family,
+            prior_precision=self.prior_precision,
+            standardize=self.standardize,
+            steps=self.steps,
+            rng=rng,
+            **settings,
+        )
+        self.n_iter_ = len(self.posterior_.history)
+
+    def _inputs(self, X: ArrayLike) -> Array:
+        check_is_fitted(self, "posterior_")
+        return validate_data(self, X, dtype=np.float64, reset=False)
+
+    def _coefficients(self) -> Array:
+        check_is_fitted(self, "posterior_")
+        if len(self.posterior_.model.sizes) > 2:
+            raise AttributeError("a network has no coef_ or intercept_. See posterior_.q.")
+        return np.array(self.posterior_.coefficients)
+
+
+class BLRClassifier(ClassifierMixin, _Estimator):
+    """A Bayesian classifier, whose probabilities are averaged over a Gaussian posterior.
+
+    Parameters
+    ----------
+    likelihood : {"logistic", "smoothed_hinge"}
+        "logistic" becomes a softmax for more than two classes. The hinge takes only two.
+    hidden_layer_sizes : tuple of int
+        Empty for a linear model.
+    activation : str
+        That of the hidden layers, as in `MLP`.
+    family, prior_precision, standardize, steps
+        As in `blr_ref.fit`.
+    random_state : seed, Generator, RandomState or None
+
+    Attributes
+    ----------
+    posterior_ : Posterior
+    classes_, n_features_in_, feature_names_in_, n_iter_ : as usual in scikit-learn
+    coef_, intercept_ : a linear model's posterior means, shaped as in `LogisticRegression`
+
+    Examples
+    --------
+    >>> model = BLRClassifier().fit([[0], [1], [4], [5]], ["low", "low", "high", "high"])
+    >>> model.predict([[0.5], [6.0]]).tolist()
+    ['low', 'high']
+    """
+
+    def __init__(
+        self,
+        *,
+        likelihood: str = "logistic",
+        hidden_layer_sizes: tuple[int, ...] = (),
+        activation: str = "tanh",
+        family: str = "full",
+        prior_precision: ArrayLike | str = 1.0,
+        standardize: bool = True,
+        steps: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.likelihood = likelihood
+        self.hidden_layer_sizes = hidden_layer_sizes
+        self.activation = activation
+        self.family = family
+        self.prior_precision = prior_precision
+        self.standardize = standardize
+        self.steps = steps
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = self.likelihood != "smoothed_hinge"
+        return tags
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit the posterior. A row of weight 3 counts as three copies."""
+        likelihood = _checks.choice("likelihood", self.likelihood, ("logistic", "smoothed_hinge"))
+        checked, labels = validate_data(self, X, y, dtype=np.float64)
+        check_classification_targets(labels)
+        weight = _weights(sample_weight, len(labels))
+        n_classes = len(np.unique(labels[weight > 0]))
+        if n_classes < 2:
+            raise ValueError("y holds only one class with any weight. A classifier needs two.")
+        if n_classes > 2 and likelihood == "smoothed_hinge":
+            raise ValueError(
+                f"Only binary classification is supported. y holds {n_classes} classes: use "
+                "likelihood='logistic', or wrap the hinge in OneVsRestClassifier."
+            )
+        likelihood, n_outputs = ("softmax", n_classes) if n_classes > 2 else (likelihood, 1)
+        self._fit_posterior(
+            X, checked, labels, n_outputs, likelihood=likelihood, sample_weight=weight
+        )
+        self.classes_ = np.unique(labels)
+        return self
+
+    def predict_proba(self, X: ArrayLike) -> Array:
+        """The probability of each of `classes_`, one a column; 0 for a class without weight."""
+        X = self._inputs(X)
+        p, result = self.posterior_.predict(X), np.zeros((len(X), len(self.classes_)))
+        columns = np.searchsorted(self.classes_, self.posterior_.classes)
+        result[:, columns] = p if p.ndim == 2 else np.column_stack([1 - p, p])
+        return result
+
+    def predict(self, X: ArrayLike) -> Any:
+        """The most probable class."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    @property
+    def coef_(self) -> Array:
+        return self._coefficients().reshape(self.n_features_in_ + 1, -1)[:-1].T
+
+    @property
+    def intercept_(self) -> Array:
+        return self._coefficients().reshape(self.n_features_in_ + 1, -1)[-1]
+
+
+class BLRRegressor(RegressorMixin, _Estimator):
+    """Bayesian regression of one real target, or of counts.
+
+    Parameters
+    ----------
+    likelihood : {"squared", "poisson"}
+    noise_precision : float or None
+        For "squared", in the units of y. None learns it.
+    hidden_layer_sizes, activation, family, prior_precision, standardize, steps, random_state
+        As in `BLRClassifier`.
+
+    Attributes
+    ----------
+    posterior_ : Posterior
+    n_features_in_, feature_names_in_, n_iter_ : as usual in scikit-learn
+    coef_, intercept_ : a linear model's posterior means, in the data's units
+
+    Examples
+    --------
+    >>> model = BLRRegressor(noise_precision=1e6).fit([[0], [1], [2]], [1, 3, 5])
+    >>> model.predict([[3]]).round(3)
+    array([7.])
+    """
+
+    def __init__(
+        self,
+        *,
+        likelihood: str = "squared",
+        hidden_layer_sizes: tuple[int, ...] = (),
+        activation: str = "tanh",
+        family: str = "full",
+        prior_precision: ArrayLike | str = 1.0,
+        noise_precision: float | None = None,
+        standardize: bool = True,
+        steps: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.likelihood = likelihood
+        self.hidden_layer_sizes = hidden_layer_sizes
+        self.activation = activation
+        self.family = family
+        self.prior_precision = prior_precision
+        self.noise_precision = noise_precision
+        self.standardize = standardize
+        self.steps = steps
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = self.likelihood == "poisson"
+        return tags
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit the posterior. A row of weight 3 counts as three copies."""
+        likelihood = _checks.choice("likelihood", self.likelihood, ("squared", "poisson"))
+        checked, targets = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
+        self._fit_posterior(
+            X,
+            checked,
+            targets,
+            1,
+            likelihood=likelihood,
+            noise_precision=self.noise_precision,
+            sample_weight=_weights(sample_weight, len(targets)),
+        )
+        return self
+
+    def predict(self, X: ArrayLike) -> Array:
+        """The mean of the target, averaged over the posterior."""
+        X = self._inputs(X)
+        return self.posterior_.predict(X)
+
+    def predict_interval(self, X: ArrayLike, level: float = 0.95) -> tuple[Array, Array]:
+        """The ends (low, high) of a central interval for a new observation at each row."""
+        X = self._inputs(X)
+        _, low, high = self.posterior_.predict(X, interval=level)
+        return low, high
+
+    @property
+    def coef_(self) -> Array:
+        return self._coefficients()[:-1]
+
+    @property
+    def intercept_(self) -> float:
+        return float(self._coefficients()[-1])
+
+
+def _weights(sample_weight: ArrayLike | None, n: int) -> Array:
+    given = 1.0 if sample_weight is None else sample_weight
+    weight = np.full(n, _checks.non_negative_array("sample_weight", given, n, "row"))
+    if not weight.any():
+        raise ValueError("sample_weight is zero for every row. Give some row a positive weight.")
+    return weight
