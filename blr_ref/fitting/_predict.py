@@ -18,6 +18,7 @@ from ..models.mlp import MLP
 
 _DRAWS = 2048
 _BLOCK = 2**19  # numbers in one working array
+_MOST_KEPT = 2**24  # numbers; larger draws are made anew for each block of rows
 _Z_EDGES = np.array([-9.0, -4.5, 0.0, 4.5, 9.0])
 _MARGIN_EDGES = np.array([-30.0, -12.0, -4.0, -1.0, 0.0, 1.0, 4.0, 12.0, 30.0])
 _LOG_GAMMA_EDGES = np.array([-25.0, -8.0, -3.0, 0.0, 1.5, 3.5, 8.0])
@@ -106,9 +107,7 @@ def _outputs(q: GaussianFamily, model: MLP, X: Array) -> Iterator[tuple[slice, _
     if exact:
         root = q._precision.color(np.eye(model.n_params)) if q.precision.ndim == 2 else None
     else:
-        noise = np.random.default_rng(0).standard_normal((_DRAWS // 2, model.n_params))
-        offsets = q._precision.color(noise)  # Used with both signs, which cancels odd terms.
-        thetas = np.ascontiguousarray(q.mean + np.vstack([offsets, -offsets]))
+        kept = list(_draws(q)) if _DRAWS * model.n_params <= _MOST_KEPT else None
     size = max(1, _BLOCK // max(X.shape[1], 256 if exact else _DRAWS * model.sizes[-1]))
     for start in range(0, len(X), size):
         rows = slice(start, start + size)
@@ -118,8 +117,16 @@ def _outputs(q: GaussianFamily, model: MLP, X: Array) -> Iterator[tuple[slice, _
             _check_finite(std, start)
             yield rows, _Normal(design @ q.mean, std)
         else:
-            F = np.ascontiguousarray(model._outputs(thetas, design).T)
+            F = np.vstack([model._outputs(thetas, design) for thetas in kept or _draws(q)]).T.copy()
             yield rows, _Draws(F[:, 0] if model.sizes[-1] == 1 else F)
+
+
+def _draws(q: GaussianFamily) -> Iterator[Array]:
+    """Always the same draws of θ, a few at a time. Pairs m ± ε cancel the odd terms of an error."""
+    rng, pairs = np.random.default_rng(0), 32
+    for _ in range(_DRAWS // (2 * pairs)):
+        offsets = q._precision.color(rng.standard_normal((pairs, q.mean.size)))
+        yield np.ascontiguousarray(q.mean + np.vstack([offsets, -offsets]))
 
 
 def _check_finite(values: Array, start: int) -> None:

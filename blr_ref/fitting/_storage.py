@@ -43,6 +43,8 @@ def write(
     path: Location, solution: Solution, encoding: Encoding, model: MLP, likelihood: str
 ) -> None:
     path = _path(path)
+    if path.exists() and not path.is_file():
+        raise ValueError(f"path must name a regular file, which {path} is not. Choose another.")
     header = {
         "format": FORMAT,
         "version": VERSION,
