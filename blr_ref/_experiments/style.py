@@ -7,15 +7,14 @@ from typing import Any
 import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from numpy.typing import ArrayLike
 
-# Okabe and Ito's colour-blind-safe palette, less its yellow, which is faint on white.
-BLUE, ORANGE, GREEN = "#0072B2", "#E69F00", "#009E73"
-VERMILION, PURPLE, SKY = "#D55E00", "#CC79A7", "#56B4E9"
-BLACK, GREY = "#000000", "#777777"  # For exact answers, and for guides.
+from blr_ref import plot
+
+BLUE, ORANGE, GREEN, VERMILION, PURPLE, SKY = plot._PALETTE
+BLACK, GREY = plot._BLACK, plot._GREY
 
 # Thirteen algorithms need more hues than that, so the rest are from Paul Tol's muted palette.
 # No thirteen colours are distinct to every eye: each algorithm has a marker as well.
@@ -38,10 +37,9 @@ COLORS = {name: color for name, (color, _) in _ALGORITHMS.items()}
 MARKERS = {name: marker for name, (_, marker) in _ALGORITHMS.items()}
 
 SEQUENTIAL = "viridis"
-DIVERGING = LinearSegmentedColormap.from_list("classes", ["#F0B577", "#FFFFFF", "#8CC4E8"])
 
 _SETTINGS: dict[str, Any] = {
-    "axes.prop_cycle": cycler(color=[BLUE, ORANGE, GREEN, VERMILION, PURPLE, SKY]),
+    "axes.prop_cycle": cycler(color=plot._PALETTE),
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.titlelocation": "left",

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from scipy.special import expit
 
 import blr_ref as blr
-from blr_ref import algorithms
+from blr_ref import algorithms, plot
 from blr_ref._experiments import style
 from blr_ref._experiments.making import Run
 from blr_ref._experiments.results import Numbers
@@ -166,11 +166,9 @@ def _draw_chain(axes: Axes, data: Numbers) -> None:
 
 def _draw_fits(axes: Axes, data: Numbers) -> None:
     axes.plot(*np.transpose(data["X"]), ".", color=style.GREY, markersize=3)
-    angles = np.linspace(0, 2 * np.pi, 80)
-    circle = 2 * np.array([np.cos(angles), np.sin(angles)])
     for name, line, color in (("EM", "--", style.VERMILION), ("VMP", "-", style.GREEN)):
-        means, roots = np.array(data[name]["means"]), np.linalg.cholesky(data[name]["covariances"])
-        x1, x2 = (means[..., None] + roots @ circle).transpose(1, 2, 0)
+        means, covariances = data[name]["means"], data[name]["covariances"]
+        x1, x2 = np.transpose(list(map(plot._ellipse, means, covariances)))
         axes.plot(x1, x2, line, color=color)[0].set_label(f"{name}: {len(means)} components")
     axes.set(xlabel="$x_1$", ylabel="$x_2$")
 

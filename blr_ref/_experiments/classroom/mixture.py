@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.patches import Ellipse
 
 import blr_ref as blr
+from blr_ref import plot
 from blr_ref._experiments import style
 from blr_ref._experiments.making import Run
 from blr_ref._experiments.results import Numbers
@@ -119,18 +119,13 @@ def draw(result: Numbers) -> Figure:
         f"From {settings['starts']} random starts",
         height=3.2,
     )
-    grid = np.meshgrid(*[np.linspace(-5.5, 5.5, 200)] * 2)
-    plane.contour(*grid, _himmelblau(grid), [2, 8, 20, 35], colors=style.GREY, linewidths=0.5)
+    view: Numbers = {"limits": [(-5.5, 5.5)] * 2, "levels": [2, 8, 20, 35]}
     for k, color in enumerate(_COLORS):
-        path = np.array(data["means"])[:, k]
-        variances, directions = np.linalg.eigh(data["covariances"][k])
-        angle = np.degrees(np.arctan2(directions[1, 0], directions[0, 0]))
-        width, height = 4 * np.sqrt(variances)
-        plane.add_patch(Ellipse(path[-1], width, height, angle=angle, color=color, alpha=0.4))
-        plane.plot(*path.T, "o-", color=color, markevery=[0])
+        *means, last = np.array(data["means"])[:, k]
+        end = blr.Gaussian(last, precision=np.linalg.inv(data["covariances"][k]))
+        plot.path(None if k else _LOSS, [*means, end], ax=plane, **view, color=color)
         weights.plot(np.array(data["weights"])[:, k], color=color)
         weights.axhline(statistics["true_masses"][k], color=color, ls="--", lw=0.9)
-    plane.set(xlabel="$θ_1$", ylabel="$θ_2$")
     weights.set(xlabel="step", ylabel="weight")
     divergence.semilogy(data["kl"]["single"], "-.", color=style.VERMILION, label="one Gaussian")
     divergence.semilogy(data["kl"]["mixture"], color=style.BLACK, label="mixture of four")

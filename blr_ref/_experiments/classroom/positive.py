@@ -10,6 +10,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import blr_ref as blr
+from blr_ref import plot
 from blr_ref._experiments import style
 from blr_ref._experiments.making import Run
 from blr_ref._experiments.results import Numbers
@@ -120,16 +121,14 @@ def draw(result: Numbers) -> Figure:
         "One step from where the plain rule stops",
         f"{settings['starts']} random starts, {settings['steps_from_each']} steps each",
     )
-    grid = np.meshgrid(np.linspace(-1.6, 1.6, 120), np.linspace(-1.3, 1.3, 120))
-    plane.contour(*grid, _wells(grid), [0.3, 1, 2, 3, 4, 6, 9], colors=style.GREY, linewidths=0.5)
-    for name, look in reversed(_LOOKS.items()):
-        plane.plot(*np.transpose(data["means"][name]), **look, label=name)
+    view: Numbers = {"limits": [(-1.6, 1.6), (-1.3, 1.3)], "levels": [0.3, 1, 2, 3, 4, 6, 9]}
+    for loss, (name, look) in zip((_LOSS, None), reversed(_LOOKS.items()), strict=True):
+        plot.path(loss, data["means"][name], ax=plane, **view, **look, markevery=1, label=name)
         along.plot(data["smallest_eigenvalue"][name], **look)
         once.plot(data["one_step"]["rho"], data["one_step"][name], color=look["color"])
         many.plot(settings["rhos"], statistics["finished"][name], **look)
         many.plot(settings["rhos"], statistics["converged"][name], ":", **look, fillstyle="none")
     plane.plot(*data["means"]["step"][-1], "kx", markersize=11, label="DomainError")
-    plane.set(xlabel="$θ_1$", ylabel="$θ_2$")
     plane.legend(loc="lower right", frameon=True)
     once.axhline(
         data["one_step"]["before"] / 2,

@@ -12,11 +12,11 @@ from dataclasses import dataclass
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from scipy.spatial.distance import cdist
 from scipy.special import expit
 
 import blr_ref as blr
+from blr_ref import plot
 from blr_ref._experiments import style
 from blr_ref._experiments.making import Run
 from blr_ref._experiments.results import Numbers
@@ -146,22 +146,15 @@ def draw(result: Numbers) -> Figure:
     figure, panels = style.panels(
         "Gradient descent: one network", "The rule: a Gaussian over networks", height=3.9
     )
-    X, y, grid = np.array(data["X"]), np.array(data["y"]), (data["x1"], data["x2"])
-    for axes, method in zip(panels, ("GD", "rule"), strict=True):
-        shading = axes.contourf(
-            *grid, data["probability"][method], levels=np.linspace(0, 1, 11), cmap=style.DIVERGING
-        )
-        axes.contour(*grid, data["mean_logit"][method], [0], colors=style.BLACK, zorder=3)
-        for label, marker, color in ((0, "o", style.VERMILION), (1, "^", style.BLUE)):
-            axes.plot(*X[y == label].T, marker, color=color, markersize=2.5, label=f"class {label}")
-        axes.set(xlabel="$x_1$", ylabel="$x_2$", aspect="equal")
-    for logits in data["sampled_logits"]:
-        panels[1].contour(*grid, logits, [0], colors=style.GREY, linewidths=0.6)
+    groups = plot._groups(np.array(data["X"]), data["y"], [0, 1], signs=False)
+    samples = {"GD": [], "rule": data["sampled_logits"]}
+    # The panels share one legend: the classes on the left, and the boundaries on the right.
+    for axes, method, entries in zip(panels, samples, (slice(2), slice(2, 4)), strict=True):
+        images = data["probability"][method], [data["mean_logit"][method]], samples[method]
+        shading = plot._draw_boundary(axes, data["x1"], data["x2"], *images, groups)
+        axes.set_aspect("equal")
+        axes.legend(handles=axes.get_legend_handles_labels()[0][entries], loc="upper left")
     figure.colorbar(shading, ax=panels, shrink=0.8, label="predicted probability of class 1")
-
-    panels[0].legend(loc="upper left")
-    lines = [Line2D([], [], color=style.BLACK), Line2D([], [], color=style.GREY, linewidth=0.6)]
-    panels[1].legend(lines, ["boundary at the mean", "sampled boundaries"], loc="upper left")
     style.note(
         figure,
         f"A {'–'.join(map(str, settings['sizes']))} tanh network. Both methods weight the "
