@@ -1,0 +1,34 @@
+"""docs/api.md follows the code."""
+
+import pytest
+
+import blr_ref
+from tests import api_reference
+
+
+@pytest.fixture(autouse=True)
+def needs_the_extra():
+    pytest.importorskip("sklearn")
+
+
+def test_the_reference_is_not_stale():
+    page = api_reference.PAGE.read_text(encoding="utf-8")
+    assert page == api_reference.render(), "run python -m tests.api_reference"
+
+
+def test_a_changed_default_changes_the_page(monkeypatch):
+    monkeypatch.setitem(blr_ref.step.__kwdefaults__, "temperature", 0.5)
+    row = "| [`step`](../blr_ref/rule.py) | `(q, gradient, rho, *, temperature=0.5)` | Take one"
+    assert row in api_reference.render()
+
+
+def test_a_name_in_no_group_is_not_left_out_silently(monkeypatch):
+    monkeypatch.delitem(api_reference.GROUPS["blr_ref"], "Expectations")
+    with pytest.raises(ValueError, match="gauss_hermite"):
+        api_reference.render()
+
+
+def test_a_name_without_a_docstring_is_refused(monkeypatch):
+    monkeypatch.setattr(blr_ref.step, "__doc__", None)
+    with pytest.raises(ValueError, match="step is public"):
+        api_reference.render()
