@@ -21,7 +21,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (KeyboardInterrupt, SystemError) as error:
         if not _is_interrupt(error):
             raise
-        print("\nblr-ref: interrupted. Run the same command to resume.", file=sys.stderr)
+        advice = " Run the same command to resume." if arguments.command is _figures else ""
+        print(f"\nblr-ref: interrupted.{advice}", file=sys.stderr)
         return 130
     return 0
 
@@ -55,6 +56,16 @@ def _parser() -> argparse.ArgumentParser:
     add("--jobs", type=_integer_from(1), default=1, metavar="N", help="processes (default: 1)")
     add("--list", action="store_true", help="list the figures and exit")
     add("--replot", action="store_true", help="redraw from NAME.json without running anything")
+
+    explore = commands.add_parser(
+        "explore",
+        help="watch the rule move q over a loss, in a window",
+        description="Choose a loss, a family and an approximation, click a start, and drag rho.",
+    )
+    explore.set_defaults(command=_explore)
+    explore.add_argument(
+        "--save", type=Path, metavar="FILE.gif", help="write an animated tour; needs no display"
+    )
     return parser
 
 
@@ -86,6 +97,17 @@ def _figures(arguments: argparse.Namespace) -> None:
             print(f"  kept the existing {folder / entry.name}.*, which is not a preview")
         written = ".png and .pdf" if arguments.replot else ".png, .pdf and .json"
         print(f"  wrote {stem}{written} in {time.perf_counter() - start:.1f} s", flush=True)
+
+
+def _explore(arguments: argparse.Namespace) -> None:
+    from blr_ref._experiments.explore import tour, window
+
+    if arguments.save is None:
+        window.show()
+    else:
+        path = arguments.save.expanduser()
+        tour.save(path)
+        print(f"wrote {path}")
 
 
 def _list_figures() -> None:
