@@ -1,0 +1,71 @@
+"""The logistic-regression losses of Mishkin et al. 2018: python benchmarks/uci_logistic.py FOLDER
+
+docs/accuracy.md has the protocol, the data's credit and format, and the table that this prints.
+The exit status is 1 if a loss misses the published one.
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+
+import blr_ref as blr
+
+PUBLISHED = {"full": 0.09124, "diagonal": 0.09367}  # mean test log loss, in nats
+TOLERANCE = 2e-4
+INTERCEPT_PRECISION = 1e-5
+
+
+def load(path: Path):
+    with np.load(path) as data:
+        X, y, splits = (data[key] for key in ("X", "y", "test_rows"))
+    if X.ndim != 2 or y.shape != (len(X),) or set(np.unique(y)) != {0, 1}:
+        raise ValueError("X must be a matrix, with a label 0 or 1 in y for each row")
+    if splits.ndim != 2 or not splits.size or splits.dtype.kind not in "iu":
+        raise ValueError("test_rows must hold integers, with a row for each split")
+    if splits.min() < 0 or splits.max() >= len(y):
+        raise ValueError(f"test_rows must lie between 0 and {len(y) - 1}")
+    return X, y, splits
+
+
+def evaluate(X, y, test_rows, family: str) -> tuple[float, int, bool]:
+    """Fit on the other rows, and return the test log loss, the steps and whether it converged."""
+    posterior = blr.fit(
+        np.delete(X, test_rows, axis=0),
+        np.delete(y, test_rows),
+        likelihood="logistic",
+        family=family,
+        prior_precision=np.append(np.ones(X.shape[1]), INTERCEPT_PRECISION),
+        standardize=False,  # The paper's prior is on the columns as they are.
+    )
+    probability = posterior.predict(X[test_rows])
+    loss = -np.mean(np.log(np.where(y[test_rows] == 1, probability, 1 - probability)))
+    return loss, len(posterior.history), posterior.converged
+
+
+def main(arguments: list[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, metavar="FOLDER", help="holds breast_cancer_683.npz")
+    path = parser.parse_args(arguments).folder / "breast_cancer_683.npz"
+    try:
+        X, y, splits = load(path)
+    except (OSError, EOFError, KeyError, ValueError) as error:
+        parser.error(f"cannot read {path}: {error}. See docs/accuracy.md for the format.")
+    print("| Family | Test log loss | Published | Difference | Steps | Converged | Verdict |")
+    print("| --- " * 7 + "|")
+    missed = False
+    for family, published in PUBLISHED.items():
+        losses, steps, converged = np.transpose([evaluate(X, y, rows, family) for rows in splits])
+        difference = losses.mean() - published
+        within = abs(difference) <= TOLERANCE
+        missed |= not within
+        print(
+            f"| {family} | {losses.mean():.5f} | {published:.5f} | {difference:+.5f} "
+            f"| {steps.min():.0f}–{steps.max():.0f} | {converged.sum():.0f} of {len(splits)} "
+            f"| {'within' if within else 'missed'} |".replace("| -", "| −")
+        )
+    return int(missed)
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())
