@@ -18,7 +18,7 @@ import numpy as np
 
 from .._checks import DomainError
 from .._types import Array
-from ..expectations import _block_size
+from ..expectations import _block_size, _Blocks, delta
 from ..families._gaussian import LOG_2PI, GaussianFamily
 from ..families.diagonal import DiagonalGaussian
 from ..families.full import Gaussian
@@ -40,8 +40,13 @@ class _Effort(NamedTuple):
     most_dense: int  # the most parameters for which a diagonal family forms all of G
 
 
-_LINEAR = _Effort(128, 2**15, 1e-3, 2000)
+_LINEAR = _Effort(128, 2**13, 1e-3, 2000)
 _NETWORK = _Effort(32, 2**11, 1e-2, 500)
+
+
+class _Draws(NamedTuple):
+    noise: Array  # one draw a row
+    weights: Array
 
 
 class _State(NamedTuple):
@@ -62,7 +67,7 @@ def solve(problem: Problem, rng: np.random.Generator) -> Solution:
     """Run the rule until fresh samples agree that q is at rest, or the steps run out."""
     effort, d = _effort(problem), problem.model.n_params
     most = min(effort.most_samples, _MOST_NOISE // d)
-    state, draws = _start(problem, rng), _draw(effort.samples, d, rng)
+    state, draws = _start(problem, rng), _draw(problem, effort.samples, rng)
     bound = _bound(problem, state, _misfit(problem, state.q, draws))
     history: list[float] = []
     rho, change, since, converged = 0.5, np.zeros(d), 0, False
@@ -71,7 +76,7 @@ def solve(problem: Problem, rng: np.random.Generator) -> Solution:
             while len(history) < (problem.steps or _STEPS):
                 proposal = _propose(problem, state, draws)
                 if _at_rest(history[since:], proposal.distance, effort.tolerance, d):
-                    draws = _draw(min(2 * len(draws), most), d, rng)
+                    draws = _draw(problem, min(2 * len(draws.noise), most), rng)
                     proposal, since = _propose(problem, state, draws), len(history)
                     if converged := proposal.distance < effort.tolerance:
                         break
@@ -80,12 +85,14 @@ def solve(problem: Problem, rng: np.random.Generator) -> Solution:
                 # A precision that turns back has overshot.
                 rho = rho / 2 if change @ proposal.change < 0 else min(1.25 * rho, 0.8)
                 state, bound, rho = _back_off(problem, state, proposal, draws, bound, rho)
+                if effort is _LINEAR:
+                    state, bound = _dilate(problem, state, draws, bound)
                 change = proposal.change
                 history.append(bound)
         except DomainError:
             pass  # Floating point allows no further step: q stands, and has not converged.
         # q has adapted to its own samples, which flatter its bound.
-        draws = _draw(min(max(2 * len(draws), 2048), most), d, rng)
+        draws = _draw(problem, min(max(2 * len(draws.noise), 2048), most), rng)
         history[-1:] = [_bound(problem, state, _misfit(problem, state.q, draws))]
     return Solution(state.q, np.array(history), converged, state.prior, state.noise)
 
@@ -98,7 +105,7 @@ def _at_rest(bounds: list[float], distance: float, tolerance: float, d: int) -> 
     return len(bounds) > 8 and max(bounds[-8:]) < bounds[-9] + slight
 
 
-def _propose(problem: Problem, state: _State, draws: Array) -> _Proposal:
+def _propose(problem: Problem, state: _State, draws: _Draws) -> _Proposal:
     """Estimate the natural gradient, and see where a step of ρ = 1 would lead.
 
     Centred on the mean, λ₁ = Sm is zero, and rounding in it cannot swamp a small step.
@@ -108,12 +115,8 @@ def _propose(problem: Problem, state: _State, draws: Array) -> _Proposal:
     # Correlations that a diagonal q cannot hold still show its mean the way.
     widen = problem.family == "diagonal" and d <= _effort(problem).most_dense
     wide = Gaussian(centred.mean, precision=q.precision) if widen else centred
-    gradient = natural_gradient(
-        wide,
-        _risk(problem, state.prior, state.noise),
-        expectation=lambda _: _blocks(q, draws),
-        curvature="gauss_newton",
-    )
+    risk, blocks = _averaged(problem, q, draws, state.prior, state.noise)
+    gradient = natural_gradient(wide, risk, expectation=lambda _: blocks, curvature="gauss_newton")
     g, target = gradient[:d], step(wide, gradient, 1.0)
     newton = target.mean
     if widen:
@@ -124,7 +127,7 @@ def _propose(problem: Problem, state: _State, draws: Array) -> _Proposal:
 
 
 def _back_off(
-    problem: Problem, state: _State, proposal: _Proposal, draws: Array, bound: float, rho: float
+    problem: Problem, state: _State, proposal: _Proposal, draws: _Draws, bound: float, rho: float
 ) -> tuple[_State, float, float]:
     """Take the step, halving ρ while it leaves the family or costs much of the bound."""
     # Sampled Gauss–Newton curvature is not quite the bound's own, so a small loss is no fault.
@@ -141,7 +144,7 @@ def _back_off(
 
 
 def _advance(
-    problem: Problem, state: _State, proposal: _Proposal, draws: Array, rho: float
+    problem: Problem, state: _State, proposal: _Proposal, draws: _Draws, rho: float
 ) -> tuple[_State, float]:
     """One step of the rule, and of the precisions that are learned."""
     mean = state.q.mean
@@ -162,6 +165,20 @@ def _advance(
         state = _learn_precisions(problem, state, misfit, rho)
         bound = _bound(problem, state, _misfit(problem, state.q, draws))
     return state, bound
+
+
+def _dilate(problem: Problem, state: _State, draws: _Draws, bound: float) -> tuple[_State, float]:
+    """Stretch q away from the origin, if that clearly raises the bound.
+
+    Separable classes confine θ to a cone. Up it the mean and the spread each wait for the other
+    to grow, so the rule alone would creep. The prior's share of the precision is left as it is.
+    """
+    q, c = state.q, 1.25
+    prior = np.diag(state.prior) if problem.family == "full" else state.prior
+    q = type(q)(c * q.mean, precision=prior + (q.precision - prior) / c**2)
+    new = state._replace(q=q)
+    new_bound = _bound(problem, new, _misfit(problem, q, draws))
+    return (new, new_bound) if new_bound > bound + 0.02 * q.mean.size else (state, bound)
 
 
 def _learn_precisions(problem: Problem, state: _State, misfit: float, rho: float) -> _State:
@@ -218,28 +235,45 @@ def _near_mode(risk: Risk, theta: Array) -> Array:
     return minimize(value_and_gradient, theta, jac=True, method="L-BFGS-B", options=options).x
 
 
-def _draw(n: int, d: int, rng: np.random.Generator) -> Array:
+def _draw(problem: Problem, n: int, rng: np.random.Generator) -> _Draws:
     """Standard normal noise in mirrored pairs, with exactly unit covariance if there is enough."""
-    half = rng.standard_normal((max(n // 2, 1), d))
-    if len(half) >= d:
-        basis, triangle = np.linalg.qr(half)
-        half = basis * np.sign(np.diag(triangle)) * np.sqrt(len(half))
+    from scipy.special import gammaincinv
+
+    linear, n = _effort(problem) is _LINEAR, max(n // 2, 1)
+    d = problem.model.sizes[-1] - 1 if linear else problem.model.n_params
+    half, weights = rng.standard_normal((n, d)), np.ones(n)
+    if linear:
+        # Where classes barely overlap, the loss comes from the tails. So take evenly spread
+        # radii of a wider Gaussian, and weigh them by the ratio of the two densities.
+        variance = 1 + 3 / np.sqrt(d)
+        squares = 2 * variance * gammaincinv(d / 2, (np.arange(n) + 0.5) / n)
+        half *= np.sqrt(squares / (half**2).sum(axis=1))[:, None]
+        weights = np.exp(-(squares - squares[0]) * (1 - 1 / variance) / 2)
+    weights /= weights.sum()
+    if n >= 2 * d:
+        values, vectors = np.linalg.eigh(half.T * weights @ half)
+        half = half @ (vectors / np.sqrt(values) @ vectors.T)
     else:
-        half /= np.sqrt((half**2).mean(axis=0))
-    return np.concatenate([half, -half])
+        half /= np.sqrt(weights @ half**2)
+    return _Draws(np.concatenate([half, -half]), np.tile(weights / 2, 2))
 
 
-def _blocks(q: GaussianFamily, draws: Array) -> Iterator[tuple[Array, Array]]:
-    """The points of q that the noise stands for, as an expectation yields them."""
-    for start in range(0, len(draws), size := _block_size(q)):
-        points = q.mean + q._precision.color(draws[start : start + size])
-        yield points, np.full(len(points), 1 / len(draws))
+def _averaged(
+    problem: Problem, q: GaussianFamily, draws: _Draws, prior: Array | float, noise: float
+) -> tuple[Risk, _Blocks]:
+    """A risk, and weighted points at which its data term and derivatives average as under q."""
+    if _effort(problem) is _LINEAR:
+        return _BlurredSoftmax(problem, prior, q, draws), delta(q)
+    size = _block_size(q)
+    parts = (slice(start, start + size) for start in range(0, len(draws.noise), size))
+    blocks = ((q.mean + q._precision.color(draws.noise[k]), draws.weights[k]) for k in parts)
+    return _risk(problem, prior, noise), blocks
 
 
-def _misfit(problem: Problem, q: GaussianFamily, draws: Array) -> float:
+def _misfit(problem: Problem, q: GaussianFamily, draws: _Draws) -> float:
     """E_q[Σ wℓ], at a noise precision of 1."""
-    risk = _risk(problem, 0.0, 1.0)
-    misfit = sum(w @ risk._data_values(points) for points, w in _blocks(q, draws))
+    risk, blocks = _averaged(problem, q, draws, 0.0, 1.0)
+    misfit = sum(w @ risk._data_values(points) for points, w in blocks)
     return float(misfit) if np.isfinite(misfit) else np.inf
 
 
@@ -266,38 +300,61 @@ def _diagonal(q: GaussianFamily) -> Array:
 
 def _risk(problem: Problem, prior: Array | float, noise: float) -> Risk:
     model, X, y, weights, likelihood = problem[:5]
-    kind = _LinearSoftmax if likelihood == "softmax" and len(model.sizes) == 2 else Risk
-    return kind(model, X, y, likelihood=likelihood, prior_precision=prior, weight=noise * weights)
+    return Risk(model, X, y, likelihood=likelihood, prior_precision=prior, weight=noise * weights)
 
 
-class _LinearSoftmax(Risk):
-    """The same risk, averaged over samples before the inputs are touched.
+class _BlurredSoftmax(Risk):
+    """A linear softmax's risk averaged over q's spread, so that its delta method gives E_q.
 
-    E[∇ℓ] = Σ w x ⊗ (E[p] − y),    E[∇²ℓ] = Σ w xxᵀ ⊗ E[diag(p) − ppᵀ]
+    A row needs only its K − 1 logits less the last, which are Gaussian. Sampling those is far less
+    noisy than sampling θ, and the inputs are touched once:
+
+        E[∇ℓ] = Σ w x ⊗ (E[p] − y),    E[∇²ℓ] = Σ w xxᵀ ⊗ E[diag(p) − ppᵀ]
     """
 
-    def _softmax(self, thetas: Array) -> Iterator[tuple[Array, Array, Array, Array, Array]]:
-        """Blocks of X, Y and w, with the losses by (row, θ) and p by (row, class, θ)."""
-        (X, Y, w), K = self._data, self.model.sizes[-1]
-        W, size = thetas.T.reshape(X.shape[1], -1), max(32, 2**16 // (K * len(thetas)))
+    def __init__(
+        self, problem: Problem, prior: Array | float, q: GaussianFamily, draws: _Draws
+    ) -> None:
+        model, X, y, weights = problem[:4]
+        super().__init__(model, X, y, likelihood="softmax", prior_precision=prior, weight=weights)
+        self._q, self._draws = q, draws
+
+    def _softmax(self, theta: Array) -> Iterator[tuple[Array, Array, Array, Array, Array]]:
+        """Blocks of X, Y and w, with the losses by (row, draw) and p by (row, class, draw)."""
+        (X, Y, w), K, noise = self._data, self.model.sizes[-1], self._draws.noise
+        n, less_last = X.shape[1], np.eye(K)[:-1] - np.eye(K)[-1]
+        dense = self._q.precision.ndim == 2
+        spread = (self._q.covariance if dense else self._q.std**2).reshape(n, -1)
+        size = max(32, 2**16 // (K * max(len(noise), n * K)))
         for rows in (slice(start, start + size) for start in range(0, len(X), size)):
-            F = (X[rows] @ W).reshape(-1, K, len(thetas))
+            x = X[rows]
+            if dense:
+                C = np.einsum("ikal,ia->ikl", (x @ spread).reshape(-1, K, n, K), x)
+            else:
+                C = (x**2 @ spread)[:, None] * np.eye(K)
+            try:
+                root = np.linalg.cholesky(less_last @ C @ less_last.T)
+            except np.linalg.LinAlgError:
+                raise DomainError("the logits' covariance is lost in rounding.") from None
+            F = np.repeat((x @ theta.reshape(n, K))[:, :, None], len(noise), axis=2)
+            F[:, :-1] += root @ noise.T
             F -= F.max(axis=1, keepdims=True)
             odds = np.exp(F)
             total = odds.sum(axis=1)
-            losses = np.log(total) - F[Y[rows] == 1]
-            odds /= total[:, None]
-            yield X[rows], Y[rows], w[rows], losses, odds
+            yield x, Y[rows], w[rows], np.log(total) - F[Y[rows] == 1], odds / total[:, None]
 
     def _data_values(self, thetas: Array) -> Array:
-        return np.sum([w[:, 0] @ losses for _, _, w, losses, _ in self._softmax(thetas)], axis=0)
+        (theta,) = thetas
+        each = sum(w.T @ losses for _, _, w, losses, _ in self._softmax(theta))
+        return each @ self._draws.weights
 
     def _data_average(self, thetas: Array, weights: Array, curvature: str, G: Any) -> Array:
-        g, K = np.zeros(thetas.shape[1]), self.model.sizes[-1]
-        for X, Y, w, _, p in self._softmax(thetas):
-            g += (X.T @ (w * (p @ weights - weights.sum() * Y))).ravel()
+        (theta,), v, K = thetas, self._draws.weights, self.model.sizes[-1]
+        g = np.zeros(theta.size)
+        for X, Y, w, _, p in self._softmax(theta):
+            g += (X.T @ (w * (p @ v - Y))).ravel()
             # p(1 − p) is summed from the other classes, as 1 − p would round to zero.
-            pairs = (p * weights) @ p.swapaxes(1, 2) * (1 - np.eye(K))
+            pairs = (p * v) @ p.swapaxes(1, 2) * (1 - np.eye(K))
             bends = w[:, :, None] * (pairs.sum(axis=2, keepdims=True) * np.eye(K) - pairs)
             if G.ndim == 1:
                 G += ((X**2).T @ np.einsum("ikk->ik", bends)).ravel()
