@@ -3,7 +3,7 @@
 λ ← λ − ρ ∇_μ ( E_q[ℓ] − H(q) )
 """
 
-from . import algorithms, datasets, rl
+from . import algorithms, datasets, plot, rl
 from ._checks import DomainError
 from .barron import barron_norm, minimum_barron_norm, weight_norm
 from .evidence import evidence_bound, importance_evidence, laplace_evidence
@@ -76,6 +76,7 @@ __all__ = [
     "natural_gradient",
     "natural_gradient_via_fisher",
     "noise_scale",
+    "plot",
     "positive_step",
     "rl",
     "sgd_covariance",

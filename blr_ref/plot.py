@@ -52,7 +52,7 @@ def intervals(
     ax = _axes(ax, height=min(1.2 + 0.22 * len(names), 40))
     rows = np.arange(len(names))
     ax.axvline(0, color=_GREY, linewidth=0.6)
-    look = {"fmt": "o", "markersize": 4} | _colored(look, len(ax.containers))
+    look = {"fmt": "o", "markersize": 4, **_colored(look, len(ax.containers))}
     ax.errorbar((low + high) / 2, rows, xerr=(high - low) / 2, **look)
     ax.set_yticks(rows, names, parse_math=False)
     ax.set(xlabel=f"posterior mean and {100 * level:g}% interval", ylim=(len(names) - 0.5, -0.5))
@@ -71,7 +71,8 @@ def history(run: Posterior | Result, ax: Axes | None = None, **look: Any) -> Axe
         steps, values, name = np.arange(len(run.history)) + 1, run.history, "evidence bound, nats"
     ax = _axes(ax)
     # The marker at the end keeps a run of one step visible.
-    ax.plot(steps, values, **{"marker": "o", "markevery": [-1]} | _colored(look, len(ax.lines)))
+    look = {"marker": "o", "markevery": [-1], **_colored(look, len(ax.lines))}
+    ax.plot(steps, values, **look)
     ax.set(xlabel="step", ylabel=name)
     if ax.get_xscale() == "linear":
         ax.locator_params(axis="x", integer=True, min_n_ticks=1)
@@ -110,13 +111,14 @@ def boundary(
         raise ValueError("pass q= with a model, and not with a posterior, which has its own.")
     if fit and fit.classes is None:
         raise ValueError(f"a {fit.likelihood!r} fit has no classes, and so no decision boundary.")
-    model, q = (fit.model, fit.q) if fit else (classifier, q)
+    model = classifier.model if isinstance(classifier, Posterior) else classifier
+    q = fit.q if fit else q
     if model.sizes[0] != 2:
         raise ValueError(f"boundary needs two features, not {model.sizes[0]}. Fit two columns.")
     samples, rng = _checks.count("samples", samples, 0), _checks.generator(rng)
     center, scale = (fit._encoding.x_center, fit._encoding.x_scale) if fit else (0.0, 1.0)
     points = model._design(fit._encoding.transform(X) if fit else X)[:, :2] * scale + center
-    classes = list(fit.classes if fit else range(max(model.sizes[-1], 2)))
+    classes = list(np.asarray(fit.classes) if fit else range(max(model.sizes[-1], 2)))
     groups = _groups(points, y, classes, signs=fit is None)
     x1, x2, grid = _grid(limits, points, margin=0.25)
 
@@ -197,7 +199,7 @@ def path(
     if loss is not None:
         ax.contour(x1, x2, values, levels, colors=_GREY, linewidths=0.5, linestyles="solid")
     for points, outlines in zip(means, rings, strict=True):
-        style = {"marker": "o", "markevery": [0]} | _colored(look, len(ax.lines))
+        style: dict[str, Any] = {"marker": "o", "markevery": [0], **_colored(look, len(ax.lines))}
         color = ax.plot(*points.T, **style)[0].get_color()
         for t, ring in outlines.items():
             ax.fill(*ring.T, color=color, alpha=0.4, fill=t == len(points) - 1)
@@ -229,7 +231,7 @@ def _grid(limits: ArrayLike | None, points: Array, margin: float) -> tuple[Array
     box = _checks.array("limits", limits)
     if box.shape != (2, 2) or (box[:, 0] >= box[:, 1]).any():
         raise ValueError(f"limits must be ((left, right), (bottom, top)), rising, not {limits!r}.")
-    x1, x2 = np.linspace(*box.T, 101).T
+    x1, x2 = np.linspace(box[:, 0], box[:, 1], 101).T
     return x1, x2, np.stack(np.meshgrid(x1, x2), axis=-1).reshape(-1, 2)
 
 

@@ -139,7 +139,7 @@ class BLRClassifier(ClassifierMixin, _Estimator):
         """The probability of each of `classes_`, one a column; 0 for a class without weight."""
         X = self._inputs(X)
         p, result = self.posterior_.predict(X), np.zeros((len(X), len(self.classes_)))
-        columns = np.searchsorted(self.classes_, self.posterior_.classes)
+        columns = np.searchsorted(self.classes_, np.asarray(self.posterior_.classes))
         result[:, columns] = p if p.ndim == 2 else np.column_stack([1 - p, p])
         return result
 

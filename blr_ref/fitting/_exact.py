@@ -28,14 +28,14 @@ _MEMORY, _STEPS = 6, 500
 
 @np.errstate(all="ignore")  # A trial step may overflow; it is then rejected.
 def solve(problem: Problem, rng: np.random.Generator) -> Solution:
-    objective, history, d = Objective(problem), [], problem.model.n_params
+    objective, d = Objective(problem), problem.model.n_params
+    history: list[float] = []
     spread = 1.0
     if problem.likelihood == "squared":
         spread = float(np.cov(problem.y, aweights=problem.weights, ddof=0)) or 1.0
     noise = problem.noise_precision or 1 / spread
-    prior = problem.prior_precision
-    if prior is None:
-        prior = np.full(d, np.mean(problem.X**2) / spread or 1.0)
+    given = problem.prior_precision
+    prior = np.full(d, np.mean(problem.X**2) / spread or 1.0) if given is None else given
     point, converged = _start(problem, objective, prior, noise), False
 
     def settle() -> None:
@@ -63,7 +63,7 @@ def solve(problem: Problem, rng: np.random.Generator) -> Solution:
         settle_noise()
         return float((1 - prior * (point.q.mean**2 + point.q.std**2)).sum() / 2)
 
-    if problem.prior_precision is None:
+    if given is None:
         _find_peak(slope_in_prior, np.log(prior[0]), np.log(prior[0]) + 40)
     else:
         settle_noise()
@@ -149,7 +149,7 @@ def _extrapolate(recent: deque[Point], rho: float) -> GaussianFamily:
     blend = list(zip(np.r_[shares, 1 - shares.sum()], recent, strict=True))
     shift = sum(share * (p.q.mean - q.mean + rho * p.newton) for share, p in blend)
     precision = sum(share * ((1 - rho) * p.q.precision + rho * p.G) for share, p in blend)
-    return q._of(q.mean + shift, type(q._precision)(precision))
+    return q._of(q.mean + shift, type(q._precision)(np.asarray(precision)))
 
 
 def _find_peak(slope: Callable[[float], float], x: float, highest: float) -> None:

@@ -64,7 +64,7 @@ def fit(
     --------
     >>> posterior = fit([1, 2, 3, 4, 5, 6], list("aababb"), likelihood="logistic")
     >>> posterior.converged, posterior.predict([1, 3.5, 6]).round(1)
-    (True, array([0.3, 0.5, 0.7]))
+    (True, array([0.2, 0.5, 0.8]))
     """
     _checks.choice("likelihood", likelihood, _LIKELIHOODS)
     _checks.choice("family", family, ("full", "diagonal"))

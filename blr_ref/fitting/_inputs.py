@@ -34,7 +34,7 @@ class Encoding(NamedTuple):
         """Check and standardise new rows. Columns are matched by name if both sides have names."""
         table, _ = read_table(X, self.feature_names)
         if table.shape[1] != len(self.x_center):
-            hint = " For a single example, pass [x]." if np.ndim(X) == 1 else ""
+            hint = " For a single example, pass [x], or X.iloc[[i]]." if np.ndim(X) == 1 else ""
             raise ValueError(
                 f"X must have the {len(self.x_center)} columns that were fitted, "
                 f"but has shape {np.shape(X)}.{hint}"
@@ -51,6 +51,8 @@ def prepare(
     """Check the data, and return its encoding with X, y and the weights of the rows that count."""
     _checks.choice("likelihood", likelihood, _LIKELIHOODS)
     _checks.instance("standardize", standardize, bool | np.bool_, "True or False")
+    _check_order(X, "y", y)
+    _check_order(X, "sample_weight", sample_weight)
     X, names = read_table(X)
     y = _read_targets(y, len(X), likelihood)
     weights = _read_weights(sample_weight, len(X))
@@ -65,6 +67,19 @@ def prepare(
     constant, d = _is_constant(X.min(axis=0), X.max(axis=0)), X.shape[1]
     center, scale = _standardize(X, weights) if standardize else (np.zeros(d), np.ones(d))
     return Encoding(names, classes, center, scale, y_center, y_scale, constant), X, y, weights
+
+
+def _check_order(X: Any, name: str, column: Any) -> None:
+    """Rows pair by position, so the same pandas index in another order is a mistake."""
+    ours, theirs = getattr(X, "index", None), getattr(column, "index", None)
+    if not (hasattr(ours, "equals") and hasattr(theirs, "equals")):
+        return
+    ours, theirs = X.index, column.index
+    if not ours.equals(theirs) and len(ours) == len(theirs) and ours.isin(theirs).all():
+        raise ValueError(
+            f"{name} has the index of X in another order. Pass {name}.loc[X.index] to match rows "
+            f"by label, or {name}.to_numpy() to match them by position."
+        )
 
 
 def _is_constant(low: Array, high: Array) -> NDArray[np.bool_]:

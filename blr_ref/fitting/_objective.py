@@ -37,7 +37,7 @@ class Objective:
             y = 2.0 * y - 1
         if self.likelihood == "squared" and len(X) > X.shape[1] + 1:
             # Sums of squares do not change under a rotation, which leaves only d + 1 rows.
-            R = np.linalg.qr(np.sqrt(w)[:, None] * np.column_stack([X, y]), mode="r")
+            R: Any = np.linalg.qr(np.sqrt(w)[:, None] * np.column_stack([X, y]), mode="r")
             X, y, w = R[:, :-1], R[:, -1], np.ones(len(R))
         self.X, self.y, self.w = X, y, w
 

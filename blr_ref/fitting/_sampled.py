@@ -87,7 +87,7 @@ def solve(problem: Problem, rng: np.random.Generator) -> Solution:
                 state, bound, rho = _back_off(problem, state, proposal, draws, bound, rho)
                 if effort is _LINEAR:
                     state, bound = _dilate(problem, state, draws, bound)
-                change = proposal.change
+                change[:] = proposal.change
                 history.append(bound)
         except DomainError:
             pass  # Floating point allows no further step: q stands, and has not converged.
@@ -122,7 +122,7 @@ def _propose(problem: Problem, state: _State, draws: _Draws) -> _Proposal:
     if widen:
         gradient = centred._chain_rule(g, _diagonal(target))
         target = step(centred, gradient, 1.0)
-    distance = centred.kl(_at(target, centred.mean)) - g @ newton / 2
+    distance = centred.kl(_at(target, centred.mean)) - float(g @ newton) / 2
     return _Proposal(gradient, newton, np.log(_diagonal(target) / _diagonal(q)), distance / d)
 
 
@@ -193,7 +193,7 @@ def _learn_precisions(problem: Problem, state: _State, misfit: float, rho: float
     if problem.prior_precision is None:
         # MacKay's form of that condition, δ‖m‖² = d − δ tr Σ, gets there in far fewer steps.
         determined = q.mean.size - prior @ q.std**2
-        prior = np.full(q.mean.size, towards(prior[0], determined / (q.mean @ q.mean)))
+        prior = np.full(q.mean.size, towards(prior[0], float(determined / (q.mean @ q.mean))))
         shift = prior - state.prior  # δ is a term of q's precision, which follows it at once.
         shift = np.diag(shift) if problem.family == "full" else shift
         q = type(q)(q.mean, precision=q.precision + shift)
@@ -204,7 +204,8 @@ def _start(problem: Problem, rng: np.random.Generator) -> _State:
     """A narrow q: at zero for a linear model, whose loss is convex, and otherwise near a mode."""
     model, y, w, d = problem.model, problem.y, problem.weights, problem.model.n_params
     prior = np.ones(d) if problem.prior_precision is None else problem.prior_precision
-    noise, mean = problem.noise_precision, np.zeros(d)
+    noise = problem.noise_precision
+    mean: Array = np.zeros(d)
     if noise is None:  # Expect little noise, or a network may settle for calling everything noise.
         noise = 100 / (np.average((y - np.average(y, weights=w)) ** 2, weights=w) or 1.0)
     risk = _risk(problem, prior, noise)

@@ -38,6 +38,8 @@ def summary(posterior: "Posterior", level: float) -> str:
         notes.append(f"Constant, so the data cannot tell their effect: {listing(constant)}.")
     if family == "diagonal":
         notes.append("A diagonal Gaussian ignores correlations, so it tends to be too sure.")
+    if p.likelihood == "softmax":
+        notes.append("Only differences between classes matter; each interval alone is wider.")
     if p.likelihood == "smoothed_hinge":
         notes.append("The hinge is no log probability, so probabilities are not calibrated.")
     return "\n".join(lines + ["", *notes] * bool(notes))

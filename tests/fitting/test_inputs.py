@@ -165,3 +165,9 @@ def test_pandas_is_never_imported():
         "prepare([1, 2], ['a', 'b'], None, 'logistic', True); print('pandas' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+
+
+def test_a_target_sorted_apart_from_its_rows_is_refused():
+    frame = pytest.importorskip("pandas").DataFrame({"x": [1.0, 2, 3], "y": [3.0, 1, 2]})
+    with pytest.raises(ValueError, match=r"y has the index of X in another order.*y.loc"):
+        prepare(frame[["x"]], frame.y.sort_values(), None, "squared", True)
