@@ -14,8 +14,6 @@ from numpy.typing import ArrayLike
 from . import _checks
 from .models.mlp import MLP
 
-__all__ = ["barron_norm", "minimum_barron_norm", "weight_norm"]
-
 
 def weight_norm(model: MLP, theta: ArrayLike) -> float:
     """Half the sum of the squared weights, without the biases: what weight decay penalises.

@@ -22,13 +22,11 @@ from .losses import _finite
 from .risk import Risk
 from .rule import bayes_objective
 
-__all__ = ["evidence_bound", "importance_evidence", "laplace_evidence"]
-
 _BLOCK = 1024  # draws held in memory at once
 
 
 @dataclass(frozen=True, eq=False)
-class LaplaceEvidence:
+class _LaplaceEvidence:
     """Laplace's estimate, log_evidence = log_occam_factor − cost.
 
     Attributes
@@ -50,7 +48,7 @@ class LaplaceEvidence:
 
 
 @dataclass(frozen=True)
-class SampledEvidence:
+class _SampledEvidence:
     """The log of the mean of some weights r, and how many equal ones they are worth: (Σr)²/Σr²."""
 
     log_evidence: float
@@ -59,7 +57,7 @@ class SampledEvidence:
 
 def laplace_evidence(
     risk: Risk, start: ArrayLike | None = None, *, steps: int = 200, tolerance: float = 1e-8
-) -> LaplaceEvidence:
+) -> _LaplaceEvidence:
     """Estimate log p(y) from the depth and breadth of a minimum; exact for linear regression.
 
     Parameters
@@ -98,7 +96,7 @@ def laplace_evidence(
     log_evidence = fit.log_evidence + of_prior + of_likelihood
     cost = risk.value(q.mean) - of_likelihood
     log_occam_factor = of_prior - float(q.log_pdf(q.mean))  # the ratio of the two peaks
-    return LaplaceEvidence(q, log_evidence, cost, log_occam_factor, fit.converged)
+    return _LaplaceEvidence(q, log_evidence, cost, log_occam_factor, fit.converged)
 
 
 def evidence_bound(q: GaussianFamily, risk: Risk, *, expectation: _Expectation) -> float:
@@ -122,7 +120,7 @@ def evidence_bound(q: GaussianFamily, risk: Risk, *, expectation: _Expectation) 
 
 def importance_evidence(
     q: GaussianFamily, risk: Risk, *, n_samples: int, rng: Seed
-) -> SampledEvidence:
+) -> _SampledEvidence:
     """Estimate log p(y) as the log of the mean of p(y, θ)/q(θ) over draws θ ~ q.
 
     With an `effective_sample_size` under about 100 it is erratic, and mostly too low. A large
@@ -145,10 +143,10 @@ def importance_evidence(
     return _average_weights(np.hstack(logs))
 
 
-def _average_weights(log_weights: Array) -> SampledEvidence:
+def _average_weights(log_weights: Array) -> _SampledEvidence:
     top = log_weights.max()
     r = np.exp(log_weights - top)
-    return SampledEvidence(float(top + np.log(r.mean())), float(r.sum() ** 2 / (r @ r)))
+    return _SampledEvidence(float(top + np.log(r.mean())), float(r.sum() ** 2 / (r @ r)))
 
 
 def _log_constants(risk: Risk) -> tuple[float, float]:

@@ -2,7 +2,7 @@
 
 import itertools
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,9 @@ from .gradients import _check_choices, natural_gradient
 from .losses import Loss
 from .rule import step
 
+_Rule = Callable[[Any, Array, float], Any]
+_RUNAWAY_REMEDY = "or standardise the features"
+
 
 def learn(
     q: Any,
@@ -25,7 +28,7 @@ def learn(
     steps: int,
     expectation: _Expectation = delta,
     curvature: str = "hessian",
-    rule: Callable[[Any, Array, float], Any] = step,
+    rule: _Rule = step,
 ) -> Iterator[Any]:
     """Yield q after each step of the rule.
 
@@ -56,30 +59,56 @@ def learn(
     """
     rate, steps = _checks.schedule(rho), _checks.count("steps", steps, 0)
     _checks.instance("losses", losses, Loss | Iterable, "a Loss or an iterable of them")
-    _checks.instance("rule", rule, Callable, "a function such as step or positive_step")
+    _check_rule(rule)
     if isinstance(losses, Loss):
         _check_choices(q, losses, expectation, curvature)  # now, not at the first step
     stream = itertools.repeat(losses) if isinstance(losses, Loss) else iter(losses)
 
-    def run(q: Any) -> Iterator[Any]:
-        start, limit = q, np.inf
-        for t in range(steps):
-            if (loss := next(stream, None)) is None:
-                raise ValueError(f"losses ran out after {t} of {steps} steps. Lower steps.")
-            try:
-                gradient = natural_gradient(q, loss, expectation=expectation, curvature=curvature)
-                new = rule(q, gradient, rate(t))
-                if np.abs(new.mean).max() >= limit:
-                    raise DomainError(_diverging(new.mean))
-            except DomainError as error:
-                raise _checks.failed_at(t + 1, q, error) from None
-            if t == 0:
-                limit = _runaway_limit(q.mean, new.mean)
-            yield (q := new)
-        if isinstance(losses, Loss) and isinstance(q, GaussianFamily):
-            _warn_if_worse(losses, start.mean, q.mean, stacklevel=3)
+    check_size = _runaway_check()
 
-    return run(q)
+    def advance(q: Any, t: int) -> Any:
+        if (loss := next(stream, None)) is None:
+            raise ValueError(f"losses ran out after {t} of {steps} steps. Lower steps.")
+        gradient = natural_gradient(q, loss, expectation=expectation, curvature=curvature)
+        new = rule(q, gradient, rate(t))
+        check_size(q, new)
+        return new
+
+    def run() -> Iterator[Any]:
+        last = yield from _path(advance, q, steps)
+        if isinstance(losses, Loss) and isinstance(last, GaussianFamily):
+            _warn_if_worse(losses, q.mean, last.mean, stacklevel=3)
+
+    return run()
+
+
+def _path(advance: Callable[[Any, int], Any], q: Any, steps: int) -> Generator[Any, None, Any]:
+    """Yield each q ← advance(q, t), and return the last. A failure names its step."""
+    for t in range(steps):
+        try:
+            q = advance(q, t)
+        except DomainError as error:
+            raise _checks.failed_at(t + 1, q, error) from None
+        yield q
+    return q
+
+
+def _check_rule(rule: Any) -> None:
+    _checks.instance("rule", rule, Callable, "a function such as step or positive_step")
+
+
+def _runaway_check(remedy: str = _RUNAWAY_REMEDY) -> Callable[[Any, Any], None]:
+    """A check of q before and after each step of one run. The first step sets the limit."""
+    limit = None
+
+    def check(old: Any, new: Any) -> None:
+        nonlocal limit
+        if limit is None:
+            limit = _runaway_limit(old.mean, new.mean)
+        elif np.abs(new.mean).max() >= limit:
+            raise DomainError(_diverging(new.mean, remedy))
+
+    return check
 
 
 def _runaway_limit(start: Array, after_one_step: Array) -> float:
@@ -87,11 +116,9 @@ def _runaway_limit(start: Array, after_one_step: Array) -> float:
     return 1e12 * float(max(1.0, np.abs(start).max(), np.abs(after_one_step).max()))
 
 
-def _diverging(mean: Array) -> str:
-    return (
-        f"the run is diverging: the mean has grown to {np.abs(mean).max():.3g}. Lower rho, or "
-        "standardise the features."
-    )
+def _diverging(mean: Array, remedy: str = _RUNAWAY_REMEDY) -> str:
+    size = np.abs(mean).max()
+    return f"the run is diverging: the mean has grown to {size:.3g}. Lower rho, {remedy}."
 
 
 def _warn_if_worse(loss: Loss, start: Array, end: Array, *, stacklevel: int) -> None:

@@ -12,8 +12,6 @@ from numpy.typing import ArrayLike
 from . import _checks
 from ._types import Array
 
-__all__ = ["noise_scale", "sgd_covariance"]
-
 
 def noise_scale(rate: float, *, n_examples: int, batch_size: int, beta1: float = 0.0) -> float:
     """g = ε (N/M − 1)/(1 − β₁). At small rates, runs of equal g fluctuate alike.

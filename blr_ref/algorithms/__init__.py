@@ -28,13 +28,13 @@ curvature's average. A failed run raises `DomainError` with its `step` and the `
 from .adaptive import adam, rmsprop
 from .binary import bayes_binn, straight_through
 from .conjugate import bayes_rule
-from .cvi import GPClassifier, SitePosterior, conjugate_computation_vi, gp_classification
+from .cvi import conjugate_computation_vi, gp_classification
 from .dropout import dropout_sgd
 from .evolution import natural_evolution_strategies, score_function_gradient
-from .gaussian_mixture import GaussianMixtureFit, em, svi, vmp
+from .gaussian_mixture import em, svi, vmp
 from .hidden_markov import forward_backward
 from .kalman import kalman_filter, kalman_smoother
-from .laplace import LaplaceResult, laplace_approximation
+from .laplace import laplace_approximation
 from .lie_group import learn_uniform, uniform_step
 from .multimodal import learn_mixture, mixture_objective, mixture_step
 from .online_newton import ogn, vogn, von
@@ -43,12 +43,8 @@ from .result import History, Result
 from .variational import ivon, vadam, vprop
 
 __all__ = [
-    "GPClassifier",
-    "GaussianMixtureFit",
     "History",
-    "LaplaceResult",
     "Result",
-    "SitePosterior",
     "adam",
     "bayes_binn",
     "bayes_rule",

@@ -7,9 +7,10 @@ import numpy as np
 
 from .. import _checks
 from .._types import Array, Schedule, Seed
+from ..learning import _path
 from ..losses import Loss, _finite
 from ..risk import Risk
-from .result import History, Result, _recorded_steps
+from .result import Result, _recorded_steps, _result
 
 Gradient = Callable[[Array], Array]
 
@@ -26,21 +27,18 @@ def iterate(
     records: int,
 ) -> Result:
     """Repeat q ← update(q, gradient, ρ, rng), with the data term's gradient on a new minibatch."""
-    recorded, rate, points = _recorded_steps(steps, records), _checks.schedule(rho), [record(q)]
-    generator, n = _checks.generator(rng), loss._count_examples(points[0])
+    recorded, rate, first = _recorded_steps(steps, records), _checks.schedule(rho), record(q)
+    generator, n = _checks.generator(rng), loss._count_examples(first)
     if batch_size not in (None, n):
-        loss._check_rows(points[0], f"batch_size={batch_size}")
+        loss._check_rows(first, f"batch_size={batch_size}")
     size = n if batch_size is None else _checks.batch_size(batch_size, n)
-    for t in range(1, recorded[-1] + 1):
+
+    def advance(q: Any, t: int) -> Any:
         gradient = _minibatch_gradient(loss, n, size, generator)
-        try:
-            with np.errstate(over="ignore", invalid="ignore"):
-                q = update(q, gradient, rate(t - 1), generator)
-        except _checks.DomainError as error:
-            raise _checks.failed_at(t, q, error) from None
-        if t == recorded[len(points)]:
-            points.append(record(q))
-    return Result(q, History(recorded, np.array(points), loss))
+        with np.errstate(over="ignore", invalid="ignore"):
+            return update(q, gradient, rate(t), generator)
+
+    return _result(q, _path(advance, q, recorded[-1]), recorded, loss, record)
 
 
 def _minibatch_gradient(loss: Loss, n: int, size: int, rng: np.random.Generator) -> Gradient:

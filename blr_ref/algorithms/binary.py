@@ -21,8 +21,6 @@ from ._driver import starting_mean
 from ._noisy_weights import Gradient, iterate
 from .result import Result
 
-__all__ = ["bayes_binn", "straight_through"]
-
 
 def straight_through(
     loss: Loss,

@@ -14,8 +14,6 @@ from .._types import Array
 from ..families.base import ExponentialFamily
 from ..rule import step
 
-__all__ = ["bayes_rule"]
-
 _Q = TypeVar("_Q", bound=ExponentialFamily)
 
 

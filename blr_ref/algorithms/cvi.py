@@ -23,13 +23,11 @@ from ..families._precision import DensePrecision
 from ..likelihoods import _targets
 from ..rule import _descend
 
-__all__ = ["GPClassifier", "SitePosterior", "conjugate_computation_vi", "gp_classification"]
-
 _Expected = Callable[[Array, Array], ArrayLike]
 _Kernel = Callable[[Array, Array], ArrayLike]
 
 
-class SitePosterior:
+class _SitePosterior:
     """The prior times its sites, as `conjugate_computation_vi` returns it.
 
     Attributes
@@ -71,7 +69,7 @@ def conjugate_computation_vi(
     rho: float = 1.0,
     steps: int = 1000,
     tolerance: float = 1e-8,
-) -> SitePosterior:
+) -> _SitePosterior:
     """Fit a Gaussian to N(f | 0, K) exp(−Σ ℓᵢ(fᵢ)), for convex ℓᵢ, by updating sites.
 
     Parameters
@@ -89,6 +87,11 @@ def conjugate_computation_vi(
     tolerance : float
         The change of a site that counts as none, in the units of its marginal.
 
+    Returns
+    -------
+    q
+        With its `sites`, the marginal `mean` and `variance`, `log_evidence`, `converged`, `steps`.
+
     Examples
     --------
     >>> def squared(m, v):  # ℓ = (f − 3)²/2 is conjugate
@@ -103,9 +106,9 @@ def conjugate_computation_vi(
     if longest > 1:
         raise ValueError(f"rho must be at most 1, or a site's precision turns negative; not {rho}.")
 
-    def evaluate(sites: Array) -> tuple[SitePosterior, float, Array]:
+    def evaluate(sites: Array) -> tuple[_SitePosterior, float, Array]:
         """q, the objective, and ∇_μ E[ℓᵢ] for each site."""
-        q = SitePosterior(K, sites)
+        q = _SitePosterior(K, sites)
         v = np.zeros(len(K)) if delta_method else q.variance
         value, g, h = _check_expected(expected(q.mean, v), len(K))
         at_mean = value.sum() + q._weights @ q.mean / 2
@@ -138,10 +141,10 @@ def conjugate_computation_vi(
 
 
 @dataclass(frozen=True, eq=False)
-class GPClassifier:
+class _GPClassifier:
     """A fitted classifier, whose `posterior` is over the logits of the training points."""
 
-    posterior: SitePosterior
+    posterior: _SitePosterior
     _X: Array = field(repr=False)
     _kernel: _Kernel = field(repr=False)
 
@@ -171,11 +174,12 @@ def gp_classification(
     rho: float = 1.0,
     steps: int = 1000,
     tolerance: float = 1e-8,
-) -> GPClassifier:
+) -> _GPClassifier:
     """Classify with a Gaussian process as the logit, fitted by `conjugate_computation_vi`.
 
     X has one point a row, or is a vector of one feature, and y holds 0/1 or ±1. `kernel` maps two
     stacks of points to their covariance matrix, as scikit-learn's kernels do. It is not tuned.
+    The result has ``predict(X)``, ``latent(X)`` and the `posterior` over the training logits.
 
     Examples
     --------
@@ -198,7 +202,7 @@ def gp_classification(
         steps=steps,
         tolerance=tolerance,
     )
-    return GPClassifier(posterior, X, kernel)
+    return _GPClassifier(posterior, X, kernel)
 
 
 def _gram(kernel: _Kernel, A: Array, B: Array) -> Array:

@@ -16,15 +16,13 @@ from numpy.typing import ArrayLike
 from .. import _checks
 from .._types import Array, Indices, Schedule, Seed
 from ..families.fixed import FixedGaussian
-from ..learning import _diverging, _runaway_limit
+from ..learning import _runaway_check
 from ..losses import Loss, _finite
 from ..risk import Risk
 from ..rule import step
 from ._driver import starting_point
 from ._noisy_weights import Gradient, iterate
 from .result import Result
-
-__all__ = ["dropout_sgd"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,20 +87,16 @@ def dropout_sgd(
     """
     first = starting_point(loss, start, precision)
     unit, pi = _units(loss, keep, first.mean.size)
-    n_samples, limit = _checks.count("n_samples", n_samples), None
+    n_samples, check_size = _checks.count("n_samples", n_samples), _runaway_check()
 
     def update(
         q: _SpikeAndSlab, gradient: Gradient, rho: float, rng: np.random.Generator
     ) -> _SpikeAndSlab:
-        nonlocal limit
         m = q.slab.mean
         g = np.mean([z * gradient(z * m) for z in q._masks(n_samples, rng)], axis=0)
         # The slab's expectation parameter within the mixture is πm, hence the division.
         slab = step(q.slab, _finite("gradient", g / pi + loss.prior_precision * m), rho)
-        if limit is None:
-            limit = _runaway_limit(m, slab.mean)
-        if np.abs(slab.mean).max() >= limit:
-            raise _checks.DomainError(_diverging(slab.mean))
+        check_size(q.slab, slab)
         return replace(q, slab=slab)
 
     q = _SpikeAndSlab(FixedGaussian(first.mean / pi, precision=first.precision), pi, unit)

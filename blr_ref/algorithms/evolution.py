@@ -12,19 +12,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _checks
-from .._checks import DomainError
 from .._types import Array, Schedule, Seed
 from ..expectations import _check_expectation, _Expectation, delta, monte_carlo
 from ..families._gaussian import GaussianFamily
 from ..families.diagonal import DiagonalGaussian
 from ..families.full import Gaussian
-from ..learning import _diverging, _runaway_limit, _warn_if_worse
+from ..learning import _check_rule, _path, _runaway_check, _warn_if_worse
 from ..losses import Loss, _check_loss, _finite
 from ..rule import positive_step
 from ._driver import starting_mean
-from .result import History, Result, _recorded_steps
-
-__all__ = ["natural_evolution_strategies", "score_function_gradient"]
+from .result import Result, _recorded_steps, _result
 
 
 def score_function_gradient(q: GaussianFamily, loss: Loss, *, expectation: _Expectation) -> Array:
@@ -100,21 +97,16 @@ def natural_evolution_strategies(
     q = family(starting_mean(loss, start), precision=precision)
     rate, recorded = _checks.schedule(rho), _recorded_steps(steps, records)
     temperature = _checks.non_negative("temperature", temperature)
-    _checks.instance("rule", rule, Callable, "a function such as step or positive_step")
+    _check_rule(rule)
     population = monte_carlo(_checks.count("n_samples", n_samples, 2), rng, antithetic=True)
-    means, limit = [q.mean], np.inf
-    for t in range(recorded[-1]):
-        try:
-            gradient = score_function_gradient(q, loss, expectation=population)
-            new = rule(q, gradient, rate(t), temperature=temperature)
-            if abs(new.mean).max() >= limit:
-                raise DomainError(_diverging(new.mean))
-        except DomainError as error:
-            raise _checks.failed_at(t + 1, q, error) from None
-        if t == 0:
-            limit = _runaway_limit(q.mean, new.mean)
-        q = new
-        if t + 1 == recorded[len(means)]:
-            means.append(q.mean)
-    _warn_if_worse(loss, means[0], q.mean, stacklevel=3)
-    return Result(q, History(recorded, np.array(means), loss))
+    check_size = _runaway_check()
+
+    def advance(q: Any, t: int) -> Any:
+        gradient = score_function_gradient(q, loss, expectation=population)
+        new = rule(q, gradient, rate(t), temperature=temperature)
+        check_size(q, new)
+        return new
+
+    result = _result(q, _path(advance, q, recorded[-1]), recorded, loss)
+    _warn_if_worse(loss, q.mean, result.q.mean, stacklevel=3)
+    return result

@@ -15,20 +15,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _checks
-from .._checks import DomainError
 from .._types import Array, Indices, Schedule, Seed
 from ..families.dirichlet import Dirichlet
 from ..families.normal_wishart import NormalWishart
 from ..families.product import Product
+from ..learning import _path
 from . import _mixture_start as _start
 from . import _mixture_steps as _steps
-from .result import _recorded_steps
-
-__all__ = ["GaussianMixtureFit", "em", "svi", "vmp"]
+from .result import _record, _recorded_steps
 
 
 @dataclass(frozen=True, eq=False)
-class GaussianMixtureFit:
+class _GaussianMixtureFit:
     """What `em`, `vmp` and `svi` return.
 
     Attributes
@@ -66,7 +64,7 @@ def em(
     concentration: float = 1.0,
     rng: Seed = 0,
     records: int = 100,
-) -> GaussianMixtureFit:
+) -> _GaussianMixtureFit:
     """Fit a Gaussian mixture by EM: `vmp` with q(θ) replaced by its mode.
 
     The arguments are those of `vmp`, but the default prior is flat, which gives maximum
@@ -94,7 +92,7 @@ def vmp(
     concentration: float = 1.0,
     rng: Seed = 0,
     records: int = 100,
-) -> GaussianMixtureFit:
+) -> _GaussianMixtureFit:
     """Fit a Bayesian Gaussian mixture by variational message passing (Winn & Bishop 2005).
 
     Each factor in turn takes a step with ρ = 1. A component with no points returns to its prior.
@@ -116,6 +114,12 @@ def vmp(
     records : int
         How many steps `objectives` covers, besides the start.
 
+    Returns
+    -------
+    fit
+        With `q`, `weights`, `means`, `covariances`, the `objectives` at the recorded `steps`, and
+        ``responsibilities(X)``.
+
     Examples
     --------
     >>> np.sort(vmp([0.0, 1.0, 2.0, 20.0, 22.0], 2).weights).round(2)  # (2 + 1)/7, (3 + 1)/7
@@ -135,7 +139,7 @@ def svi(
     concentration: float = 1.0,
     rng: Seed = 0,
     records: int = 100,
-) -> GaussianMixtureFit:
+) -> _GaussianMixtureFit:
     """Fit a Bayesian Gaussian mixture by stochastic variational inference (Hoffman et al. 2013).
 
     This is `vmp` with a fresh minibatch in each step, scaled by N/M, and a step size ρ ≤ 1.
@@ -225,7 +229,7 @@ def _run(
     mode: bool = False,
     batch_size: int | None = None,
     rho: Schedule = 1.0,
-) -> GaussianMixtureFit:
+) -> _GaussianMixtureFit:
     X, rate, random = _start.data(X), _checks.schedule(rho), _checks.generator(rng)
     recorded = _recorded_steps(steps, records)
     size = len(X) if batch_size is None else _checks.count("batch_size", batch_size)
@@ -234,14 +238,11 @@ def _run(
     model, q = _begin(
         X, start, prior, _checks.positive("concentration", concentration), mode, random
     )
-    kept = [q]
-    for t in range(recorded[-1]):
+
+    def advance(q: Any, t: int) -> Any:
         batch = X if size == len(X) else X[random.choice(len(X), size, replace=False)]
-        try:
-            q = model.update(q, batch, _steps.local_step(q, batch, mode=mode), rate(t))
-        except DomainError as error:
-            raise _checks.failed_at(t + 1, q, error) from None
-        if t + 1 == recorded[len(kept)]:
-            kept.append(q)
+        return model.update(q, batch, _steps.local_step(q, batch, mode=mode), rate(t))
+
+    q, kept = _record(q, _path(advance, q, recorded[-1]), recorded, lambda q: q)
     weights, means, precisions = _steps.point(q, mode=mode)
-    return GaussianMixtureFit(q, weights, means, np.linalg.inv(precisions), recorded, kept, model)
+    return _GaussianMixtureFit(q, weights, means, np.linalg.inv(precisions), recorded, kept, model)

@@ -16,8 +16,6 @@ from .. import _checks
 from .._types import Array
 from ..rule import _descend
 
-__all__ = ["forward_backward"]
-
 
 class _Marginals(NamedTuple):
     probs: Array

@@ -23,8 +23,6 @@ from ..families.full import Gaussian, _coefficients
 from ..rule import step
 from .conjugate import _condition
 
-__all__ = ["kalman_filter", "kalman_smoother"]
-
 _REMEDY = "Raise the smallest noise variances, narrow the prior, or rescale y."
 
 

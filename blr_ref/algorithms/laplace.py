@@ -22,13 +22,11 @@ from ..rule import step
 from ._driver import starting_mean
 from .result import History, Result, _recorded_steps
 
-__all__ = ["LaplaceResult", "laplace_approximation"]
-
 _FLAT = 1e-13  # An eigenvalue of a unit-diagonal matrix that rounding cannot tell from zero.
 
 
 @dataclass(frozen=True, eq=False)
-class LaplaceResult(Result):
+class _LaplaceResult(Result):
     """`q` and `history`, whether the run `converged`, and Laplace's estimate of log ∫ exp(−ℓ)."""
 
     converged: bool
@@ -37,7 +35,7 @@ class LaplaceResult(Result):
 
 def laplace_approximation(
     loss: Loss, start: ArrayLike, *, steps: int = 200, tolerance: float = 1e-8, records: int = 100
-) -> LaplaceResult:
+) -> _LaplaceResult:
     """Find a mode m of exp(−ℓ), and return N(m, ∇²ℓ(m)⁻¹).
 
     Each step tries ρ = 1, which is Newton's method, and halves ρ until q stays in the family and
@@ -54,6 +52,11 @@ def laplace_approximation(
         The distance to the mode that counts as none, in standard deviations of q.
     records : int
         How many steps the history keeps, besides the start.
+
+    Returns
+    -------
+    Result
+        Also with `converged`, and `log_evidence`: Laplace's estimate of log ∫ exp(−ℓ).
 
     Raises
     ------
@@ -94,7 +97,7 @@ def laplace_approximation(
         )
     recorded = _recorded_steps(len(means) - 1, records)
     history = History(recorded, np.array(means)[recorded], loss)
-    return LaplaceResult(q, history, converged, float(-loss.value(m) - q.log_pdf(m)))
+    return _LaplaceResult(q, history, converged, float(-loss.value(m) - q.log_pdf(m)))
 
 
 def _shortened_step(loss: Loss, q: Gaussian, g: Array, H: Array) -> Array:

@@ -19,8 +19,6 @@ from ..rule import _descend
 from ._beyond import repeat
 from .result import Result
 
-__all__ = ["learn_uniform", "uniform_step"]
-
 
 def uniform_step(
     q: Uniform, loss: Loss, rho: float, *, expectation: _Expectation, temperature: float = 1.0

@@ -7,7 +7,6 @@ With the Fisher matrix of the joint q(θ, k), b = ℓ + log q, and Eₖ under co
 The log q inside b stands for the entropy. It pushes the components apart.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,14 +16,11 @@ from .._types import Array, Schedule
 from ..expectations import _check_expectation, _Expectation
 from ..families.mixture import Mixture
 from ..gradients import _check_choices, natural_gradient
+from ..learning import _check_rule, _Rule
 from ..losses import Loss, _check_loss, _finite
 from ..rule import _descend, positive_step
 from ._beyond import repeat
 from .result import Result
-
-__all__ = ["learn_mixture", "mixture_objective", "mixture_step"]
-
-_Rule = Callable[[Any, Array, float], Any]
 
 
 def mixture_step(
@@ -150,5 +146,5 @@ def _check(
     q: Mixture, loss: Loss, expectation: _Expectation, curvature: str, rule: _Rule, name: str = "q"
 ) -> None:
     _checks.instance(name, q, Mixture, "a Mixture")
-    _checks.instance("rule", rule, Callable, "a function such as step or positive_step")
+    _check_rule(rule)
     _check_choices(q.components[0], loss, expectation, curvature)

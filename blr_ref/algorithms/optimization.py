@@ -6,7 +6,6 @@ algorithm that is. Learning the whole precision matrix gives Newton's method.
 
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _checks
@@ -21,7 +20,7 @@ from ..risk import minibatches
 from ..rule import _mean_step
 from ._driver import run, starting_mean, starting_point
 from ._loop import Method, Rates, models_curvature
-from .result import History, Result, _recorded_steps
+from .result import Result, _recorded_steps, _result
 
 
 @formula
@@ -201,9 +200,6 @@ def newton(
     q, rng = Gaussian(starting_mean(loss, start), precision=precision), _checks.generator(rng)
     losses = loss if batch_size is None else minibatches(loss, batch_size, rng)  # type: ignore[arg-type]
     expectation = monte_carlo(n_samples, rng) if _checks.count("n_samples", n_samples, 0) else delta
-    recorded, means = _recorded_steps(steps, records), [q.mean]
+    recorded = _recorded_steps(steps, records)
     path = learn(q, losses, rho=rho, steps=steps, expectation=expectation, curvature=curvature)
-    for t, q in enumerate(path, start=1):
-        if t == recorded[len(means)]:
-            means.append(q.mean)
-    return Result(q, History(recorded, np.array(means), loss))
+    return _result(q, path, recorded, loss)

@@ -19,8 +19,6 @@ from ._discrete import check_other, check_states
 from ._positive import check_support
 from .base import ExponentialFamily, _product_grid
 
-__all__ = ["Categorical"]
-
 
 class Categorical(ExponentialFamily):
     """One choice among K classes, or n independent choices. Points are one-hot and flattened.

@@ -18,8 +18,6 @@ from .._types import Array, Seed
 from ._positive import TINY, beta_rule, check_support, positive_vectors, solve_increasing, trigamma
 from .base import ExponentialFamily, _check_grid, _product_grid
 
-__all__ = ["Beta", "Dirichlet"]
-
 
 class Dirichlet(ExponentialFamily):
     """A distribution over K probabilities: the conjugate prior of a `Categorical`.

@@ -17,8 +17,6 @@ from .._types import Array, Seed
 from ._positive import TINY, check_support, gamma_rule, positive_vectors, solve_increasing, trigamma
 from .base import ExponentialFamily, _check_grid, _product_grid
 
-__all__ = ["Gamma"]
-
 
 class Gamma(ExponentialFamily):
     """Independent positive variables: the conjugate prior of a Poisson rate or of a precision.

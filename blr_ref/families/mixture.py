@@ -15,8 +15,6 @@ from .._types import Array, Seed
 from .diagonal import DiagonalGaussian
 from .full import Gaussian
 
-__all__ = ["Mixture"]
-
 _Component = Gaussian | DiagonalGaussian
 
 

@@ -24,8 +24,6 @@ from ._precision import DensePrecision
 from .base import ExponentialFamily, _check_grid, _product_grid
 from .full import _coefficients, _pairs, _symmetric
 
-__all__ = ["NormalWishart"]
-
 
 class NormalWishart(ExponentialFamily):
     """A distribution over a Gaussian's mean and precision. With d = 1 it is the Normal-Gamma.

@@ -14,8 +14,6 @@ from .. import _checks
 from .._types import Array, Seed
 from .base import _MOST_GRID_ENTRIES, ExponentialFamily, _product_grid
 
-__all__ = ["Product"]
-
 
 class Product(ExponentialFamily):
     """Independent blocks of parameters, each with a family of its own.

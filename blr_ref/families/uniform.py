@@ -11,9 +11,8 @@ from numpy.typing import ArrayLike
 
 from .. import _checks
 from .._types import Array, Seed
+from ._positive import positive_vectors
 from .base import _check_grid, _product_grid
-
-__all__ = ["Uniform"]
 
 
 class Uniform:
@@ -27,11 +26,7 @@ class Uniform:
     """
 
     def __init__(self, upper: ArrayLike) -> None:
-        self._upper = b = _checks.frozen(_checks.vector("upper", upper))
-        if b.min() <= 0:
-            raise _checks.DomainError(
-                f"upper must be positive, but entry {b.argmin()} is {b.min():g}."
-            )
+        (self._upper,) = positive_vectors(upper=upper)
 
     def __repr__(self) -> str:
         return f"Uniform({self.upper!r})"

@@ -192,9 +192,6 @@ class _NoCoefficients(AttributeError, ValueError):
     """Asked of a network. As an AttributeError, it lets `hasattr` answer."""
 
 
-load = Posterior.load
-
-
 def _tails(name: str, level: Any) -> tuple[float, float]:
     if not 0 < (level := _checks.number(name, level)) < 1:
         raise ValueError(f"{name} must lie between 0 and 1, as in 0.9, not {level:g}.")

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from blr_ref.fitting.posterior import load
+from blr_ref import load
 from tests.fitting.by_hand import LIKELIHOODS, X, posterior
 
 FORMAT_1 = Path(__file__).with_name("format-1.blr")  # Never regenerate it: users have such files.

@@ -9,7 +9,7 @@ import numpy as np
 from blr_ref import DiagonalGaussian, Gaussian, Risk
 from blr_ref._types import Array
 from blr_ref.algorithms.cvi import _expected_logistic, conjugate_computation_vi
-from blr_ref.evidence import SampledEvidence, _average_weights
+from blr_ref.evidence import _average_weights, _SampledEvidence
 from blr_ref.likelihoods import _logistic, _logistic_slope
 
 _LEAPS = 6  # leapfrog steps in one Hamiltonian move
@@ -61,7 +61,7 @@ def best_diagonal(risk: Risk, full: Gaussian) -> tuple[DiagonalGaussian, float]:
 
 def anneal(
     risk: Risk, full: Gaussian, chains: int, temperatures: int, rng: np.random.Generator
-) -> SampledEvidence:
+) -> _SampledEvidence:
     """Carry draws from q to the posterior through q^(1 − β) p(y, θ)^β, gathering their weights.
 
     Each β takes one Hamiltonian move. Its step follows the chains' joint acceptance rate, which
