@@ -29,7 +29,8 @@ def _ramp(shift: Any, std: Any) -> tuple[Array, Array, Array]:
     """E[max(u, 0)] for u ~ N(shift, std²), and its first two derivatives in the shift."""
     from scipy.special import ndtr
 
-    above, density = ndtr(shift / std), _normal(shift / std)
+    z = shift / std
+    above, density = ndtr(z), _normal(z)
     return shift * above + std * density, above, density / std
 
 
@@ -51,29 +52,35 @@ def _expected_hinge(m: Array, v: Array, y: Array) -> Array:
     return terms[0] - terms[1]
 
 
-_HERMITE = np.polynomial.hermite_e.hermegauss(6)
-_SPACING = 0.5
-_NARROW, _WIDE = _SPACING * np.arange(-18, 19), _SPACING * np.arange(-80, 81)
+def _logistic_as_gaussians() -> tuple[Array, Array]:
+    """Scales and weights of the centred Gaussians that mix to the logistic distribution.
+
+    Half the scale has Kolmogorov's distribution. Its density in log(scale) dies off so fast both
+    ways that the trapezoid rule needs only two dozen nodes.
+    """
+    scales, k = np.exp(np.arange(-7, 16) * 0.15), np.arange(1, 50)[:, None]
+    weights = ((-1.0) ** (k - 1) * (k * scales) ** 2 * np.exp(-((k * scales) ** 2) / 2)).sum(axis=0)
+    return scales, weights / weights.sum()
+
+
+_SCALES, _SHARES = _logistic_as_gaussians()
+_NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(6)
 
 
 def _expected_logistic(m: Array, v: Array, y: Array) -> Array:
-    """Gauss–Hermite nodes of a wide Gaussian step over the bend of ℓ.
+    """Gauss–Hermite quadrature serves a narrow Gaussian, but a wide one's nodes miss ℓ's bend.
 
-    But ℓ = E[max(ε − yf, 0)] for a logistic variable ε, so either f or ε can be integrated first.
-    The trapezoid rule takes the narrower of the two, along which the rest is smooth.
+    There we use ℓ = E[max(ε − yf, 0)] for a logistic ε, which is a mixture of Gaussians.
     """
-    result, columns = np.empty((3, m.size)), np.array([m, np.sqrt(v), y])[..., None]
-    tiny, wide = v < 0.01, v > 1
-    for rows, nodes, weights in (tiny, *_HERMITE), (~tiny & ~wide, _NARROW, _normal(_NARROW)):
-        mean, std, sign = columns[:, rows]
-        f = mean + std * nodes
-        terms = [of(f, sign) for of in (_logistic, _logistic_slope, _logistic_bend)]
-        result[:, rows] = np.array(terms) @ (weights / weights.sum())
+    result, columns, narrow = np.empty((3, m.size)), np.array([m, v, y])[..., None], v < 0.01
+    mean, variance, sign = columns[:, narrow]
+    f = mean + np.sqrt(variance) * _NODES
+    terms = [of(f, sign) for of in (_logistic, _logistic_slope, _logistic_bend)]
+    result[:, narrow] = np.array(terms) @ (_WEIGHTS / _WEIGHTS.sum())
 
-    mean, std, sign = columns[:, wide]
-    result[:, wide] = np.array(_ramp(_WIDE - sign * mean, std)) @ _logistic_bend(_WIDE, 1.0)
-    result[:, wide] *= _SPACING
-    result[1, wide] *= -y[wide]
+    mean, variance, sign = columns[:, ~narrow]
+    value, slope, bend = _ramp(-sign * mean, np.sqrt(variance + _SCALES**2))
+    result[:, ~narrow] = value @ _SHARES, -y[~narrow] * (slope @ _SHARES), bend @ _SHARES
     return result
 
 

@@ -115,7 +115,8 @@ class Loss:
 
     def _add_prior(self, G: Any, scale: float) -> None:
         if G is not None:
-            G.ravel()[:: len(G) + 1 if G.ndim == 2 else 1] += scale * self._prior
+            diagonal = G if G.ndim == 1 else G.ravel()[:: len(G) + 1]
+            diagonal += scale * self._prior
 
     def _matrix(self, curvature: str, theta: ArrayLike) -> Array:
         theta = self._theta(theta)

@@ -134,7 +134,6 @@ class Risk(Loss):
         parts, thetas, ones = self._parts(None), _for_kernel(thetas), np.ones(len(thetas))
         return self.model._gradients(compiled, parts, self._data, thetas, ones, None)
 
-    @np.errstate(all="ignore")
     def _data_average(self, thetas: Array, weights: Array, curvature: str, G: Any) -> Array:
         parts = self._parts(None if G is None else curvature)
         thetas, weights = _for_kernel(thetas), _for_kernel(weights)
@@ -143,7 +142,8 @@ class Risk(Loss):
 
 def _for_kernel(values: Array) -> Array:
     """Kernels assume contiguous float64, which a user's own expectation need not yield."""
-    return np.array(values, dtype=np.float64, order="C")
+    values = np.ascontiguousarray(values, np.float64)
+    return values if values.flags.writeable else values.copy()
 
 
 def minibatches(risk: Risk, batch_size: int, rng: Seed) -> Iterator[Risk]:

@@ -111,12 +111,30 @@ def gather_columns(out: Array, a: Array, rows: Indices) -> None:
     out[: a.shape[1]] = a[rows].T
 
 
+@formula
+def _four_rows(rows: Any, j: int, n: int) -> tuple[Any, Any, Any, Any]:
+    """Rows j to j + 3 of the n chosen, the last repeated to fill up.
+
+    A row is so short that a loop's overhead exceeds its arithmetic, so the next two take four.
+    """
+    p, q, r, s = j, min(j + 1, n - 1), min(j + 2, n - 1), min(j + 3, n - 1)
+    if rows is not None:
+        p, q, r, s = rows[p], rows[q], rows[r], rows[s]
+    return np.uint64(p), np.uint64(q), np.uint64(r), np.uint64(s)
+
+
 def _row_products(out: Array, a: Array, rows: Indices, x: Array) -> None:
-    for j in range(len(rows)):
-        row, total = np.uint64(rows[j]), 0.0
+    n = len(rows)
+    for j in range(0, n, 4):
+        p, q, r, s = _four_rows(rows, j, n)
+        first = second = third = fourth = 0.0
         for i in range(len(x)):
-            total += a[row, i] * x[i]
-        out[j] = total
+            first += a[p, i] * x[i]
+            second += a[q, i] * x[i]
+            third += a[r, i] * x[i]
+            fourth += a[s, i] * x[i]
+        p, q, r, s = _four_rows(None, j, n)
+        out[p], out[q], out[r], out[s] = first, second, third, fourth
 
 
 @compiled_as(_row_products, reorder=True)
@@ -125,11 +143,15 @@ def row_products(out: Array, a: Array, rows: Indices, x: Array) -> None:
 
 
 def _add_rows(out: Array, f: Function, scales: Array, a: Array, rows: Any) -> None:
-    for j in range(len(scales)):
-        row, scale = np.uint64(j if rows is None else rows[j]), scales[j]
-        if scale != 0.0:  # Most examples of a fitted SVM lie beyond the margin.
+    n = len(scales)
+    for j in range(0, n, 4):
+        p, q, r, s = _four_rows(None, j, n)
+        w, x = scales[p], scales[q] if j + 1 < n else 0.0
+        y, z = scales[r] if j + 2 < n else 0.0, scales[s] if j + 3 < n else 0.0
+        if abs(w) + abs(x) + abs(y) + abs(z) != 0.0:  # Most of an SVM's examples have no slope.
+            p, q, r, s = _four_rows(rows, j, n)
             for i in range(len(out)):
-                out[i] += scale * f(a[row, i])
+                out[i] += (w * f(a[p, i]) + x * f(a[q, i])) + (y * f(a[r, i]) + z * f(a[s, i]))
 
 
 @compiled_as(_add_rows)

@@ -157,7 +157,8 @@ class MLP:
         self, parts: Parts, data: _Examples, thetas: Array, weights: Array, G: Any
     ) -> Array:
         """As `_gradients`, compiled and averaged."""
-        return weights @ self._gradients(compiled, parts, data, thetas, weights, G)
+        with np.errstate(all="ignore"):
+            return weights @ self._gradients(compiled, parts, data, thetas, weights, G)
 
     def _per_example_gradients(self, parts: Parts, data: _Examples, theta: Array) -> Array:
         result = np.empty((len(data.X), self.n_params))

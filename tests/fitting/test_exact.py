@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy import integrate, optimize, stats
+from scipy import integrate, optimize, special, stats
 
 import blr_ref as blr
 from blr_ref._marginals import EXPECTED
@@ -10,7 +10,7 @@ LOSSES = {
     "squared": lambda f, y: (f - y) ** 2 / 2,
     "logistic": lambda f, y: np.logaddexp(0, -y * f),
     "smoothed_hinge": lambda f, y: np.clip(1 - y * f, 0, 1) ** 2 / 2 + np.maximum(-y * f, 0),
-    "poisson": lambda f, y: -stats.poisson.logpmf(y, np.exp(f)),
+    "poisson": lambda f, y: np.exp(f) - y * f + special.gammaln(y + 1),
 }
 FAMILIES = ["full", "diagonal"]
 

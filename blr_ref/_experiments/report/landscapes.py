@@ -7,6 +7,7 @@ import numpy as np
 
 from blr_ref._kernels.elementary import cospi, exp
 from blr_ref._kernels.jit import formula
+from blr_ref._kernels.noise import Stream, draw_normal
 from blr_ref._types import Array
 from blr_ref.losses import Loss
 
@@ -26,12 +27,14 @@ def smoothed_bumpy(mean: Any, std: Any) -> Array:
 
 
 @formula
-def add_bumpy(means: Array, std: float, noise: Array, total: Array) -> None:
-    """Add up ℓ around each mean, over that mean's own column of standard normal draws."""
-    for sample in range(len(noise)):
+def add_bumpy(stream: Stream, means: Array, std: float, samples: int, work: Array) -> None:
+    """Add to work[0] the sum of ℓ over fresh draws around each mean; work[1] holds the noise."""
+    total, noise = work[0], work[1]
+    for _ in range(samples):
+        draw_normal(stream, noise)
         # Means innermost: each has a sum of its own, so the loop vectorises without reordering.
         for j in range(len(means)):
-            total[j] += bumpy(means[j] + std * noise[sample, j])
+            total[j] += bumpy(means[j] + std * noise[j])
 
 
 STEEPNESS = 4.0

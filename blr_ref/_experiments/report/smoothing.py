@@ -14,6 +14,7 @@ from blr_ref._experiments.making import Run
 from blr_ref._experiments.report import landscapes
 from blr_ref._experiments.results import Numbers
 from blr_ref._kernels.jit import compiled
+from blr_ref._kernels.noise import new_stream
 from blr_ref._types import Array
 
 _QUADRATURE_POINTS = 80
@@ -46,12 +47,10 @@ def compute(run: Run) -> Numbers:
 
 def heat_map(means: Array, stds: Array, samples: int, seed: int) -> Array:
     """Estimate E[ℓ] by Monte Carlo, with a row for each std and fresh draws in every cell."""
-    rng = np.random.default_rng(seed)
-    add = compiled(landscapes.add_bumpy)
-    totals = np.zeros((len(stds), len(means)))
-    for std, total in zip(stds, totals, strict=True):
-        add(means, std, rng.standard_normal((samples, len(means))), total)
-    return totals / samples
+    stream, work = new_stream(np.random.default_rng(seed)), np.zeros((len(stds), 2, len(means)))
+    for std, rows in zip(stds, work, strict=True):
+        compiled(landscapes.add_bumpy)(stream, means, std, samples, rows)
+    return work[:, 0] / samples
 
 
 def settle(loss: blr.Loss, start: float, std: float, rate: float) -> blr.FixedGaussian:
