@@ -1,0 +1,133 @@
+"""Monte Carlo averages: the natural gradient of logistic regression, and Figure 1's heat map."""
+
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.scipy.linalg import solve_triangular
+from scipy.linalg.blas import dtrsm
+
+import blr_ref as blr
+from blr_ref._experiments.report.smoothing import heat_map
+from workloads import Race
+
+SAMPLES, CALLS = 32, 500
+MEANS, STDS, DRAWS = np.linspace(-2, 2, 401), np.linspace(0.1, 1, 91), 300
+EVALUATIONS = len(MEANS) * len(STDS) * DRAWS
+
+raw, labels = blr.datasets.breast_cancer()
+features = (raw - raw.mean(axis=0)) / raw.std(axis=0)
+y = 2.0 * labels - 1
+Z = y[:, None] * np.column_stack([features, np.ones(len(raw))])  # The margins are Zθ.
+D = Z.shape[1]
+logistic = blr.Risk(blr.Linear(D - 1), features, y, likelihood="logistic")
+ZT, SQUARES, LOWER, EYE = Z.T.copy(), Z * Z, np.tril_indices(D), np.eye(D)
+SHARES = (1 - EYE / 2)[LOWER]  # An entry below the diagonal stands for its mirror image too.
+
+
+def by_hand(xp, m, thetas, full):
+    """∇_μ E[ℓ] by Bonnet's and Price's theorems, where `xp` is NumPy or JAX's."""
+    p, weights = 1 / (1 + xp.exp(thetas @ ZT)), np.full(SAMPLES, 1 / SAMPLES)
+    g, c = weights @ thetas - (weights @ p) @ Z, weights @ (p - p * p)
+    if not full:
+        h = c @ SQUARES + 1
+        return xp.concatenate([g - h * m, h / 2])
+    H = (ZT * c) @ Z + EYE
+    return xp.concatenate([g - H @ m, H[LOWER] * SHARES])
+
+
+def by_numpy(m, root, noise):
+    full = root.ndim == 2
+    offsets = (dtrsm(1.0, root, e, side=1, lower=1) if full else e / root for e in noise)
+    return [by_hand(np, m, m + offset, full) for offset in offsets]
+
+
+@jax.jit
+def by_jax(m, root, noise):
+    def one(e):
+        full = root.ndim == 2
+        offset = solve_triangular(root, e.T, trans=1, lower=True).T if full else e / root
+        return by_hand(jnp, m, m + offset, full)
+
+    return jax.lax.map(one, noise)
+
+
+def gradients(family, peer):
+    """Both sides start from a factorised precision, and draw the same noise from NumPy."""
+    full = family is blr.Gaussian
+    precision = 10 * EYE + Z.T @ Z / len(Z)
+    q = family(np.full(D, 0.1), precision=precision if full else np.diag(precision))
+    root = np.linalg.cholesky(q.precision) if full else np.sqrt(q.precision)
+
+    def ours():
+        expectation = blr.monte_carlo(SAMPLES, rng=0)
+        return [blr.natural_gradient(q, logistic, expectation=expectation) for _ in range(CALLS)]
+
+    def theirs():
+        noise = np.random.default_rng(0).standard_normal((CALLS, SAMPLES, D))
+        result = peer(q.mean, root, noise)
+        return result.block_until_ready() if peer is by_jax else result
+
+    np.testing.assert_allclose(ours(), theirs(), rtol=1e-9, atol=1e-9)
+    return ours, theirs
+
+
+@jax.jit
+def heat_row(std, noise):
+    theta = MEANS + std * noise
+    ripple = jnp.cos(0.8 * jnp.pi * theta)
+    return (0.7 - 0.15 * ripple**2 - 0.65 * jnp.exp(-30 * (theta - 0.5) ** 2)).mean(axis=0)
+
+
+@jax.jit
+def hashed_noise(counter, row):
+    """Our generator in JAX: SplitMix64 of a counter, then the Box–Muller transform."""
+    pairs, u64 = (len(MEANS) + 1) // 2, np.uint64
+
+    def uniform(ahead):
+        z = (counter + ahead.astype(u64)) * u64(0x9E3779B97F4A7C15)
+        z = (z ^ (z >> 30)) * u64(0xBF58476D1CE4E5B9)
+        z = (z ^ (z >> 27)) * u64(0x94D049BB133111EB)
+        return (((z ^ (z >> 31)) >> 12).astype(float) + 0.5) * 2.0**-52
+
+    i = row * DRAWS * pairs + jnp.arange(DRAWS * pairs).reshape(DRAWS, pairs)
+    radius, angle = jnp.sqrt(-2 * jnp.log(uniform(2 * i))), 2 * jnp.pi * uniform(2 * i + 1)
+    return jnp.hstack([radius * jnp.cos(angle), radius * jnp.sin(angle)])[:, : len(MEANS)]
+
+
+def heat_maps(hashed):
+    """Every cell has fresh draws, inside the timing. The peer's are ours, or else NumPy's."""
+    ours = partial(heat_map, MEANS, STDS, DRAWS, 0)
+
+    def theirs():
+        rng = np.random.default_rng(0)
+        counter, shape = rng.integers(2**64, dtype=np.uint64), (DRAWS, len(MEANS))
+        rows = range(len(STDS))
+        noise = (hashed_noise(counter, i) if hashed else rng.standard_normal(shape) for i in rows)
+        return np.array(list(map(heat_row, STDS, noise)))
+
+    if hashed:
+        np.testing.assert_allclose(ours(), theirs(), rtol=1e-10)
+    else:  # ℓ spans less than 0.8, which bounds the standard error of a difference.
+        errors, bound = ours() - theirs(), 0.4 * np.sqrt(2 / DRAWS)
+        np.testing.assert_array_less(errors.std(), bound)
+        np.testing.assert_array_less(abs(errors.mean()), 4 * bound / np.sqrt(errors.size))
+    return ours, theirs
+
+
+RACES = [
+    Race(
+        f"Natural gradient, {shape}",
+        name,
+        target,
+        partial(gradients, family, peer),
+        (CALLS, CALLS),
+        "gradient",
+    )
+    for shape, family, goal in (("diagonal", blr.DiagonalGaussian, 2), ("full", blr.Gaussian, 1.5))
+    for name, peer, target in (("JAX, compiled loop", by_jax, goal), ("NumPy", by_numpy, 1))
+] + [
+    Race("Figure 1's heat map", name, 12, partial(heat_maps, hashed), (EVALUATIONS,) * 2, "draw")
+    for name, hashed in (("JAX, our generator", True), ("JAX, NumPy's generator", False))
+]
