@@ -1,0 +1,177 @@
+"""Growth, memory, start-up, Ctrl-C and the hardware's bounds: python benchmarks/scaling.py
+
+Times are processor times on one thread, except the wait after Ctrl-C, which is by the clock.
+"""
+
+from timing import processor_time, race  # isort: skip
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+import tracemalloc
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+from speed import duration
+
+import blr_ref as blr
+
+Call, Row = Callable[[], object], tuple[str, str, str]
+ROWS, INPUTS, SAMPLES, BATCH, HIDDEN, STEPS = 569, 30, 32, 32, 50, 1000
+
+
+def problem(model: blr.MLP, rows: int) -> blr.Risk:
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(rows, model.sizes[0]))
+    return blr.Risk(model, X, X[:, 0] > rng.logistic(size=rows), likelihood="logistic")
+
+
+def gradient(family: type, rows: int = ROWS, inputs: int = INPUTS, samples: int = SAMPLES) -> Call:
+    risk, q = problem(blr.Linear(inputs), rows), family(np.zeros(inputs + 1), precision=100.0)
+    return partial(blr.natural_gradient, q, risk, expectation=blr.monte_carlo(samples, rng=0))
+
+
+def descent(rows: int = ROWS, inputs: int = INPUTS, steps: int = STEPS) -> Call:
+    risk, start = problem(blr.Linear(inputs), rows), np.zeros(inputs + 1)
+    options = dict(steps=steps, rho=0.1 / rows, records=2)
+    return partial(blr.algorithms.gradient_descent, risk, start, **options)
+
+
+def ivon(rows: int = ROWS, hidden: int = HIDDEN, samples: int = 1, steps: int = STEPS) -> Call:
+    model = blr.MLP([13, hidden, 1])
+    options = dict(steps=steps, rho=0.01, batch_size=BATCH, n_samples=samples, rng=0, records=2)
+    return partial(blr.algorithms.ivon, problem(model, rows), model.init(0), **options)
+
+
+diagonal, full = partial(gradient, blr.DiagonalGaussian), partial(gradient, blr.Gaussian)
+DIAGONAL, FULL = "Natural gradient, diagonal", "Natural gradient, full"
+DESCENT, IVON = "Full-batch GD", "IVON, 13-50-1"
+
+
+def seconds(call: Call) -> float:
+    """The time of one call, from rounds long enough to measure."""
+    repeats = 1 + int(0.02 / max(race({"": call}, rounds=1)[""], 1e-5))
+    return race({"": lambda: [call() for _ in range(repeats)]}, rounds=2)[""] / repeats
+
+
+def growth() -> Iterator[Row]:
+    rows, inputs, samples = dict(rows=10 * ROWS), dict(inputs=309), dict(samples=10 * SAMPLES)
+    # For each of rows, parameters and samples: the larger size, and the most the arithmetic grows.
+    for name, make, steps, cases in (
+        (DIAGONAL, diagonal, 1, [(rows, 10), (inputs, 10), (samples, 10)]),
+        (FULL, full, 1, [(rows, 10), (inputs, 100), (samples, 10)]),
+        (DESCENT, descent, STEPS, [(rows, 10), (inputs, 10)]),
+        (IVON, ivon, STEPS, [(rows, 1), (dict(hidden=10 * HIDDEN), 10), (dict(samples=10), 10)]),
+    ):
+        usual = seconds(make()) / steps
+        for what, (size, needed) in zip(("rows", "parameters", "samples"), cases, strict=False):
+            large = seconds(make(**size)) / steps
+            result = f"{duration(usual)} → {duration(large)}: {large / usual:.1f}×"
+            yield name, f"a step, 10× the {what} (arithmetic: up to {needed}×)", result
+
+
+def peak(call: Call) -> str:
+    call()
+    tracemalloc.start()  # It sees new arrays, NumPy's and Numba's, and so not the data.
+    call()
+    most = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return f"{most / 1e6:.2f}"
+
+
+def memory() -> Iterator[Row]:
+    for name, make, what, sizes in (
+        (FULL, full, "samples", (1000, 10_000, 100_000)),
+        (IVON, partial(ivon, steps=100), "samples", (1, 10, 100)),
+        (DESCENT, partial(descent, rows=32), "steps", (10**4, 10**5, 10**6)),
+    ):
+        peaks = " / ".join(peak(make(**{what: size})) for size in sizes)
+        yield name, f"peak memory at {' / '.join(f'{n:,}' for n in sizes)} {what}", f"{peaks} MB"
+
+
+def product(m: int, k: int, n: int) -> float:
+    """The time of an (m × k)(k × n) product in BLAS, stacked if small to hide Python's share."""
+    stack = 32 if m * k * n < 10**5 else 1
+    a, b = np.broadcast_to(np.ones((m, k)), (stack, m, k)), np.ones((k, n))
+    return seconds(partial(np.matmul, a, b, out=np.empty((stack, m, n)))) / stack
+
+
+def bounds() -> Iterator[Row]:
+    """The time that the products or the exponentials alone take in NumPy, over our whole step."""
+    x = np.linspace(-5, 5, 8192)
+    exp, d = seconds(partial(np.exp, x, out=np.empty_like(x))) / x.size, INPUTS + 1
+    margins, pull = (SAMPLES, d, ROWS), (1, ROWS, d)
+    network = [(BATCH, 1, HIDDEN)]  # the error, sent back through the last layer
+    for n, m in pairwise([13, HIDDEN, 1]):
+        network += [(BATCH, n + 1, m), (n + 1, BATCH, m)]
+    for name, call, steps, shapes, exponentials in (
+        (DIAGONAL, diagonal(), 1, [margins, pull, pull], SAMPLES * ROWS),
+        (FULL, full(), 1, [margins, pull, (d, ROWS, d)], SAMPLES * ROWS),
+        (DESCENT, descent(), STEPS, [(ROWS, d, 1), pull], ROWS),
+        (IVON, ivon(), STEPS, network, BATCH * (HIDDEN + 1)),
+    ):
+        step = seconds(call) / steps
+        parts = sum(product(*shape) for shape in shapes) / step, exponentials * exp / step
+        result = f"{parts[0]:.0%} / {parts[1]:.0%} / {sum(parts):.0%} of {duration(step)}"
+        yield name, "fraction of the bound set by products / `exp` / both", result
+
+
+def start_up() -> Iterator[Row]:
+    readme = (Path(__file__).parents[1] / "README.md").read_text("utf-8")
+    example = re.findall(r"(?s)```python\n(.*?)```", readme)[0]
+
+    def run(folder: Path, **variables: str) -> str:
+        began, command = processor_time(), [sys.executable, "-c", example]
+        environment = os.environ | variables
+        subprocess.run(command, cwd=folder, env=environment, check=True, stdout=subprocess.DEVNULL)
+        return duration(processor_time() - began)
+
+    with tempfile.TemporaryDirectory() as name:
+        folder, example_name = Path(name), "The README's first example"
+        for case in "first run, compiling", "second run, from the cache":
+            yield example_name, case, run(Path.cwd(), NUMBA_CACHE_DIR=str(folder / "cache"))
+        # A file where each cache folder would go stops even a superuser, as permissions do not.
+        skip = shutil.ignore_patterns("__pycache__")
+        package = shutil.copytree(Path(blr.__file__).parent, folder / "blr_ref", ignore=skip)
+        for module in list(package.rglob("__init__.py")):
+            module.with_name("__pycache__").touch()
+        nowhere = str(package / "__pycache__" / "cache")
+        homes = dict.fromkeys(("NUMBA_CACHE_DIR", "XDG_CACHE_HOME", "HOME"), nowhere)
+        yield example_name, "no writable cache", run(folder, **homes)
+        assert not list(package.rglob("*.nbi")), "Numba found somewhere to write"
+
+
+def interruption() -> Iterator[Row]:
+    """An alarm with Ctrl-C's handler, which Python runs only once the kernel has returned."""
+    if not hasattr(signal, "setitimer"):
+        return
+    descent(steps=2)()
+    endless, delays = descent(rows=100 * ROWS, steps=10**7), []
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    for wait in np.linspace(0.3, 0.4, 5):
+        due = time.perf_counter() + wait
+        signal.setitimer(signal.ITIMER_REAL, wait)
+        try:
+            endless()
+        except KeyboardInterrupt:
+            delays.append(time.perf_counter() - due)
+    yield DESCENT, f"wait after Ctrl-C, the longest of {len(delays)}", duration(max(delays))
+
+
+def main() -> None:
+    print("| Workload | Measure | Result |\n" + "| --- " * 3 + "|")
+    for section in growth, memory, start_up, interruption, bounds:
+        for row in section():
+            print("| " + " | ".join(row) + " |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,71 @@
+"""`fit` against full-rank variational inference, on standardised breast cancer.
+
+The gain comes from the algorithm, not from Numba: natural-gradient steps on exact expectations,
+against thousands of Adam's steps on sampled ones. An answer's distance is KL(q ‖ the optimal
+Gaussian). A peer that stops short of the goal has its distance in its label, and its ratio then
+understates ours.
+"""
+
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+from scipy.special import expit
+
+from . import Race, Rival
+from ._posterior_solvers import Answer, by_blackjax, by_numpyro, ours, signed_rows
+
+GOAL, SAME_PROBLEM = 0.01, 0.2  # nats
+
+
+@cache
+def optimum() -> Answer:
+    """The mean and precision with E[∇ℓ] = 0 and S = E[∇²ℓ], by quadrature on each margin."""
+    Z, nodes = signed_rows(), np.linspace(-8, 8, 161)
+    weights = np.exp(-(nodes**2) / 2) / np.exp(-(nodes**2) / 2).sum()
+    mean, prior = np.zeros(Z.shape[1]), np.eye(Z.shape[1])
+    precision = 100 * prior
+    for _ in range(500):
+        spread = np.sqrt((Z.T * np.linalg.solve(precision, Z.T)).sum(axis=0))
+        wrong = expit(-(Z @ mean)[:, None] - spread[:, None] * nodes)
+        g = mean - (wrong @ weights) @ Z
+        G = prior + Z.T * (wrong * (1 - wrong) @ weights) @ Z
+        if max(abs(g).max(), abs(G - precision).max()) < 1e-6:
+            return mean, precision
+        precision = (precision + G) / 2
+        mean = mean - np.linalg.solve(precision, g) / 2
+    raise RuntimeError("the search for the optimal Gaussian did not converge.")
+
+
+def distance(mean: np.ndarray, covariance: np.ndarray) -> float:
+    best, precision = optimum()
+    ratio, shift = precision @ covariance, mean - best
+    spread = np.trace(ratio) - len(mean) - np.linalg.slogdet(ratio)[1]
+    return float(spread + shift @ precision @ shift) / 2
+
+
+def in_a_new_process(solver: Callable) -> Rival:
+    code = f"from {solver.__module__} import {solver.__name__} as solver; solver()()"
+    folder = Path(__file__).parents[1]
+    return partial(subprocess.run, [sys.executable, "-c", code], cwd=folder, check=True)
+
+
+def races(name: str, solver: Callable) -> Iterator[Race]:
+    fit, peer = ours(), solver()
+    nats = distance(*peer())  # Measured here, because the label needs it.
+    label = name if nats <= GOAL else f"{name}, stopped {nats:.2g} nat away"
+
+    def prepare(*rivals: Rival) -> tuple[Rival, ...]:
+        assert distance(*fit()) < GOAL, "fit missed the optimal Gaussian"
+        assert nats < SAME_PROBLEM, f"{label}: too far to count as the same answer"
+        return rivals
+
+    yield Race("`fit`, warm", label, 20, partial(prepare, fit, peer))
+    cold = in_a_new_process(ours), in_a_new_process(solver)
+    yield Race("`fit`, from process start", label, 10, partial(prepare, *cold))
+
+
+RACES = [*races("BlackJAX", by_blackjax), *races("NumPyro", by_numpyro)]

@@ -1,0 +1,34 @@
+"""Ctrl-C reaches a compiled run."""
+
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+# It would take hours. A process started in the background inherits a deaf ear, hence the handler.
+LONG_RUN = """
+import signal, numpy as np, blr_ref as blr
+signal.signal(signal.SIGINT, signal.default_int_handler)
+X = np.random.default_rng(0).normal(size=(100_000, 50))
+risk = blr.Risk(blr.Linear(50), X, X[:, 0] > 0, likelihood="logistic")
+blr.algorithms.gradient_descent(risk, np.zeros(51), steps=2, rho=1e-5)
+print("compiled", flush=True)
+blr.algorithms.gradient_descent(risk, np.zeros(51), steps=10**7, rho=1e-5, records=2)
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send SIGINT to one process")
+def test_a_long_compiled_run_ends_with_keyboard_interrupt():
+    pipes = dict(stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    with subprocess.Popen([sys.executable, "-c", LONG_RUN], **pipes) as child:
+        try:
+            assert child.stdout.readline() == "compiled\n", child.stderr.read()
+            time.sleep(1)  # Let it get into the kernel.
+            child.send_signal(signal.SIGINT)
+            _, traceback = child.communicate(timeout=60)
+        finally:
+            child.kill()
+    assert traceback.splitlines()[-1] == "KeyboardInterrupt"
+    assert "in gradient_descent" in traceback
