@@ -46,7 +46,7 @@ def by_blackjax(steps: int = 1500, samples: int = 4, rate: float = 0.03) -> Call
     d = Z.shape[1]
 
     def log_density(theta):
-        return jax.nn.log_sigmoid(Z @ theta).sum() - theta @ theta / 2
+        return _log_sigmoid(Z @ theta).sum() - theta @ theta / 2
 
     vi = blackjax.fullrank_vi(log_density, _adam(rate, steps), samples)
 
@@ -72,7 +72,7 @@ def by_numpyro(steps: int = 2000, samples: int = 16, rate: float = 0.03) -> Call
 
     def model():
         theta = numpyro.sample("theta", distributions.Normal().expand([d]).to_event(1))
-        numpyro.factor("labels", jax.nn.log_sigmoid(Z @ theta).sum())
+        numpyro.factor("labels", _log_sigmoid(Z @ theta).sum())
 
     def guide():
         constraint = distributions.constraints.scaled_unit_lower_cholesky
@@ -89,6 +89,15 @@ def by_numpyro(steps: int = 2000, samples: int = 16, rate: float = 0.03) -> Call
         return found["mean"], found["root"] @ found["root"].T
 
     return lambda: jax.device_get(run(jax.random.key(0)))
+
+
+def _log_sigmoid(margins):
+    """With its slope by hand, so that a step needs no logarithm."""
+    import jax
+
+    f = jax.custom_jvp(lambda z: jax.nn.log_sigmoid(z))
+    f.defjvps(lambda dz, _, z: dz / (1 + jax.numpy.exp(z)))
+    return f(margins)
 
 
 def _adam(rate: float, steps: int):
