@@ -138,6 +138,8 @@ def decay(name: str, value: Any) -> float:
 
 
 def count(name: str, value: Any, minimum: int = 1) -> int:
+    if type(value) is int and value >= minimum:
+        return value
     if not number(name, value).is_integer() or value < minimum:
         raise ValueError(f"{name} must be a whole number of at least {minimum}, not {value}.")
     return int(value)

@@ -24,7 +24,7 @@ from .._kernels.loops import (
     set_all,
     square,
 )
-from .._kernels.products import product_transpose, transpose_product
+from .._kernels.products import product, transpose_product
 from .._types import Array, Function, Indices
 from ._curvature import Parts
 from .mlp import MLP, _Examples, _Source
@@ -80,7 +80,7 @@ class Linear(MLP):
         if self.sizes[1] > 1:
             return super()._mean_gradient(parts, data, thetas, weights, G)
         g, (X, Y, w) = np.zeros(self.n_params), data
-        compiled(_average_rows, parts)(X, Y.ravel(), w.ravel(), thetas, weights, g, G)
+        compiled(_average_rows, parts)(X, Y.ravel(), w.ravel(), thetas.T.copy(), weights, g, G)
         return g
 
     def _source(self, data: _Examples, batch: int) -> tuple[_Source, Any, int]:
@@ -104,38 +104,49 @@ def _row_derivatives(parts: Parts, f: Any, y: Any, w: Any) -> tuple[Any, Any]:
     return w * slope, w * parts.curvature.of_row(slope, parts.likelihood.bend(f, y))
 
 
-def _add_derivatives_loop(
-    parts: Parts, scale: float, f: Array, y: Array, w: Array, slopes: Array, bends: Array
-) -> None:
-    for i in range(len(f)):
-        slope, bend = _row_derivatives(parts, f[i], y[i], scale * w[i])
-        slopes[i] += slope
-        bends[i] += bend
+def _each_derivative_loop(parts: Parts, work: Array) -> None:
+    for i in range(work.shape[1]):
+        work[0, i], work[1, i] = _row_derivatives(parts, work[2, i], work[3, i], work[4, i])
 
 
-@compiled_as(_add_derivatives_loop)
-def _add_derivatives(
-    parts: Parts, scale: float, f: Array, y: Array, w: Array, slopes: Array, bends: Array
+@compiled_as(_each_derivative_loop)
+def _each_derivative(parts: Parts, work: Array) -> None:
+    """Fill the first two rows of `work` from the other three: outputs, targets and weights."""
+    work[:2] = _row_derivatives(parts, *work[2:])
+
+
+def _average_outputs_loop(
+    parts: Parts, F: Array, weights: Array, y: Array, w: Array, out: Array
 ) -> None:
-    slope, bend = _row_derivatives(parts, f, y, scale * w)
-    slopes += slope
-    bends += bend
+    for i in range(len(F)):
+        target, slopes, bends = y[i], 0.0, 0.0
+        for k in range(len(weights)):
+            slope, bend = _row_derivatives(parts, F[i, k], target, weights[k])
+            slopes += slope
+            bends += bend
+        out[0, i], out[1, i] = w[i] * slopes, w[i] * bends
+
+
+@compiled_as(_average_outputs_loop, reorder=True)
+def _average_outputs(
+    parts: Parts, F: Array, weights: Array, y: Array, w: Array, out: Array
+) -> None:
+    """Average each example's two coefficients over its row of outputs."""
+    out[...] = w * np.sum(_row_derivatives(parts, F, y[:, None], weights), axis=2)
 
 
 @allocating
 def _average_rows(
-    parts: Parts, X: Array, y: Array, w: Array, thetas: Array, weights: Array, g: Array, G: Any
+    parts: Parts, X: Array, y: Array, w: Array, columns: Array, weights: Array, g: Array, G: Any
 ) -> None:
-    """The Monte Carlo hot loop of a linear model, over blocks of rows that fit the cache."""
+    """The Monte Carlo hot loop of a linear model, for each θ in `columns`, a block at a time."""
     for start in range(0, len(X), _BLOCK):
         block = slice(start, min(start + _BLOCK, len(X)))
         n = block.stop - start
-        F, sums = np.empty((len(thetas), n)), np.empty((2, n))
+        F, sums = np.empty((n, len(weights))), np.empty((2, n))
         slopes, bends = sums[0], sums[1]
-        set_all(sums, 0.0)
-        product_transpose(thetas, X[block], F)
-        for k in range(len(thetas)):
-            _add_derivatives(parts, weights[k], F[k], y[block], w[block], slopes, bends)
+        product(X[block], columns, F)
+        _average_outputs(parts, F, weights, y[block], w[block], sums)
         add_rows(g, identity, slopes, X[block], None)
         if G is not None:
             _add_outer_rows(G, bends, X[block])
@@ -176,10 +187,9 @@ def _batch_derivatives(
     parts: Parts, data: Any, rows: Indices, theta: Array, table: Any, g: Array, h: Any
 ) -> None:
     X, _, _, work = data
-    slopes, bends, f, y, w = work[0], work[1], work[2], work[3], work[4]
+    slopes, bends, f = work[0], work[1], work[2]
     row_products(f, X, rows, theta)
-    set_all(work[:2], 0.0)
-    _add_derivatives(parts, 1.0, f, y, w, slopes, bends)
+    _each_derivative(parts, work)
     if table is not None:
         exchange(table, rows, work[:1])  # A gradient is its slope times x, so store the slope.
     set_all(g, 0.0)
