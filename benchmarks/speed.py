@@ -46,7 +46,8 @@ def main() -> None:
     print(HEAD, end="")
     for module in options.words or MODULES:
         for entry in import_module(f"workloads.{module}").RACES:
-            times = race(dict(zip(("ours", "peer"), entry.prepare(), strict=True)), rounds=3)
+            rivals = dict(zip(("ours", "peer"), entry.prepare(), strict=True))
+            times = race(rivals, rounds=1 if "process start" in entry.name else 3)
             ours, theirs = times["ours"] / entry.units[0], times["peer"] / entry.units[1]
             ratio = theirs / ours
             cells = [f"{entry.name} (a {entry.unit})", entry.peer, duration(ours), duration(theirs)]

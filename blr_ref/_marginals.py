@@ -15,6 +15,8 @@ from .likelihoods import (
     _logistic_bend,
     _logistic_slope,
     _poisson,
+    _poisson_bend,
+    _poisson_slope,
     _squared,
     _squared_bend,
     _squared_slope,
@@ -39,8 +41,8 @@ def _expected_squared(m: Array, v: Array, y: Array) -> Array:
 
 
 def _expected_poisson(m: Array, v: Array, y: Array) -> Array:
-    rate = np.exp(m + v / 2)
-    return np.array([_poisson(m + v / 2, y) + y * v / 2, rate - y, rate])
+    f = m + v / 2  # E[exp(f)] is exp of this.
+    return np.array([_poisson(f, y) + y * v / 2, _poisson_slope(f, y), _poisson_bend(f, y)])
 
 
 def _expected_hinge(m: Array, v: Array, y: Array) -> Array:
@@ -73,10 +75,11 @@ def _expected_logistic(m: Array, v: Array, y: Array) -> Array:
     There we use ℓ = E[max(ε − yf, 0)] for a logistic ε, which is a mixture of Gaussians.
     """
     result, columns, narrow = np.empty((3, m.size)), np.array([m, v, y])[..., None], v < 0.01
-    mean, variance, sign = columns[:, narrow]
-    f = mean + np.sqrt(variance) * _NODES
-    terms = [of(f, sign) for of in (_logistic, _logistic_slope, _logistic_bend)]
-    result[:, narrow] = np.array(terms) @ (_WEIGHTS / _WEIGHTS.sum())
+    if narrow.any():
+        mean, variance, sign = columns[:, narrow]
+        f = mean + np.sqrt(variance) * _NODES
+        terms = [of(f, sign) for of in (_logistic, _logistic_slope, _logistic_bend)]
+        result[:, narrow] = np.array(terms) @ (_WEIGHTS / _WEIGHTS.sum())
 
     mean, variance, sign = columns[:, ~narrow]
     value, slope, bend = _ramp(-sign * mean, np.sqrt(variance + _SCALES**2))

@@ -4,6 +4,7 @@ Each imports only its own library, so that a fresh process pays for nothing else
 function that solves the problem and gives the mean and covariance, the intercept last.
 """
 
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 
@@ -25,13 +26,14 @@ def signed_rows() -> np.ndarray:
     return (2 * y - 1)[:, None] * np.column_stack([X, np.ones(len(X))])
 
 
-def ours() -> Callable[[], Answer]:
+def ours(steps: int | None = None) -> Callable[[], Answer]:
     import blr_ref as blr
 
     X, y = data()
 
     def solve() -> Answer:
-        q = blr.fit(X, y, likelihood="logistic", standardize=False).q
+        with warnings.catch_warnings(action="ignore"):  # Stopping early is on purpose.
+            q = blr.fit(X, y, likelihood="logistic", standardize=False, steps=steps).q
         return q.mean, np.linalg.inv(q.precision)
 
     return solve

@@ -63,7 +63,9 @@ def races(name: str, solver: Callable) -> Iterator[Race]:
         assert nats < SAME_PROBLEM, f"{label}: too far to count as the same answer"
         return rivals
 
-    yield Race("`fit`, warm", label, 20, partial(prepare, fit, peer))
+    steps = next(steps for steps in range(1, 100) if distance(*ours(steps)()) < GOAL)
+    yield Race(f"`fit` to 0.01 nat ({steps} steps)", label, 20, partial(prepare, ours(steps), peer))
+    yield Race("`fit` to convergence", label, 20, partial(prepare, fit, peer))
     cold = in_a_new_process(ours), in_a_new_process(solver)
     yield Race("`fit`, from process start", label, 10, partial(prepare, *cold))
 

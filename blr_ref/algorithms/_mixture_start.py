@@ -72,9 +72,10 @@ def responsibilities(start: Any, X: Array, rng: np.random.Generator) -> Array:
             f"{r[bad.argmax()]}. Normalise it."
         )
     if r.any(axis=0).all() and np.ptp(r, axis=0).max() == 0:
-        raise ValueError(
-            "every row of start is the same, so the components would start together and never "
-            "separate. Pass the number of components instead."
+        warnings.warn(
+            "every row of start is the same, so the components start together and may never "
+            "separate. Pass the number of components instead.",
+            stacklevel=4,
         )
     return r
 

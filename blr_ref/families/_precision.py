@@ -1,5 +1,6 @@
 """A positive definite precision S = LLᵀ, diagonal or dense. Stacks of vectors are rows."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -80,11 +81,15 @@ class DensePrecision:
         return 2 * float(np.log(np.diag(self.root)).sum())
 
     def variances(self) -> Array:
-        return np.diag(self.inverse()).copy()
+        return (self.spread**2).sum(axis=0)
 
     def inverse(self) -> Array:
-        half = self.color(np.eye(len(self.values)))
-        return half.T @ half
+        return self.spread.T @ self.spread
+
+    @functools.cached_property
+    def spread(self) -> Array:
+        """L⁻¹, whose rows are one standard deviation along each whitened axis."""
+        return frozen(self.color(np.eye(len(self.values))))
 
 
 Precision = DiagonalPrecision | DensePrecision

@@ -56,7 +56,7 @@ class Objective:
     def at(self, q: GaussianFamily, prior: Array, noise: float) -> Point | None:
         """Evaluate q. None means that its bound is not finite."""
         m, S, variances = q.mean, q.precision, q.std**2
-        root = q._precision.color(np.eye(m.size)).T if S.ndim == 2 else None
+        root = q._precision.spread.T if isinstance(q._precision, DensePrecision) else None
         terms = np.empty((3, len(self.X)))
         for rows in self._blocks():
             X = self.X[rows]
@@ -88,7 +88,7 @@ class Objective:
 
 def whitened(q: GaussianFamily, change: Array) -> Array:
     """A change of q's precision, flat and scaled so that its length is the Fisher length."""
-    if change.ndim == 1:
+    if not isinstance(q._precision, DensePrecision):
         return change / q.precision / np.sqrt(2)
-    root = q._precision.color(np.eye(len(change)))
+    root = q._precision.spread
     return (root @ change @ root.T).ravel() / np.sqrt(2)

@@ -145,6 +145,6 @@ def test_bad_input_is_explained(call, message):
         call()
 
 
-def test_a_start_that_cannot_separate_the_components_is_refused():
-    with pytest.raises(ValueError, match="never separate"):
+def test_a_start_that_cannot_separate_the_components_warns():
+    with pytest.warns(UserWarning, match="never separate"):
         blr.algorithms.em([0.0, 1, 2, 20, 21, 22], [[0.5, 0.5]] * 6, steps=5)

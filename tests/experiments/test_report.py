@@ -1,12 +1,16 @@
 """The report's figures: their mathematics, and the claims that the gallery makes."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy import integrate, optimize, stats
 
+import blr_ref as blr
 from blr_ref._experiments import making, registry, results
 from blr_ref._experiments.report import landscapes, sag, smoothing
 from blr_ref.datasets import breast_cancer
+from tests.oracles import loops_samples
 
 
 def printed_loss(theta):
@@ -45,7 +49,8 @@ def test_closed_form_averages_equal_numerical_integrals(loss, smoothed):
 
 def test_the_kernel_equals_numpy_on_the_same_draws():
     means, stds, rng = np.linspace(-2, 2, 37), np.array([0.1, 1.0]), np.random.default_rng(0)
-    expected = [printed_loss(means + std * rng.standard_normal((50, 37))).mean(0) for std in stds]
+    draws, around = loops_samples(50, rng), partial(blr.FixedGaussian, means)
+    expected = [printed_loss(next(draws(around(precision=s**-2)))[0]).mean(0) for s in stds]
     np.testing.assert_allclose(smoothing.heat_map(means, stds, 50, seed=0), expected, rtol=1e-12)
 
 
