@@ -50,8 +50,8 @@ def main() -> None:
             times = race(rivals, rounds=1 if "process start" in entry.name else 3)
             ours, theirs = times["ours"] / entry.units[0], times["peer"] / entry.units[1]
             ratio = theirs / ours
-            cells = [f"{entry.name} (a {entry.unit})", entry.peer, duration(ours), duration(theirs)]
-            cells += [f"{ratio:.1f}×", f"{entry.target:g}×" + ", missed" * (ratio < entry.target)]
+            cells = [entry.name, entry.peer, f"{duration(ours)} a {entry.unit}", duration(theirs)]
+            cells += [f"{ratio:.3g}×", f"{entry.target:g}×" + ", missed" * (ratio < entry.target)]
             print(line := "| " + " | ".join(cells) + " |", flush=True)
             table += line + "\n"
             results.append((f"{entry.name}: {entry.peer}", ratio, entry.target))

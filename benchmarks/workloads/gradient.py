@@ -28,7 +28,7 @@ SHARES = (1 - EYE / 2)[LOWER]  # An entry below the diagonal stands for its mirr
 
 def by_hand(xp, m, thetas, full):
     """∇_μ E[ℓ] by Bonnet's and Price's theorems, where `xp` is NumPy or JAX's."""
-    p, weights = 1 / (1 + xp.exp(thetas @ ZT)), np.full(SAMPLES, 1 / SAMPLES)
+    p, weights = 1 / (1 + xp.exp(thetas @ ZT)), np.full(len(thetas), 1 / len(thetas))
     g, c = weights @ thetas - (weights @ p) @ Z, weights @ (p - p * p)
     if not full:
         h = c @ SQUARES + 1
@@ -53,7 +53,7 @@ def by_jax(m, root, noise):
     return jax.lax.map(one, noise)
 
 
-def gradients(family, peer):
+def gradients(family, peer, samples=SAMPLES, calls=CALLS):
     """Both sides start from a factorised precision, and draw the same noise from NumPy."""
     full = family is blr.Gaussian
     precision = 10 * EYE + Z.T @ Z / len(Z)
@@ -61,11 +61,11 @@ def gradients(family, peer):
     root = np.linalg.cholesky(q.precision) if full else np.sqrt(q.precision)
 
     def ours():
-        expectation = blr.monte_carlo(SAMPLES, rng=0)
-        return [blr.natural_gradient(q, logistic, expectation=expectation) for _ in range(CALLS)]
+        expectation = blr.monte_carlo(samples, rng=0)
+        return [blr.natural_gradient(q, logistic, expectation=expectation) for _ in range(calls)]
 
     def theirs():
-        noise = np.random.default_rng(0).standard_normal((CALLS, SAMPLES, D))
+        noise = np.random.default_rng(0).standard_normal((calls, samples, D))
         result = peer(q.mean, root, noise)
         return result.block_until_ready() if peer is by_jax else result
 
@@ -130,4 +130,16 @@ RACES = [
 ] + [
     Race("Figure 1's heat map", name, 12, partial(heat_maps, hashed), (EVALUATIONS,) * 2, "draw")
     for name, hashed in (("JAX, our generator", True), ("JAX, NumPy's generator", False))
+]
+RACES[4:4] = [
+    Race(
+        f"Natural gradient, {shape}, 256 samples",
+        name,
+        1,
+        partial(gradients, family, peer, 256, 60),
+        (60, 60),
+        "gradient",
+    )
+    for shape, family in (("diagonal", blr.DiagonalGaussian), ("full", blr.Gaussian))
+    for name, peer in (("JAX, compiled loop", by_jax), ("NumPy", by_numpy))
 ]

@@ -43,13 +43,13 @@ class _Untouched(codegen.JITCodeLibrary):
 
 
 def _hint_short_loops(module: Any, function: Any) -> None:
-    """Ask for one masked vector loop in place of each loop.
+    """Ask for one masked loop, two vectors a turn, in place of each loop.
 
     LLVM's default suits long loops: it takes 32 elements a turn and the rest one by one, which
     leaves a model with 31 parameters with no vector instruction at all.
     """
     hints = [
-        module.add_metadata(["llvm.loop.interleave.count", ir.IntType(32)(1)]),
+        module.add_metadata(["llvm.loop.interleave.count", ir.IntType(32)(2)]),
         module.add_metadata(["llvm.loop.vectorize.predicate.enable", ir.IntType(1)(1)]),
         module.add_metadata(["llvm.loop.unroll.disable"]),
     ]
