@@ -6,7 +6,6 @@ at a minimum m of the risk ℓ. A risk omits constants: p(y, θ) = exp(c − ℓ
 restores c, so that models with different priors, sizes and noise levels can be compared.
 """
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from . import _checks, expectations
 from ._types import Array, Seed
+from ._warnings import warn
 from .algorithms.laplace import laplace_approximation
 from .expectations import _Expectation
 from .families._gaussian import LOG_2PI, GaussianFamily
@@ -114,7 +114,7 @@ def evidence_bound(q: GaussianFamily, risk: Risk, *, expectation: _Expectation) 
     """
     _checks.instance("q", q, GaussianFamily, "a Gaussian, such as a result's .q")
     if expectation is expectations.delta:
-        warnings.warn("under the delta method this is no bound. Sample from q.", stacklevel=2)
+        warn("under the delta method this is no bound. Sample from q.")
     return sum(_log_constants(risk)) - bayes_objective(q, risk, expectation=expectation)
 
 
@@ -159,10 +159,9 @@ def _log_constants(risk: Risk) -> tuple[float, float]:
             "no evidence. Make it positive, for the intercepts and biases too."
         )
     if risk.likelihood == "smoothed_hinge":
-        warnings.warn(
+        warn(
             "the smoothed hinge is no log probability, so this is E[exp(−loss)] under the prior, "
-            "not a probability of the labels. To compare models, use likelihood='logistic'.",
-            stacklevel=3,
+            "not a probability of the labels. To compare models, use likelihood='logistic'."
         )
     if risk.likelihood != "squared":
         return _log_peak(delta), 0.0

@@ -10,7 +10,7 @@ PACKAGE = Path(__file__).parents[1] / "blr_ref"
 
 # Add each new top-level module or subpackage to its layer. `__init__` is `blr_ref` itself.
 LAYERS = {
-    "ground": ["_checks", "_files", "_kernels", "_types", "datasets"],
+    "ground": ["_checks", "_files", "_kernels", "_types", "_warnings", "datasets"],
     "families": ["families"],
     "problems": ["_marginals", "likelihoods", "losses", "models", "risk"],
     "rule": ["_pathwise", "expectations", "fisher_route", "gradients", "learning", "rule"],

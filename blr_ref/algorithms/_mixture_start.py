@@ -7,6 +7,7 @@ import numpy as np
 
 from .. import _checks
 from .._types import Array
+from .._warnings import warn
 from ..families.dirichlet import Dirichlet
 from ..families.normal_wishart import NormalWishart
 from ..families.product import Product
@@ -72,10 +73,9 @@ def responsibilities(start: Any, X: Array, rng: np.random.Generator) -> Array:
             f"{r[bad.argmax()]}. Normalise it."
         )
     if r.any(axis=0).all() and np.ptp(r, axis=0).max() == 0:
-        warnings.warn(
+        warn(
             "every row of start is the same, so the components start together and may never "
-            "separate. Pass the number of components instead.",
-            stacklevel=4,
+            "separate. Pass the number of components instead."
         )
     return r
 

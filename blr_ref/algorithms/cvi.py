@@ -8,7 +8,6 @@ is two numbers: q(f) ∝ N(f | 0, K) Π exp(aᵢfᵢ − bᵢfᵢ²/2). Only I +
 eigenvalues are at least 1, so K may be singular.
 """
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -19,6 +18,7 @@ from scipy.linalg import cho_solve, solve_triangular
 from .. import _checks
 from .._marginals import _expected_logistic
 from .._types import Array
+from .._warnings import warn
 from ..families._precision import DensePrecision
 from ..likelihoods import _targets
 from ..rule import _descend
@@ -132,10 +132,9 @@ def conjugate_computation_vi(
             rho /= 2
         q, objective, gradient = trial
     if not q.converged:
-        warnings.warn(
+        warn(
             f"CVI has not converged in {steps} steps: a site would still change by "
-            f"{abs(change).max():.3g}. Raise steps or tolerance, or scale the covariance down.",
-            stacklevel=2,
+            f"{abs(change).max():.3g}. Raise steps or tolerance, or scale the covariance down."
         )
     return q
 

@@ -6,7 +6,6 @@ The filter takes a step with ρ = 1 for each observation. The smoother takes one
 whole path, and its recursions are then the map λ → μ.
 """
 
-import warnings
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -16,6 +15,7 @@ from numpy.typing import ArrayLike
 from .. import _checks
 from .._checks import DomainError
 from .._types import Array
+from .._warnings import warn
 from ..families._gaussian import LOG_2PI, GaussianFamily
 from ..families._gaussian_chain import GaussianChain
 from ..families._precision import DensePrecision
@@ -235,9 +235,8 @@ def _check_digits(inflation: float, means: Array, log_evidence: float) -> None:
     if not (inflation < 1e14 and np.isfinite(means).all() and np.isfinite(log_evidence)):
         raise DomainError(f"the posterior is beyond floating point. {_REMEDY}")
     if inflation > 1e9:
-        warnings.warn(
+        warn(
             f"the precision is nearly singular: about {16 - np.log10(inflation):.0f} digits of "
             f"the result are right. {_REMEDY}",
             RuntimeWarning,
-            stacklevel=3,
         )

@@ -5,7 +5,6 @@
 stands still exactly when ∇ℓ(m) = 0 and S = ∇²ℓ(m).
 """
 
-import warnings
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -15,6 +14,7 @@ from numpy.typing import ArrayLike
 from .. import _checks
 from .._checks import DomainError
 from .._types import Array
+from .._warnings import warn
 from ..families.full import Gaussian
 from ..gradients import _check_curvature
 from ..losses import Loss
@@ -90,10 +90,9 @@ def laplace_approximation(
         m, previous = m + _shortened_step(loss, q, g, H), S
         means.append(m)
     if not converged:
-        warnings.warn(
+        warn(
             f"Laplace's approximation has not converged in {steps} steps. Raise steps, and check "
-            "the loss's derivatives; if it has no curved minimum, give it a prior_precision.",
-            stacklevel=2,
+            "the loss's derivatives; if it has no curved minimum, give it a prior_precision."
         )
     recorded = _recorded_steps(len(means) - 1, records)
     history = History(recorded, np.array(means)[recorded], loss)
