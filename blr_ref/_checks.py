@@ -83,6 +83,29 @@ def points(name: str, value: Any, size: int) -> Array:
     return result
 
 
+def rows(name: str, value: Any, width: int | None = None) -> Array:
+    """At least one point, each a row. A vector holds points of one dimension."""
+    result = array(name, value)
+    result = result[:, None] if result.ndim == 1 else result
+    if result.ndim != 2 or result.size == 0 or width not in (None, result.shape[1]):
+        raise ValueError(
+            f"{name} must have shape (n, {width or 'd'}), a point a row, but has {result.shape}."
+        )
+    return result
+
+
+def probabilities(name: str, values: Array) -> Array:
+    """Numbers that are not negative, and sum to 1 along the last axis up to rounding."""
+    if (values < 0).any():
+        raise DomainError(f"{name} must hold probabilities, not logs, but holds {values.min():g}.")
+    totals = np.ravel(values.sum(axis=-1))
+    if (wrong := np.abs(totals - 1) > 1e-6).any():
+        row = wrong.argmax()
+        what = name if values.ndim == 1 else f"row {row} of {name}"
+        raise DomainError(f"{what} must sum to 1, not {totals[row]:.9g}. Divide by the sum.")
+    return values
+
+
 def non_negative_array(name: str, value: Any, size: int | None, each: str) -> Array:
     """One non-negative number, or one for `each` of `size` things."""
     result = array(name, value)

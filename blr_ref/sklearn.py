@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from . import _checks
 from ._types import Array
 from .fitting._fit import fit as _fit
+from .fitting._inputs import _read_weights
 from .models.mlp import MLP
 
 try:
@@ -119,7 +120,7 @@ class BLRClassifier(ClassifierMixin, _Estimator):
         likelihood = _checks.choice("likelihood", self.likelihood, ("logistic", "smoothed_hinge"))
         checked, labels = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(labels)
-        weight = _weights(sample_weight, len(labels))
+        weight = _read_weights(sample_weight, len(labels))
         n_classes = len(np.unique(labels[weight > 0]))
         if n_classes < 2:
             raise ValueError("y holds only one class with any weight. A classifier needs two.")
@@ -220,7 +221,7 @@ class BLRRegressor(RegressorMixin, _Estimator):
             1,
             likelihood=likelihood,
             noise_precision=self.noise_precision,
-            sample_weight=_weights(sample_weight, len(targets)),
+            sample_weight=_read_weights(sample_weight, len(targets)),
         )
         return self
 
@@ -242,11 +243,3 @@ class BLRRegressor(RegressorMixin, _Estimator):
     @property
     def intercept_(self) -> float:
         return float(self._coefficients()[-1])
-
-
-def _weights(sample_weight: ArrayLike | None, n: int) -> Array:
-    given = 1.0 if sample_weight is None else sample_weight
-    weight = np.full(n, _checks.non_negative_array("sample_weight", given, n, "row"))
-    if not weight.any():
-        raise ValueError("sample_weight is zero for every row. Give some row a positive weight.")
-    return weight

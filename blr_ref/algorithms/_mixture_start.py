@@ -19,11 +19,7 @@ _SHARED = 0.01  # of each point, so that no component starts without spread
 
 
 def data(X: Any, d: int | None = None) -> Array:
-    """Points as rows. A vector holds points of one dimension."""
-    X = _checks.array("X", X)
-    X = X[:, None] if X.ndim == 1 else X
-    if X.ndim != 2 or X.size == 0 or d not in (None, X.shape[1]):
-        raise ValueError(f"X must have shape (n, {d or 'd'}), a point a row, but has {X.shape}.")
+    X = _checks.rows("X", X, d)
     if np.abs(X).max() > 1e100:
         raise ValueError("X holds values beyond 1e100, too large to square safely. Rescale it.")
     return X
@@ -67,11 +63,7 @@ def responsibilities(start: Any, X: Array, rng: np.random.Generator) -> Array:
             f"start must be a number of components, a q, or responsibilities of shape ({len(X)}, K)"
             f" with K ≥ 2, but has shape {r.shape}. For labels, pass np.eye(K)[labels]."
         )
-    if (bad := (r < 0).any(axis=1) | (np.abs(r.sum(axis=1) - 1) > 1e-6)).any():
-        raise ValueError(
-            f"each row of start must be non-negative and sum to 1, but row {bad.argmax()} is "
-            f"{r[bad.argmax()]}. Normalise it."
-        )
+    _checks.probabilities("start", r)
     if r.any(axis=0).all() and np.ptp(r, axis=0).max() == 0:
         warn(
             "every row of start is the same, so the components start together and may never "

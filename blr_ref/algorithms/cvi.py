@@ -187,10 +187,7 @@ def gp_classification(
     >>> gp_classification([-2, -1, 1, 2], [0, 0, 1, 1], kernel=kernel).predict([0, 50]).round(6)
     array([0.5, 0.5])
     """
-    X = _checks.array("X", X)
-    if X.ndim not in (1, 2) or X.size == 0:
-        raise ValueError(f"X must hold one point a row, and at least one, but has shape {X.shape}.")
-    X = _checks.frozen(X.reshape(len(X), -1))
+    X = _checks.frozen(_checks.rows("X", X))
     signs = _targets("logistic", y, len(X), 1).ravel()
     _checks.instance("kernel", kernel, Callable, "a function of two stacks of points")
     posterior = conjugate_computation_vi(

@@ -230,17 +230,14 @@ def _run(
     batch_size: int | None = None,
     rho: Schedule = 1.0,
 ) -> _GaussianMixtureFit:
-    X, rate, random = _start.data(X), _checks.schedule(rho), _checks.generator(rng)
+    X, rate, generator = _start.data(X), _checks.schedule(rho), _checks.generator(rng)
     recorded = _recorded_steps(steps, records)
-    size = len(X) if batch_size is None else _checks.count("batch_size", batch_size)
-    if size > len(X):
-        raise ValueError(f"batch_size is {size}, but X has only {len(X)} rows. Lower it.")
-    model, q = _begin(
-        X, start, prior, _checks.positive("concentration", concentration), mode, random
-    )
+    size = len(X) if batch_size is None else _checks.batch_size(batch_size, len(X))
+    alpha = _checks.positive("concentration", concentration)
+    model, q = _begin(X, start, prior, alpha, mode, generator)
 
     def advance(q: Any, t: int) -> Any:
-        batch = X if size == len(X) else X[random.choice(len(X), size, replace=False)]
+        batch = X if size == len(X) else X[generator.choice(len(X), size, replace=False)]
         return model.update(q, batch, _steps.local_step(q, batch, mode=mode), rate(t))
 
     q, kept = _record(q, _path(advance, q, recorded[-1]), recorded, lambda q: q)

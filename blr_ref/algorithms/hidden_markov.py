@@ -112,12 +112,6 @@ def _log_probabilities(name: str, value: ArrayLike, shape: tuple[int, ...]) -> A
         raise ValueError(
             f"{name} must have shape {shape} to match log_likelihoods, but has shape {probs.shape}."
         )
-    if probs.min() < 0:
-        raise ValueError(f"{name} must hold probabilities, not logs, but holds {probs.min():g}.")
-    totals = probs.sum(axis=-1, keepdims=True)
-    worst = np.abs(totals - 1).argmax()
-    if abs(totals.flat[worst] - 1) > 1e-6:
-        what = name if probs.ndim == 1 else f"row {worst} of {name}"
-        raise ValueError(f"{what} must sum to 1, not {totals.flat[worst]:.9g}. Divide by the sum.")
+    _checks.probabilities(name, probs)
     with np.errstate(divide="ignore"):
-        return np.log(probs / totals)
+        return np.log(probs / probs.sum(axis=-1, keepdims=True))

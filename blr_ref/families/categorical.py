@@ -147,11 +147,4 @@ def _log_of_probs(probs: Array) -> Array:
             f"probs must be positive, but holds {probs.min():g}: an impossible class has no "
             "finite natural parameter. Drop the class, or pass a very negative logit."
         )
-    sums = np.ravel(probs.sum(axis=-1))
-    row = np.abs(sums - 1).argmax()
-    if abs(sums[row] - 1) > 1e-6:
-        raise DomainError(
-            f"probs must sum to 1, but {f'row {row} ' if probs.ndim == 2 else ''}sums to "
-            f"{sums[row]:.9g}. Divide by the sum, or pass logits."
-        )
-    return np.log(probs)
+    return np.log(_checks.probabilities("probs", probs))

@@ -69,9 +69,8 @@ class Dirichlet(ExponentialFamily):
 
     def sufficient_statistics(self, theta: ArrayLike) -> Array:
         theta = _checks.points("theta", theta, self._alpha.size)
-        on_simplex = (theta > 0).all(axis=-1) & (np.abs(theta.sum(axis=-1) - 1) < 1e-6)
-        check_support(on_simplex, "be positive and sum to 1")
-        return np.log(theta)
+        check_support(theta > 0, "be positive")
+        return np.log(_checks.probabilities("theta", theta))
 
     def log_partition(self) -> float:
         return _log_beta(self._alpha)

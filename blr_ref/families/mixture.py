@@ -51,11 +51,7 @@ class Mixture:
                 f"weights must be positive, but entry {pi.argmin()} is {pi.min():g}. "
                 "Leave an empty component out."
             )
-        if abs(pi.sum() - 1) > 1e-6:
-            raise _checks.DomainError(
-                f"weights must sum to 1, not {pi.sum():.9g}. Divide them by their sum."
-            )
-        self._log_weights = _normalized(np.log(pi))
+        self._log_weights = _normalized(np.log(_checks.probabilities("weights", pi)))
 
     @classmethod
     def _of(cls, components: Iterable[_Component], logits: Array) -> Self:

@@ -135,7 +135,7 @@ def test_a_run_resumes_from_its_q_and_keeps_few_records():
         (lambda: vmp(X[:, 0], 2, prior=PRIOR), "prior has dimension 2"),
         (lambda: vmp(X, 2, concentration=0), "concentration must be positive"),
         (lambda: em(X, 2, concentration=0.5), "prior with a mode"),
-        (lambda: svi(X, 2, batch_size=151), "only 150 rows"),
+        (lambda: svi(X, 2, batch_size=151), "only 150 examples"),
         (lambda: svi(X, R, batch_size=1, rho=5.0), "Lower rho"),
         (lambda: em(X, R, steps=0).responsibilities(np.ones((3, 3))), r"shape \(n, 2\)"),
     ],

@@ -15,7 +15,7 @@ def wishart(**changes):
 
 OUTSIDE = [
     ("probs must lie strictly", lambda: blr.Bernoulli([0.5, 1])),
-    ("row 1 sums to 0.9", lambda: blr.Categorical([[0.5, 0.5], [0.5, 0.4]])),
+    ("row 1 of probs must sum to 1, not 0.9", lambda: blr.Categorical([[0.5, 0.5], [0.5, 0.4]])),
     ("probs must be positive", lambda: blr.Categorical([1, 0])),
     ("rate must be positive", lambda: blr.Gamma(1, [1, 0])),
     ("b must be positive", lambda: blr.Beta(1, -1)),
