@@ -7,6 +7,7 @@ If log p(y | θ) = ⟨η, T(θ)⟩ + c, a step with ρ = 1 on ℓ = −log p(y |
 
 from typing import Generic, NamedTuple, TypeVar
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _checks
@@ -50,10 +51,9 @@ def bayes_rule(prior: _Q, coefficients: ArrayLike, *, constant: float = 0.0) -> 
     constant = _checks.number("constant", constant)
     try:
         q = _condition(prior, eta)
-    except _checks.DomainError as error:
-        cause = str(error).rpartition("left the family: ")[2].partition(" Lower rho")[0]
+    except _checks.DomainError:
         raise _checks.DomainError(
-            f"coefficients give no proper posterior: {cause.partition(' The loss is')[0]} "
+            f"coefficients give no proper posterior: {_why_improper(prior, eta)} "
             "Check that they belong to the log likelihood, not to its negative."
         ) from None
     return _Update(q, q.log_partition() - prior.log_partition() + constant)
@@ -62,3 +62,13 @@ def bayes_rule(prior: _Q, coefficients: ArrayLike, *, constant: float = 0.0) -> 
 def _condition(prior: _Q, eta: Array) -> _Q:
     # KL(q ‖ prior) is least at q = prior, so there ∇_μ E[−log prior] = ∇_μ H, for any base measure.
     return step(prior, prior.entropy_gradient() - eta, rho=1.0)
+
+
+def _why_improper(prior: ExponentialFamily, eta: Array) -> str:
+    """The family's own objection to λ₀ + η. That of `step` would blame ρ, which is fixed here."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        try:
+            prior.with_natural_params(prior.natural_params + eta)
+        except ValueError as error:
+            return str(error)
+    return "λ₀ + η is on the edge of the family, to within rounding."

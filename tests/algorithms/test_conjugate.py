@@ -40,7 +40,11 @@ def test_no_data_leave_the_prior():
 
 @pytest.mark.parametrize(
     "eta, message",
-    [([0, 9], "no proper posterior"), ([1, 2, 3], "2 entries"), ([np.nan, 0], "finite")],
+    [
+        ([0, 9], "no proper posterior: the precision is not positive definite"),
+        ([1, 2, 3], "2 entries"),
+        ([np.nan, 0], "finite"),
+    ],
 )
 def test_bad_coefficients_are_explained(eta, message):
     with pytest.raises(ValueError, match=f"coefficients.*{message}") as error:
