@@ -17,11 +17,14 @@ from ..expectations import _check_expectation, _Expectation, delta, monte_carlo
 from ..families._gaussian import GaussianFamily
 from ..families.diagonal import DiagonalGaussian
 from ..families.full import Gaussian
-from ..learning import _check_rule, _path, _runaway_check, _warn_if_worse
+from ..learning import _check_rule, _warn_if_worse
 from ..losses import Loss, _check_loss, _finite
 from ..rule import positive_step
 from ._driver import starting_mean
-from .result import Result, _recorded_steps, _result
+from ._repeat import repeat
+from .result import Result
+
+_FAMILIES = {"full": Gaussian, "diagonal": DiagonalGaussian}
 
 
 def score_function_gradient(q: GaussianFamily, loss: Loss, *, expectation: _Expectation) -> Array:
@@ -66,7 +69,7 @@ def natural_evolution_strategies(
     rng: Seed = None,
     records: int = 100,
     temperature: float = 0.0,
-    diagonal: bool = False,
+    family: str = "full",
     rule: Callable[..., Any] = positive_step,
 ) -> Result:
     """Minimise E_q[ℓ] − τH(q) by the rule, with `score_function_gradient` for the gradient.
@@ -82,8 +85,8 @@ def natural_evolution_strategies(
         The population of each step. It is drawn in mirrored pairs, so it must be even.
     temperature : float
         τ. At 0, q shrinks onto a minimum; at 1 it approximates exp(−ℓ).
-    diagonal : bool
-        Whether to learn only the diagonal of the precision.
+    family : {"full", "diagonal"}
+        How much of the precision to learn.
     rule : `positive_step` or `step`
         A noisy G is often indefinite even for a convex loss, which only the first survives.
 
@@ -93,20 +96,16 @@ def natural_evolution_strategies(
     >>> natural_evolution_strategies(corner, [0, 0], steps=300, rho=0.5, rng=0).q.mean.round(1)
     array([ 1., -2.])
     """
-    family = DiagonalGaussian if diagonal else Gaussian
-    q = family(starting_mean(loss, start), precision=precision)
-    rate, recorded = _checks.schedule(rho), _recorded_steps(steps, records)
+    gaussian = _FAMILIES[_checks.choice("family", family, _FAMILIES)]
+    q = gaussian(starting_mean(loss, start), precision=precision)
     temperature = _checks.non_negative("temperature", temperature)
     _check_rule(rule)
     population = monte_carlo(_checks.count("n_samples", n_samples, 2), rng, antithetic=True)
-    check_size = _runaway_check()
 
-    def advance(q: Any, t: int) -> Any:
+    def advance(q: GaussianFamily, rate: float) -> GaussianFamily:
         gradient = score_function_gradient(q, loss, expectation=population)
-        new = rule(q, gradient, rate(t), temperature=temperature)
-        check_size(q, new)
-        return new
+        return rule(q, gradient, rate, temperature=temperature)
 
-    result = _result(q, _path(advance, q, recorded[-1]), recorded, loss)
+    result = repeat(advance, loss, q, steps=steps, rho=rho, records=records)
     _warn_if_worse(loss, q.mean, result.q.mean, stacklevel=3)
     return result

@@ -16,7 +16,7 @@ from ..expectations import _check_expectation, _Expectation
 from ..families.uniform import Uniform
 from ..losses import Loss, _check_loss, _finite
 from ..rule import _descend
-from ._beyond import repeat
+from ._repeat import repeat
 from .result import Result
 
 

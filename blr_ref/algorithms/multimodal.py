@@ -19,7 +19,7 @@ from ..gradients import _check_choices, natural_gradient
 from ..learning import _check_rule, _Rule
 from ..losses import Loss, _check_loss, _finite
 from ..rule import _descend, positive_step
-from ._beyond import repeat
+from ._repeat import repeat
 from .result import Result
 
 

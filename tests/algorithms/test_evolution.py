@@ -54,16 +54,18 @@ def test_at_temperature_one_q_becomes_the_posterior():
     assert q.kl(blr.Gaussian(np.linalg.solve(Q, B), precision=Q)) < 0.02
 
 
-@pytest.mark.parametrize("diagonal", [False, True])
-def test_a_staircase_with_no_useful_gradient_is_descended(diagonal):
+@pytest.mark.parametrize("family", ["full", "diagonal"])
+def test_a_staircase_with_no_useful_gradient_is_descended(family):
     stairs = blr.Loss(lambda t: abs(np.round(t - [3, -2])).sum())
     result = natural_evolution_strategies(
-        stairs, [0, 0], steps=100, rho=0.3, rng=0, diagonal=diagonal, records=2
+        stairs, [0, 0], steps=100, rho=0.3, rng=0, family=family, records=2
     )
     assert result.history.losses.tolist() == [5, 0, 0]
 
 
-@pytest.mark.parametrize("bad", [{"n_samples": 0}, {"n_samples": 3}, {"temperature": -1}])
+@pytest.mark.parametrize(
+    "bad", [{"n_samples": 0}, {"n_samples": 3}, {"temperature": -1}, {"family": "dense"}]
+)
 def test_bad_input_is_named(bad):
     with pytest.raises(ValueError, match=next(iter(bad))):
         natural_evolution_strategies(BOWL, [0, 0], steps=1, rho=0.1, **bad)

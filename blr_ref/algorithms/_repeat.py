@@ -1,4 +1,4 @@
-"""The loop for families that are not exponential, and so cannot go through `learn`."""
+"""The loop for algorithms with a step of their own, which cannot go through `learn`."""
 
 from collections.abc import Callable
 from typing import Any
