@@ -11,18 +11,16 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _checks, expectations
+from . import _checks
 from ._types import Array, Seed
 from ._warnings import warn
 from .algorithms.laplace import laplace_approximation
-from .expectations import _Expectation
+from .expectations import _Expectation, delta, monte_carlo
 from .families._gaussian import LOG_2PI, GaussianFamily
 from .families.full import Gaussian
 from .losses import _finite
 from .risk import Risk
 from .rule import bayes_objective
-
-_BLOCK = 1024  # draws held in memory at once
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +111,7 @@ def evidence_bound(q: GaussianFamily, risk: Risk, *, expectation: _Expectation) 
     -2.968245
     """
     _checks.instance("q", q, GaussianFamily, "a Gaussian, such as a result's .q")
-    if expectation is expectations.delta:
+    if expectation is delta:
         warn("under the delta method this is no bound. Sample from q.")
     return sum(_log_constants(risk)) - bayes_objective(q, risk, expectation=expectation)
 
@@ -137,9 +135,10 @@ def importance_evidence(
     constant = sum(_log_constants(risk))
     _checks.instance("q", q, GaussianFamily, "a Gaussian")
     risk._check_size("q", q.mean.size)
-    n, generator = _checks.count("n_samples", n_samples), _checks.generator(rng)
-    blocks = (q.sample(min(_BLOCK, n - done), generator) for done in range(0, n, _BLOCK))
-    logs = [constant - _finite("value", risk._values(b)) - q.log_pdf(b) for b in blocks]
+    logs = [
+        constant - _finite("value", risk._values(thetas)) - q.log_pdf(thetas)
+        for thetas, _ in monte_carlo(n_samples, rng)(q)
+    ]
     return _average_weights(np.hstack(logs))
 
 
@@ -152,10 +151,10 @@ def _average_weights(log_weights: Array) -> _SampledEvidence:
 def _log_constants(risk: Risk) -> tuple[float, float]:
     """The prior's and the likelihood's shares of c."""
     _checks.instance("risk", risk, Risk, "a Risk, whose likelihood has known constants")
-    delta = np.broadcast_to(risk.prior_precision, risk.model.n_params)
-    if not delta.all():
+    prior = np.broadcast_to(risk.prior_precision, risk.model.n_params)
+    if not prior.all():
         raise ValueError(
-            f"the risk's prior_precision is 0 for parameter {delta.argmin()}, and a flat prior has "
+            f"the risk's prior_precision is 0 for parameter {prior.argmin()}, and a flat prior has "
             "no evidence. Make it positive, for the intercepts and biases too."
         )
     if risk.likelihood == "smoothed_hinge":
@@ -164,9 +163,9 @@ def _log_constants(risk: Risk) -> tuple[float, float]:
             "not a probability of the labels. To compare models, use likelihood='logistic'."
         )
     if risk.likelihood != "squared":
-        return _log_peak(delta), 0.0
+        return _log_peak(prior), 0.0
     w = risk._data.w
-    return _log_peak(delta), risk.model.sizes[-1] * _log_peak(w[w > 0])
+    return _log_peak(prior), risk.model.sizes[-1] * _log_peak(w[w > 0])
 
 
 def _log_peak(precisions: Array) -> float:

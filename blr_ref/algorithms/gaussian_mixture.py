@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 from .. import _checks
 from .._types import Array, Indices, Schedule, Seed
 from ..families.dirichlet import Dirichlet
-from ..families.normal_wishart import NormalWishart
+from ..families.normal_wishart import NormalWishart, _triangle
 from ..families.product import Product
 from ..learning import _path
 from . import _mixture_start as _start
@@ -189,8 +189,7 @@ class _Model:
         if prior is not None or self.alpha != 1:
             total += weights_prior.log_pdf(weights)
         if prior is not None:
-            i, j = np.tril_indices(means.shape[1])
-            points = np.hstack([means - prior.location, precisions[:, i, j]])
+            points = np.hstack([means - prior.location, _triangle(precisions)])
             total += _steps.moved(prior, -prior.location).log_pdf(points).sum()
         return float(total)
 

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
 
 from .. import _checks
@@ -51,13 +52,13 @@ class Mixture:
                 f"weights must be positive, but entry {pi.argmin()} is {pi.min():g}. "
                 "Leave an empty component out."
             )
-        self._log_weights = _normalized(np.log(_checks.probabilities("weights", pi)))
+        self._log_weights = scipy.special.log_softmax(np.log(_checks.probabilities("weights", pi)))
 
     @classmethod
     def _of(cls, components: Iterable[_Component], logits: Array) -> Self:
         """Keep the weights as logarithms, so that one which underflows can still come back."""
         q = cls.__new__(cls)
-        q._components, q._log_weights = tuple(components), _normalized(logits)
+        q._components, q._log_weights = tuple(components), scipy.special.log_softmax(logits)
         return q
 
     def __repr__(self) -> str:
@@ -91,7 +92,7 @@ class Mixture:
 
     def responsibilities(self, theta: ArrayLike) -> Array:
         """rₖ(θ) = q(k | θ), along the last axis."""
-        return np.exp(_normalized(self._log_joint(theta)))
+        return scipy.special.softmax(self._log_joint(theta), axis=-1)
 
     def sample(self, n: int, rng: Seed) -> Array:
         """Draw n points, one a row."""
@@ -112,7 +113,7 @@ class Mixture:
         With uₖ = ∇log qₖ:  ∇log q = Σ rₖuₖ = ū,  ∇²log q = Σ rₖ((uₖ − ū)(uₖ − ū)ᵀ − Sₖ).
         """
         log_joint, d = self._log_joint(thetas), thetas.shape[1]
-        r = np.exp(_normalized(log_joint)).T
+        r = scipy.special.softmax(log_joint, axis=-1).T
         u = np.array([each._precision.times(each.mean - thetas) for each in self.components])
         slope, hessian = np.einsum("kn,knd->nd", r, u), np.zeros((d,) * ndim)
         for each, share, spread in zip(self.components, r * w, u - slope, strict=True):
@@ -120,8 +121,3 @@ class Mixture:
             outer = share @ spread**2 if ndim == 1 else (share * spread.T) @ spread
             hessian += outer - share.sum() * S
         return float(w @ np.logaddexp.reduce(log_joint, axis=-1)), w @ slope, hessian
-
-
-def _normalized(logits: Array) -> Array:
-    shifted = logits - logits.max(axis=-1, keepdims=True)
-    return shifted - np.logaddexp.reduce(shifted, axis=-1, keepdims=True)
