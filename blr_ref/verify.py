@@ -129,16 +129,24 @@ def _sampled_laws(q: ExponentialFamily, rng: np.random.Generator) -> Iterator[_L
     scores = [_score(centred * centred[:, [i]] - row) for i, row in enumerate(q.fisher())]
     yield "samples have Cov[T] = F", max(scores), _SAMPLED
     yield "H = −E[log q]", _score(log_q + q.entropy()), _SAMPLED
+    yield from _total_mass_law(points, log_q)
+    if points.shape[1] <= 3:
+        nodes, weights = q.quadrature(30)
+        gap = weights @ q.sufficient_statistics(nodes) - q.expectation_params
+        error = max(abs(weights.sum() - 1), abs(gap / np.sqrt(np.diag(q.fisher()))).max())
+        yield "quadrature has E[1] = 1 and E[T] = μ", error, 1e-2
 
-    _, first, inverse, counts = np.unique(points, True, True, True, axis=0)
-    (n, d), spread = points.shape, np.atleast_2d(np.cov(points.T))
+
+def _total_mass_law(points: Array, log_q: Array) -> Iterator[_Law]:
+    """That the density's total is 1, where samples can tell."""
+    n, d = points.shape
+    _, first, state, counts = np.unique(
+        points, return_index=True, return_inverse=True, return_counts=True, axis=0
+    )
+    spread = np.atleast_2d(np.cov(points.T))
     if counts.max() >= 100:  # The likeliest state is drawn as often as the density says.
-        hits = inverse.ravel() == counts.argmax()
-        yield (
-            "the density sums to 1",
-            _score(hits - np.exp(log_q[first[counts.argmax()]])),
-            _SAMPLED,
-        )
+        hits, claimed = state.ravel() == counts.argmax(), np.exp(log_q[first[counts.argmax()]])
+        yield "the density sums to 1", _score(hits - claimed), _SAMPLED
     elif d <= 3 and min(len(set(x)) for x in points.T) > n / 2 and np.linalg.cond(spread) < 1e10:
         # E[1/q; θ in a small ellipsoid] is the volume of that ellipsoid.
         root = np.linalg.cholesky(spread)
@@ -147,11 +155,6 @@ def _sampled_laws(q: ExponentialFamily, rng: np.random.Generator) -> Iterator[_L
         volume = (np.sqrt(np.pi) * radius) ** d / math.gamma(d / 2 + 1) * np.diag(root).prod()
         inside = np.exp(-log_q, out=np.zeros(n), where=radii < radius)
         yield "the density integrates to 1", _score(inside / volume - 1), _SAMPLED
-    if d <= 3:
-        nodes, weights = q.quadrature(30)
-        gap = weights @ q.sufficient_statistics(nodes) - q.expectation_params
-        error = max(abs(weights.sum() - 1), abs(gap / np.sqrt(np.diag(q.fisher()))).max())
-        yield "quadrature has E[1] = 1 and E[T] = μ", error, 1e-2
 
 
 def _score(errors: Array) -> float:

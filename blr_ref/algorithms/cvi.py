@@ -47,7 +47,9 @@ class _SitePosterior:
     steps: int
 
     def __init__(self, K: Array, sites: Array) -> None:
-        self.sites, a, self._root = _checks.frozen(sites), sites[0], np.sqrt(-2 * sites[1])
+        self.sites = _checks.frozen(sites)
+        a, b = sites[0], -2 * sites[1]
+        self._root = np.sqrt(b)
         B = DensePrecision(np.eye(len(K)) + self._root[:, None] * K * self._root)
         self._factor, self._log_det = B.root, B.log_det()
         # K⁻¹m, by Woodbury's identity
@@ -113,9 +115,11 @@ def conjugate_computation_vi(
         value, g, h = _check_expected(expected(q.mean, v), len(K))
         at_mean = value.sum() + q._weights @ q.mean / 2
         q.log_evidence = float(-at_mean - q._log_det / 2 - sites[1] @ v)
-        return q, at_mean if delta_method else -q.log_evidence, np.array([g - h * q.mean, h / 2])
+        objective = at_mean if delta_method else -q.log_evidence
+        return q, objective, np.array([g - h * q.mean, h / 2])
 
-    (q, objective, gradient), previous = evaluate(np.zeros((2, len(K)))), np.zeros(2 * len(K))
+    q, objective, gradient = evaluate(np.zeros((2, len(K))))
+    previous = np.zeros(2 * len(K))
     for t in range(steps + 1):
         # What a whole step would add to the sites, in the standardised variable (f − m)/σ.
         first, second = -gradient - q.sites
@@ -124,13 +128,14 @@ def conjugate_computation_vi(
         if q.converged or t == steps:
             break
         swinging = change @ previous < -0.5 * (previous @ previous)
-        rho, previous = rho / 2 if swinging else min(1.2 * rho, longest), change
+        previous = change
+        rho = rho / 2 if swinging else min(1.2 * rho, longest)
         while True:
-            trial = evaluate(_descend(q.sites, gradient, -q.sites, rho))
-            if trial[1] <= objective + 1e-9 * (1 + abs(objective)):
+            trial, reached, its_gradient = evaluate(_descend(q.sites, gradient, -q.sites, rho))
+            if reached <= objective + 1e-9 * (1 + abs(objective)):
                 break
             rho /= 2
-        q, objective, gradient = trial
+        q, objective, gradient = trial, reached, its_gradient
     if not q.converged:
         warn(
             f"CVI has not converged in {steps} steps: a site would still change by "

@@ -138,7 +138,7 @@ def kalman_smoother(
     )
     n, d = len(z), len(A)
     noise = _factor("transition_covariance", Q, "Only kalman_filter allows a singular one.")
-    S0 = Gaussian(prior.mean, precision=prior.precision).precision
+    S0 = Gaussian(prior.mean, precision=prior.precision).precision  # as a matrix
     try:
         with np.errstate(over="ignore", invalid="ignore"):
             # ℓ = −log p(x, y) = −⟨η, T(x)⟩ + const, so its natural gradient is −η.
@@ -153,7 +153,8 @@ def kalman_smoother(
             start = GaussianChain(GaussianChain.pack(0 * linear, diagonal, 0 * below), n, d)
             q = step(start, -eta, rho=1.0)
 
-            m, (own, cross) = q.mean.reshape(n, d), q.covariances()
+            m = q.mean.reshape(n, d)
+            own, cross = q.covariances()
             # ∇ℓ(m) is zero but for rounding, which matters far from the origin. Remove that.
             slope = np.einsum("tp,tpd->td", np.einsum("tpd,td->tp", W, m) - z, W)
             pull = noise.solve(m[1:] - m[:-1] @ A.T) if n > 1 else m[1:]

@@ -54,7 +54,8 @@ def mixture_step(
     array([3.])
     """
     _check(q, loss, expectation, curvature, rule)
-    rho, components, costs = _checks.positive("rho", rho), [], []
+    rho = _checks.positive("rho", rho)
+    components, costs = [], []
     for k, component in enumerate(q.components):
         try:
             cost, gradient = _under(component, q, loss, expectation, curvature)

@@ -105,7 +105,8 @@ class NormalWishart(ExponentialFamily):
         return np.hstack([M @ m, m.size / self.kappa + m @ M @ m, _triangle(M), log_det])
 
     def with_natural_params(self, lam: ArrayLike) -> Self:
-        d, (first, second, third, fourth) = self.location.size, self._parts("lam", lam)
+        d = self.location.size
+        first, second, third, fourth = self._parts("lam", lam)
         if (kappa := -2 * second) <= 0:
             raise DomainError(f"kappa must be positive, not {kappa:.3g}.")
         m = first / kappa
@@ -114,7 +115,8 @@ class NormalWishart(ExponentialFamily):
         return type(self)(m, kappa=kappa, scale=scale, dof=2 * fourth + d)
 
     def with_expectation_params(self, mu: ArrayLike) -> Self:
-        d, (first, second, third, fourth) = self.location.size, self._parts("mu", mu)
+        d = self.location.size
+        first, second, third, fourth = self._parts("mu", mu)
         M = _factorise("the E[Λ] in mu", _symmetric(third, d))
         m = M.solve(first)
         spread, gap = second - m @ first, fourth - M.log_det()
@@ -173,7 +175,8 @@ class NormalWishart(ExponentialFamily):
     def _from_noise(self, gammas: Array, normals: Array) -> Array:
         """Bartlett's construction: Λ = RRᵀ with R = chol(W) B, and x = m + R⁻ᵀε/√κ."""
         d = self.location.size
-        B, (i, j) = np.sqrt(2 * gammas)[:, None] * np.eye(d), np.tril_indices(d, -1)
+        B = np.sqrt(2 * gammas)[:, None] * np.eye(d)
+        i, j = np.tril_indices(d, -1)
         B[:, i, j] = normals[:, d:]
         R = self._scale.root @ B
         offsets = np.linalg.solve(R.swapaxes(1, 2), normals[:, :d, None])[..., 0]
@@ -215,9 +218,14 @@ def _expected_log_det(dof: Any, d: int) -> float:
 
 
 def _triangle(matrices: Array) -> Array:
+    """The lower triangle of a matrix, or of each in a stack."""
     i, j, _ = _pairs(matrices.shape[-1])
     return matrices[..., i, j]
 
 
 def _symmetric_stack(triangles: Array, d: int) -> Array:
-    return triangles[..., _symmetric(np.arange(triangles.shape[-1], dtype=float), d).astype(int)]
+    """The symmetric matrices with these lower triangles."""
+    i, j, _ = _pairs(d)
+    matrices = np.empty((*triangles.shape[:-1], d, d))
+    matrices[..., i, j] = matrices[..., j, i] = triangles
+    return matrices

@@ -110,7 +110,8 @@ class Product(ExponentialFamily):
 
     def _rebuild(self, method: str, name: str, flat: ArrayLike) -> Self:
         ends = np.cumsum([q.natural_params.size for q in self.factors])
-        parts, factors = np.split(_checks.vector(name, flat, int(ends[-1])), ends[:-1]), []
+        parts = np.split(_checks.vector(name, flat, int(ends[-1])), ends[:-1])
+        factors = []
         for k, (q, part) in enumerate(zip(self.factors, parts, strict=True)):
             try:
                 factors.append(getattr(q, method)(part))

@@ -61,6 +61,7 @@ class CartPole:
 
     @property
     def state(self) -> Array:
+        """A copy of the present state."""
         return self._state.copy()
 
     def step(self, action: int) -> tuple[Array, bool, bool]:

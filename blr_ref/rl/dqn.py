@@ -90,7 +90,8 @@ class _Learner:
         self.n_examples, self.prior_precision = OBJECTIVES[settings.agent]
         self.model = model = MLP([4, settings.width, settings.width, 2], activation="relu")
         inputs, _, starts, stops = model._layout.T
-        scale, split = np.repeat(inputs**-0.5, stops - starts), stops[0]
+        scale = np.repeat(inputs**-0.5, stops - starts)  # 1/√(its layer's inputs), for each weight
+        split = stops[0]  # where the plain layer ends and the noisy ones begin
         mu, sigma = scale * rng.uniform(-1, 1, model.n_params), settings.sigma0 * scale[split:]
         self.first = self._block(mu[:split], 1.0)
         if settings.agent == "natural":
@@ -100,11 +101,13 @@ class _Learner:
 
         size = settings.batch_size
         self.buffer = np.zeros((min(settings.capacity, episodes * _TIME_LIMIT), _replay.WIDTH))
-        batch = (self.buffer, np.zeros(size, np.intp), *model._workspace(size)[:2])
-        self.vectors = np.zeros((3, model.n_params))
+        rows, y = np.zeros(size, np.intp), np.zeros(size)  # a minibatch, and its targets
+        batch = (self.buffer, rows, *model._workspace(size)[:2])
+        self.vectors = np.zeros((3, model.n_params))  # θ, the target network's θ, and ∇ℓ
         draw = np.zeros((3, self.noisy[0].shape[2]))
-        rest = (draw, self.vectors, np.zeros(size), np.zeros((2, 4)), model._workspace(1)[0], batch)
-        self.arrays = (*self.first, *self.noisy, *rest)
+        positions = np.zeros((2, 4))  # the cart and pole, before and after a push
+        A_one = model._workspace(1)[0]  # the activations at one state
+        self.arrays = (*self.first, *self.noisy, draw, self.vectors, y, positions, A_one, batch)
         self.counts, self.stream = np.zeros(2, np.intp), new_stream(rng)
 
     def _block(self, mean: Array, precision: Any) -> tuple[Array, Array]:
