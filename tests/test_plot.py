@@ -43,7 +43,7 @@ def test_intervals_are_those_of_bayesian_linear_regression(ax):
     posterior = blr.fit(X, y, likelihood="squared", noise_precision=4.0, standardize=False)
     covariance = np.linalg.inv(np.eye(3) + 4 * design.T @ design)
     exact = norm.interval(0.8, 4 * covariance @ design.T @ y, np.sqrt(np.diag(covariance)))
-    assert plot.intervals(posterior, ax, level=0.8) is ax
+    assert plot.intervals(posterior, level=0.8, ax=ax) is ax
     bars = np.array(ax.collections[0].get_segments())
     np.testing.assert_allclose(bars[:, :, 0].T, exact, atol=1e-4)
     assert ax.get_yticklabels()[-1].get_text() == "intercept"
@@ -52,7 +52,7 @@ def test_intervals_are_those_of_bayesian_linear_regression(ax):
 
 def test_each_softmax_interval_stands_beside_its_class_and_feature(ax):
     posterior = blr.fit(X, np.digitize(X[:, 1], [-0.5, 0.5]), likelihood="softmax")
-    names = [label.get_text() for label in plot.intervals(posterior, ax).get_yticklabels()]
+    names = [label.get_text() for label in plot.intervals(posterior, ax=ax).get_yticklabels()]
     means = ax.containers[0][0].get_xdata()
     assert (names[means.argmin()], names[means.argmax()]) == ("0: x1", "2: x1")
 
@@ -60,20 +60,20 @@ def test_each_softmax_interval_stands_beside_its_class_and_feature(ax):
 def test_a_frames_names_label_the_plots_and_are_not_read_as_maths(ax):
     frame = pytest.importorskip("pandas").DataFrame(RAW, columns=["$_$", "age"])
     posterior = blr.fit(frame, WORDS, likelihood="logistic")
-    assert plot.intervals(posterior, ax).get_yticklabels()[0].get_text() == "$_$"
+    assert plot.intervals(posterior, ax=ax).get_yticklabels()[0].get_text() == "$_$"
     assert plot.boundary(posterior, frame, WORDS, ax=ax.twinx()).get_ylabel() == "age"
     ax.figure.draw_without_rendering()
 
 
 def test_a_fits_history_ends_at_its_evidence_bound(ax, fit):
-    assert plot.history(fit, ax) is ax
+    assert plot.history(fit, ax=ax) is ax
     assert tuple(ax.lines[0].get_xydata()[-1]) == (len(fit.history), fit.elbo)
 
 
 def test_the_history_and_path_of_gradient_descent_follow_its_closed_form(ax):
     result = blr.algorithms.gradient_descent(BOWL, START.mean, steps=6, rho=0.1)
     means = [np.linalg.matrix_power(np.eye(2) - 0.1 * A, t) @ START.mean for t in range(7)]
-    plot.path(None, result, ax=plot.history(result, ax))
+    plot.path(None, result, ax=plot.history(result, ax=ax))
     losses = [(t, m @ A @ m / 2) for t, m in enumerate(means)]
     np.testing.assert_allclose(ax.lines[0].get_xydata(), losses)
     np.testing.assert_allclose(ax.lines[1].get_xydata(), means)
@@ -82,7 +82,7 @@ def test_the_history_and_path_of_gradient_descent_follow_its_closed_form(ax):
 
 def test_each_boundary_is_the_line_of_its_parameters(ax):
     q = blr.Gaussian(THETA, precision=25.0)
-    assert plot.boundary(LINE, X, 2 * Y - 1, q=q, samples=3, rng=5, ax=ax) is ax
+    assert plot.boundary(LINE, X, 2 * Y - 1, q=q, n_samples=3, rng=5, ax=ax) is ax
     lines = curves(ax, "#000000") + curves(ax, "#777777")
     for theta, line in zip([THETA, *q.sample(3, 5)], lines, strict=True):
         np.testing.assert_allclose(line @ theta[:2], -theta[2], atol=1e-9)
@@ -157,7 +157,7 @@ def test_importing_the_module_does_not_import_matplotlib():
         (lambda fit: plot.intervals(START), "what fit returns"),
         (lambda fit: plot.intervals(fit, level=95), "level"),
         (lambda fit: plot.history([1.0]), "run must be"),
-        (lambda fit: plot.history(fit, Figure()), "ax must be"),
+        (lambda fit: plot.history(fit, ax=Figure()), "ax must be"),
         (lambda fit: plot.boundary(LINE, X), "pass q="),
         (lambda fit: plot.boundary(fit, X, q=THETA), "has its own"),
         (lambda fit: plot.boundary(LINE, X, q=START), "length 3"),
