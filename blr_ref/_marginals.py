@@ -23,16 +23,12 @@ from .likelihoods import (
 )
 
 
-def _normal(z: Array) -> Array:
-    return np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)
-
-
 def _ramp(shift: Any, std: Any) -> tuple[Array, Array, Array]:
     """E[max(u, 0)] for u ~ N(shift, std²), and its first two derivatives in the shift."""
     from scipy.special import ndtr
 
     z = shift / std
-    above, density = ndtr(z), _normal(z)
+    above, density = ndtr(z), np.exp(-0.5 * z * z) * (2 * np.pi) ** -0.5
     return shift * above + std * density, above, density / std
 
 

@@ -1,9 +1,9 @@
 """The optimal Gaussian for a linear model with one output, by deterministic steps of the rule.
 
 ρ is halved until the evidence bound rises, and grows back afterwards. Two things only hasten the
-way to the rule's fixed point. Each step first tries to extrapolate from the last few (Anderson
-mixing). And a diagonal q moves its mean by Newton's step, as its own would crawl along correlated
-directions.
+way to the rule's fixed point. After the opening, each step first tries to extrapolate from the last
+few (Anderson mixing). And a diagonal q moves its mean by Newton's step, as its own would crawl
+along correlated directions.
 """
 
 from collections import deque
@@ -23,7 +23,8 @@ from ._problem import Problem, Solution
 
 _TOLERANCE = 1e-7  # on the length of a whole step, in standard deviations
 _ROUNDING = 1e-4  # the same, when rounding errors allow no further step
-_MEMORY, _STEPS = 6, 500
+_NEAR = 0.3  # the same, within which q counts as near its optimum
+_OPENING, _MEMORY, _STEPS = 8, 6, 500  # steps
 
 
 @np.errstate(all="ignore")  # A trial step may overflow; it is then rejected.
@@ -99,7 +100,9 @@ def _climb(
     rho, before = 1.0, len(history)
     while point.gap > _TOLERANCE and len(history) - before < steps:
         recent.append(point)
-        for propose, length in _proposals(len(recent) > 1, rho):
+        # The first steps are far from linear, so extrapolating from them would only cost time.
+        settling = point.gap < _NEAR or len(history) - before >= _OPENING
+        for propose, length in _proposals(settling and len(recent) > 1, rho):
             with suppress(DomainError):
                 trial = objective.at(propose(recent, length), prior, noise)
                 if trial and _is_better(trial, point):
@@ -142,14 +145,16 @@ def _step(recent: deque[Point], rho: float) -> GaussianFamily:
 def _extrapolate(recent: deque[Point], rho: float) -> GaussianFamily:
     """Step from the blend of recent points whose whole steps come closest to cancelling."""
     q = recent[-1].q
-    moves = np.array(
-        [np.r_[q._precision.whiten(p.newton), whitened(q, p.G - p.q.precision)] for p in recent]
+    means, newtons, precisions, targets = map(
+        np.array, zip(*((p.q.mean, p.newton, p.q.precision, p.G) for p in recent), strict=True)
     )
+    changes = whitened(q, targets - precisions).reshape(len(recent), -1)
+    moves = np.hstack([q._precision.whiten(newtons), changes])
     shares = np.linalg.lstsq((moves[-1] - moves[:-1]).T, moves[-1], rcond=1e-10)[0]
-    blend = list(zip(np.r_[shares, 1 - shares.sum()], recent, strict=True))
-    shift = sum(share * (p.q.mean - q.mean + rho * p.newton) for share, p in blend)
-    precision = sum(share * ((1 - rho) * p.q.precision + rho * p.G) for share, p in blend)
-    return q._of(q.mean + shift, type(q._precision)(np.asarray(precision)))
+    shares = np.append(shares, 1 - shares.sum())
+    shift = shares @ (means - q.mean + rho * newtons)
+    precision = np.tensordot(shares, (1 - rho) * precisions + rho * targets, 1)
+    return q._of(q.mean + shift, type(q._precision)(precision))
 
 
 def _find_peak(slope: Callable[[float], float], x: float, highest: float) -> None:

@@ -1,6 +1,5 @@
 """Check the choices, standardise the data, pick a solver, and wrap its answer."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from .. import _checks
 from .._types import Array, Seed
-from ..likelihoods import _LIKELIHOODS
+from .._warnings import warn
 from ..models.linear import Linear
 from ..models.mlp import MLP
 from . import _exact, _sampled
@@ -66,9 +65,7 @@ def fit(
     >>> posterior.converged, posterior.predict([1, 3.5, 6]).round(1)
     (True, array([0.2, 0.5, 0.8]))
     """
-    _checks.choice("likelihood", likelihood, _LIKELIHOODS)
     _checks.choice("family", family, ("full", "diagonal"))
-    _checks.instance("standardize", standardize, bool | np.bool_, "True or False")
     steps = None if steps is None else _checks.count("steps", steps)
     encoding, X, y, weights = prepare(X, y, sample_weight, likelihood, standardize)
     outputs = len(np.asarray(encoding.classes)) if likelihood == "softmax" else 1
@@ -81,7 +78,7 @@ def fit(
     prior = _check_prior(prior_precision, model.n_params)
 
     problem = Problem(model, X, y, weights, likelihood, family, prior, noise, steps)
-    solver = _exact if len(model.sizes) == 2 and outputs == 1 else _sampled
+    solver = _exact if problem.is_linear and outputs == 1 else _sampled
     try:
         solution = solver.solve(problem, _checks.generator(rng))
     except _checks.DomainError as error:
@@ -92,10 +89,9 @@ def fit(
         ) from None
     if not solution.converged:
         remedy = "Raise steps or prior_precision" + ("" if standardize else ", or standardize")
-        warnings.warn(
+        warn(
             f"fit has not converged after {len(solution.history)} steps, so q may be far from the "
-            f"best Gaussian. {remedy}.",
-            stacklevel=2,
+            f"best Gaussian. {remedy}."
         )
     history = solution.history - weights.sum() * np.log(encoding.y_scale)  # y's change of units
     return Posterior(solution._replace(history=history), encoding, model, likelihood)

@@ -87,8 +87,8 @@ class Objective:
 
 
 def whitened(q: GaussianFamily, change: Array) -> Array:
-    """A change of q's precision, flat and scaled so that its length is the Fisher length."""
+    """A change of q's precision, or a stack of them, scaled so that its norm is Fisher's."""
     if not isinstance(q._precision, DensePrecision):
         return change / q.precision / np.sqrt(2)
     root = q._precision.spread
-    return (root @ change @ root.T).ravel() / np.sqrt(2)
+    return root @ change @ root.T / np.sqrt(2)

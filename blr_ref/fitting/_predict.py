@@ -105,7 +105,7 @@ def _outputs(q: GaussianFamily, model: MLP, X: Array) -> Iterator[tuple[slice, _
     """q(f) for one block of rows after another, so that memory stays bounded."""
     exact = model.sizes[1:] == (1,)
     if exact:
-        root = q._precision.color(np.eye(model.n_params)) if q.precision.ndim == 2 else None
+        root = q._precision.spread if q.precision.ndim == 2 else None
     else:
         kept = list(_draws(q)) if _DRAWS * model.n_params <= _MOST_KEPT else None
     size = max(1, _BLOCK // max(X.shape[1], 256 if exact else _DRAWS * model.sizes[-1]))

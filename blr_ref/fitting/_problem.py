@@ -18,6 +18,10 @@ class Problem(NamedTuple):
     noise_precision: float | None  # None to learn it; 1 unless the likelihood is "squared"
     steps: int | None  # the most to take; None for the solver's own limit
 
+    @property
+    def is_linear(self) -> bool:
+        return len(self.model.sizes) == 2
+
 
 class Solution(NamedTuple):
     q: GaussianFamily

@@ -175,7 +175,7 @@ class Posterior:
     def _coefficient_root(self) -> Array:
         """R, where the coefficients' covariance is RᵀR."""
         self._require_linear()
-        return self._in_data_units(self.q._precision.color(np.eye(self.model.n_params)))
+        return self._in_data_units(self.q._precision.spread)
 
     def _coefficient_std(self) -> Array:
         if self.q.precision.ndim == 2:

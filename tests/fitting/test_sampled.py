@@ -6,7 +6,9 @@ from scipy.stats import norm
 
 import blr_ref as blr
 from blr_ref.fitting import _sampled
+from blr_ref.fitting._draws import draw
 from blr_ref.fitting._problem import Problem
+from blr_ref.fitting._softmax import BlurredSoftmax
 
 families = pytest.mark.parametrize("family", ["full", "diagonal"])
 
@@ -68,7 +70,7 @@ def test_sampling_logits_agrees_with_sampling_parameters(family):
     S = root @ root.T + 2 * np.eye(9)
     q = family(rng.normal(size=9), precision=S if family is blr.Gaussian else np.diag(S))
     problem = Problem(model, X, 1.0 * y, weights, "softmax", "full", None, 1.0, None)
-    blurred = _sampled._BlurredSoftmax(problem, 1.0, q, _sampled._draw(problem, 8192, rng))
+    blurred = BlurredSoftmax(problem, 1.0, q, *draw(problem, 8192, rng))
     risk = blr.Risk(model, X, y, likelihood="softmax", weight=weights)
     thetas = q.sample(1000, rng)
     each = np.array([q._chain_rule(risk.gradient(t), curvature(risk, t, family)) for t in thetas])
