@@ -17,6 +17,8 @@ from .families.base import ExponentialFamily
 _Blocks = Iterator[tuple[Array, Array]]
 _Expectation = Callable[[Any], _Blocks]
 
+_LARGEST_BLOCK = 1024
+
 
 def delta(q: ExponentialFamily) -> _Blocks:
     """The delta method, E_q[f] ≈ f(mean), which turns the rule into a classical optimiser.
@@ -46,6 +48,7 @@ def monte_carlo(n_samples: int, rng: Seed, *, antithetic: bool = False) -> _Expe
     n, generator = _checks.count("n_samples", n_samples), _checks.generator(rng)
     if antithetic and n % 2:
         raise ValueError(f"n_samples must be even to form antithetic pairs, not {n}.")
+    weights = np.full(min(n, _LARGEST_BLOCK), 1 / n)
 
     def blocks(q: ExponentialFamily) -> _Blocks:
         most = _block_size(q)
@@ -55,7 +58,7 @@ def monte_carlo(n_samples: int, rng: Seed, *, antithetic: bool = False) -> _Expe
             if antithetic:
                 _checks.instance("q", q, GaussianFamily, "a Gaussian for antithetic sampling")
                 points = np.concatenate([points, 2 * q.mean - points])
-            yield points, np.full(size, 1 / n)
+            yield points, weights[:size].copy()
 
     return blocks
 
@@ -81,7 +84,7 @@ def gauss_hermite(n_points: int) -> _Expectation:
 
 
 def _block_size(q: ExponentialFamily) -> int:
-    return 2 * min(max(2**19 // q.mean.size, 1), 512)
+    return 2 * min(max(2**19 // q.mean.size, 1), _LARGEST_BLOCK // 2)
 
 
 def _check_expectation(expectation: Any) -> None:

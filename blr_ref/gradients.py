@@ -171,7 +171,9 @@ def _factors(q: Any) -> list[Any]:
 
 
 def _curvature_ndim(q: Any) -> int:
-    return max(f._curvature_ndim if isinstance(f, GaussianFamily) else 0 for f in _factors(q))
+    if isinstance(q, GaussianFamily):
+        return q._curvature_ndim
+    return max(map(_curvature_ndim, q.factors)) if isinstance(q, Product) else 0
 
 
 def _check_choices(q: Any, loss: Loss, expectation: _Expectation, curvature: str) -> None:
@@ -179,6 +181,13 @@ def _check_choices(q: Any, loss: Loss, expectation: _Expectation, curvature: str
     _check_loss(loss, "q", q.mean.size)
     _check_expectation(expectation)
     _checks.choice("curvature", curvature, _CURVATURES)
+    if not isinstance(q, GaussianFamily):
+        _check_factors(q, expectation, curvature)
+    if _curvature_ndim(q):
+        _check_curvature(loss, curvature, at_mean=expectation is delta)
+
+
+def _check_factors(q: Any, expectation: _Expectation, curvature: str) -> None:
     factors = _factors(q)
     for f in factors:
         if not isinstance(f, (GaussianFamily, Bernoulli, Categorical, *_PATHWISE)):
@@ -191,9 +200,7 @@ def _check_choices(q: Any, loss: Loss, expectation: _Expectation, curvature: str
                 f"expectation=delta sees the loss only at the mean, so a {type(f).__name__} could "
                 "not learn its spread. Pass expectation=monte_carlo(...) or gauss_hermite(...)."
             )
-    if _curvature_ndim(q):
-        _check_curvature(loss, curvature, at_mean=expectation is delta)
-    elif curvature != "hessian" and not any(isinstance(f, GaussianFamily) for f in factors):
+    if curvature != "hessian" and not any(isinstance(f, GaussianFamily) for f in factors):
         raise ValueError(
             f"curvature={curvature!r} sets a Gaussian's precision, but q has no Gaussian factor. "
             "Leave curvature out."

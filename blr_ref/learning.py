@@ -1,7 +1,6 @@
 """The loop: estimate the natural gradient, apply the rule, repeat."""
 
 import itertools
-import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import Any
 
@@ -10,6 +9,7 @@ import numpy as np
 from . import _checks
 from ._checks import DomainError
 from ._types import Array, Schedule
+from ._warnings import warn
 from .expectations import _Expectation, delta
 from .families._gaussian import GaussianFamily
 from .gradients import _check_choices, natural_gradient
@@ -77,7 +77,7 @@ def learn(
     def run() -> Iterator[Any]:
         last = yield from _path(advance, q, steps)
         if isinstance(losses, Loss) and isinstance(last, GaussianFamily):
-            _warn_if_worse(losses, q.mean, last.mean, stacklevel=3)
+            _warn_if_worse(losses, q.mean, last.mean)
 
     return run()
 
@@ -121,12 +121,11 @@ def _diverging(mean: Array, remedy: str = _RUNAWAY_REMEDY) -> str:
     return f"the run is diverging: the mean has grown to {size:.3g}. Lower rho, {remedy}."
 
 
-def _warn_if_worse(loss: Loss, start: Array, end: Array, *, stacklevel: int) -> None:
+def _warn_if_worse(loss: Loss, start: Array, end: Array) -> None:
     """Too long a step on a loss with bounded gradients bounces about without ever blowing up."""
     before, after = loss._values(np.array([start, end]))
     if after > before + abs(before) + 1:
-        warnings.warn(
+        warn(
             f"the loss at the mean rose from {before:.4g} to {after:.4g}, so the steps are "
-            "probably too long. Lower rho; the loss is a sum, so its gradient grows with the data.",
-            stacklevel=stacklevel,
+            "probably too long. Lower rho; the loss is a sum, so its gradient grows with the data."
         )

@@ -111,7 +111,7 @@ class Loss:
     def _average(self, thetas: Array, weights: Array, curvature: str, G: Any) -> Array:
         """Return Σ w ∇ℓ, and add Σ w curvature to G: a matrix, its diagonal, or None."""
         self._add_prior(G, weights.sum())
-        return self._data_average(thetas, weights, curvature, G) + self._prior * (weights @ thetas)
+        return self._data_average(thetas, weights, curvature, G) + self._prior * weights.dot(thetas)
 
     def _add_prior(self, G: Any, scale: float) -> None:
         if G is not None:
@@ -168,6 +168,13 @@ class Loss:
             return self._n_examples
         return len(self._data_rows(theta)) if self._functions["per_example_gradients"] else 1
 
+    def _split(self, theta: Array, batch_size: int | None) -> tuple[int, int]:
+        """Check a choice of minibatch, and return its size M and the number of examples N."""
+        n = self._count_examples(theta)
+        if batch_size not in (None, n):
+            self._check_rows(theta, f"batch_size={batch_size}")
+        return n if batch_size is None else _checks.batch_size(batch_size, n), n
+
     def _supplies(self, name: str) -> bool:
         return self._functions[name] is not None
 
@@ -209,7 +216,7 @@ class Loss:
 
 
 def _finite(name: str, values: Array) -> Array:
-    if not np.isfinite(values).all():
+    if np.count_nonzero(np.isfinite(values)) < values.size:
         raise _checks.DomainError(
             f"the loss's {name} is not finite here. Check that the loss is defined wherever q "
             "reaches; if a run is diverging, lower rho."

@@ -12,13 +12,14 @@ from numpy.typing import ArrayLike
 
 from . import _checks
 from ._kernels.jit import compiled, plain
-from ._kernels.noise import draw_batch, new_stream
+from ._kernels.noise import new_stream, subsets
 from ._types import Array, Indices, Seed
 from .likelihoods import _LIKELIHOODS, _targets
 from .losses import Loss
 from .models._backprop import ACTIVATIONS
 from .models._curvature import CURVATURES, Parts
-from .models.mlp import MLP, _Examples
+from .models._examples import Examples
+from .models.mlp import MLP
 
 
 class Risk(Loss):
@@ -65,7 +66,7 @@ class Risk(Loss):
         X = model._design(X)
         weight = _checks.non_negative_array("weight", weight, len(X), "example")
         Y = _targets(likelihood, y, len(X), model.sizes[-1])
-        self._data = _Examples(X, Y, np.full(len(X), weight)[:, None].copy())
+        self._data = Examples(X, Y, np.full(len(X), weight)[:, None].copy())
 
     @property
     def model(self) -> MLP:
@@ -98,7 +99,7 @@ class Risk(Loss):
     def _batch(self, rows: Indices) -> "Risk":
         """The risk of some examples, scaled by N/M to stand for them all."""
         batch, (X, Y, w) = copy.copy(self), self._data
-        batch._data = _Examples(X[rows], Y[rows], w[rows] * (len(X) / len(rows)))
+        batch._data = Examples(X[rows], Y[rows], w[rows] * (len(X) / len(rows)))
         return batch
 
     # One point goes through the formulas in Python, and many through their compiled form.
@@ -162,12 +163,4 @@ def minibatches(risk: Risk, batch_size: int, rng: Seed) -> Iterator[Risk]:
     """
     _checks.instance("the loss", risk, Risk, "a Risk to be split into minibatches here")
     size = _checks.batch_size(batch_size, risk.n_examples)
-    stream = new_stream(_checks.generator(rng))
-
-    def draw() -> Iterator[Risk]:
-        order = np.arange(risk.n_examples)
-        while True:
-            draw_batch(stream, order, size)
-            yield risk._batch(order[:size])
-
-    return draw()
+    return map(risk._batch, subsets(new_stream(_checks.generator(rng)), risk.n_examples, size))

@@ -105,7 +105,7 @@ def positive_step(q: _G, gradient: ArrayLike, rho: float, *, temperature: float 
             else:
                 G = 2 * _symmetric(gradient[d:] / _pairs(d)[2], d)
                 g = gradient[:d] + G @ q.mean
-                half = _precision_step(S, G, rho, temperature) @ old.color(np.eye(d)).T
+                half = _precision_step(S, G, rho, temperature) @ old.spread.T
                 new = DensePrecision((S + half @ half.T) / 2)
             return q._of(old.solve(_descend(old.times(q.mean), g, 0.0, rho)), new)
     except DomainError as error:

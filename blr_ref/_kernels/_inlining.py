@@ -30,9 +30,11 @@ infer_global(dgemm, _gemm)
 class _Untouched(codegen.JITCodeLibrary):
     """Code that is kept as it was translated, to be linked into a kernel."""
 
+    independent = False
+
     def add_ir_module(self, module: Any) -> None:
         for function in module.functions:
-            _hint_short_loops(module, function)
+            _hint_loops(module, function.blocks, self.independent)
         super().add_ir_module(module)
 
     def _optimize_final_module(self) -> None:
@@ -42,28 +44,57 @@ class _Untouched(codegen.JITCodeLibrary):
         self._finalized = True
 
 
-def _hint_short_loops(module: Any, function: Any) -> None:
-    """Ask for one masked loop, two vectors a turn, in place of each loop.
+def _hint_loops(module: Any, blocks: list[Any], independent: bool) -> None:
+    """Ask for one masked loop, two vectors a turn, in place of each innermost loop.
 
     LLVM's default suits long loops: it takes 32 elements a turn and the rest one by one, which
-    leaves a model with 31 parameters with no vector instruction at all.
+    leaves a model with 31 parameters with no vector instruction at all. It also tests, before
+    each loop, whether its arrays overlap, unless told that the turns are `independent`.
     """
-    hints = [
-        module.add_metadata(["llvm.loop.interleave.count", ir.IntType(32)(2)]),
-        module.add_metadata(["llvm.loop.vectorize.predicate.enable", ir.IntType(1)(1)]),
-        module.add_metadata(["llvm.loop.unroll.disable"]),
-    ]
-    seen: set[Any] = set()
-    for block in function.blocks:
-        seen.add(block.name)
-        jump = block.terminator
-        if jump.opname == "br" and any(target.name in seen for target in jump.operands[-2:]):
-            loop = ir.MDValue(module, hints, name=str(len(module.metadata)))
-            loop.operands = (loop, *hints)  # LLVM names a loop by a node that refers to itself.
-            jump.set_metadata("llvm.loop", loop)
+    blocks, last_end = sorted(blocks, key=_offset), -1
+    for block in blocks:
+        jump, end = block.terminator, _offset(block)
+        targets = jump.operands[-2:] if jump.opname == "br" else []
+        starts = [_offset(b) for b in targets if b.name[1:].isdigit() and _offset(b) <= end]
+        if not starts:
+            continue
+        hints = [
+            module.add_metadata(["llvm.loop.interleave.count", ir.IntType(32)(2)]),
+            module.add_metadata(["llvm.loop.vectorize.predicate.enable", ir.IntType(1)(1)]),
+            module.add_metadata(["llvm.loop.unroll.disable"]),
+        ]
+        if independent and starts[0] > last_end:
+            group = _Distinct(module, [], name=str(len(module.metadata)))
+            hints.append(module.add_metadata(["llvm.loop.parallel_accesses", group]))
+            for inside in (b for b in blocks if starts[0] <= _offset(b) <= end):
+                for instruction in inside.instructions:
+                    if instruction.opname in ("load", "store", "call"):
+                        instruction.set_metadata("llvm.access.group", group)
+        loop = ir.MDValue(module, hints, name=str(len(module.metadata)))
+        loop.operands = (loop, *hints)  # LLVM names a loop by a node that refers to itself.
+        jump.set_metadata("llvm.loop", loop)
+        last_end = end
 
 
-def register(function: Any, body: Any, *, reorder: bool, allocates: bool) -> None:
+def _offset(block: Any) -> int:
+    """Where a block lies in the bytecode. Numba names it B44, say, or B44.if if it is a part."""
+    name = block.name.partition(".")[0]
+    return int(name[1:]) if name[1:].isdigit() else -1
+
+
+class _Distinct(ir.MDValue):
+    """A node that LLVM does not merge with its equals."""
+
+    def descr(self, text: list[str]) -> None:
+        text.append("distinct ")
+        super().descr(text)
+
+    __eq__, __hash__ = object.__eq__, object.__hash__
+
+
+def register(
+    function: Any, body: Any, *, reorder: bool, allocates: bool, independent: bool
+) -> None:
     """Make a call of `function` inside a kernel run `body`."""
     flags: Any = compiler.Flags()
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
@@ -77,6 +108,7 @@ def register(function: Any, body: Any, *, reorder: bool, allocates: bool) -> Non
     def translate(arguments: tuple[Any, ...]) -> Any:
         typing, target = cpu_target.typing_context, cpu_target.target_context
         library = _Untouched(target.codegen(), body.__name__)
+        library.independent = independent
         return compiler.compile_extra(typing, target, body, arguments, None, flags, {}, library)
 
     class Call(AbstractTemplate):

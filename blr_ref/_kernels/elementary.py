@@ -1,13 +1,14 @@
 """Elementary functions that the compiler can vectorise.
 
 From Python these are NumPy's. In a kernel, a call to the C library would force the loop around
-it to take one element at a time, so each is a range reduction and a Taylor polynomial instead.
+it to take one element at a time, so each is a range reduction and a polynomial instead.
 """
 
 import math
 from typing import Any
 
 import numpy as np
+from numpy.polynomial import Chebyshev, Polynomial
 
 from .jit import compiled_as, formula
 
@@ -16,21 +17,32 @@ _LN2 = math.log(2)
 _LOG2_E = 1 / _LN2
 _LN2_HIGH = 0.693145751953125  # few enough bits that its product with an exponent is exact
 _LN2_LOW = 1.4286068203094173e-06
-_EXP_SERIES = tuple(1 / math.factorial(n + 2) for n in range(12))  # of (eˣ − 1 − x)/x²
-_SINE_SERIES = tuple((-1) ** n / math.factorial(2 * n + 1) for n in range(12))  # of sin(x)/x, in x²
-
-_ATANH_SERIES = tuple(1 / (2 * n + 1) for n in range(12))  # of atanh(x)/x, in x²
 _BITS_OF_ROOT_HALF = int(np.float64(math.sqrt(0.5)).view(np.int64))
+
+
+def _shortened(taylor: list[float], low: float, high: float) -> tuple[float, ...]:
+    """Eight coefficients that do a longer series' work on an interval (Chebyshev economisation)."""
+    short = Polynomial(taylor).convert([low, high], Chebyshev).truncate(8)
+    return tuple(map(float, short.convert(kind=Polynomial).coef))
+
+
+# What follows the leading terms of exp(x), in x, and of sin(x)/x and atanh(x)/x, in x².
+_EXP_TAIL = _shortened([1 / math.factorial(n) for n in range(4, 15)], -0.347, 0.347)
+_SINE_TAIL = _shortened([(-1) ** n / math.factorial(2 * n + 1) for n in range(1, 12)], 0, 2.47)
+_ATANH_TAIL = _shortened([1 / (2 * n + 1) for n in range(1, 12)], 0, 0.0295)
 
 
 @formula
 def _polynomial(c: tuple[float, ...], x: float) -> float:
-    """Σ cₙxⁿ over twelve terms, grouped so that the products do not wait on each other."""
+    """Σ cₙxⁿ over eight terms, the even and the odd apart so that neither waits on the other."""
     x2 = x * x
-    low = (c[0] + c[1] * x) + x2 * (c[2] + c[3] * x)
-    middle = (c[4] + c[5] * x) + x2 * (c[6] + c[7] * x)
-    high = (c[8] + c[9] * x) + x2 * (c[10] + c[11] * x)
-    return low + x2 * x2 * (middle + x2 * x2 * high)
+    even = c[0] + x2 * (c[2] + x2 * (c[4] + x2 * c[6]))
+    return even + x * (c[1] + x2 * (c[3] + x2 * (c[5] + x2 * c[7])))
+
+
+@formula
+def _odd(tail: tuple[float, ...], x: float) -> float:
+    return x + x * (x * x) * _polynomial(tail, x * x)
 
 
 @formula
@@ -45,7 +57,8 @@ def _reduce(x: float) -> tuple[Any, float]:
     whole = shifted - _ROUNDER
     rest = x - whole * _LN2_HIGH - whole * _LN2_LOW
     k = np.float64(shifted).view(np.int64) - np.float64(_ROUNDER).view(np.int64)
-    return k, rest + rest * rest * _polynomial(_EXP_SERIES, rest)
+    square = rest * rest
+    return k, rest + square * ((0.5 + rest * (1 / 6)) + square * _polynomial(_EXP_TAIL, rest))
 
 
 def _exp(x: float) -> float:
@@ -67,12 +80,11 @@ def _log(x: float) -> float:
     k = (bits - _BITS_OF_ROOT_HALF) >> 52
     mantissa = np.int64(bits - (k << 52)).view(np.float64)  # x/2ᵏ, between √½ and √2
     ratio = (mantissa - 1.0) / (mantissa + 1.0)
-    return k * _LN2 + 2.0 * ratio * _polynomial(_ATANH_SERIES, ratio * ratio)
+    return k * _LN2 + 2.0 * _odd(_ATANH_TAIL, ratio)
 
 
 def _cospi(x: float) -> float:
-    angle = math.pi * (0.5 - abs(x - 2.0 * np.rint(0.5 * x)))
-    return angle * _polynomial(_SINE_SERIES, angle * angle)
+    return _odd(_SINE_TAIL, math.pi * (0.5 - abs(x - 2.0 * np.rint(0.5 * x))))
 
 
 def _where(condition: bool, a: float, b: float) -> float:

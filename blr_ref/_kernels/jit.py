@@ -24,6 +24,7 @@ class _Recipe(NamedTuple):
     body: Any  # what Numba compiles in the formula's place
     reorder: bool = False
     allocates: bool = False
+    independent: bool = False
 
 
 _recipes: dict[Any, _Recipe] = {}
@@ -45,15 +46,18 @@ def allocating(function: F) -> F:
     return function
 
 
-def compiled_as(loop: Callable[..., Any], *, reorder: bool = False) -> Callable[[F], F]:
+def compiled_as(
+    loop: Callable[..., Any], *, reorder: bool = False, independent: bool = True
+) -> Callable[[F], F]:
     """Mark a NumPy one-liner as a formula that kernels replace by the equivalent `loop`.
 
     Array expressions are fast in Python but allocate in a kernel; loops are the reverse.
     `reorder` lets the compiler add up a sum in any order, which it needs to vectorise one.
+    `independent` promises that no turn of an innermost loop reads what another turn writes.
     """
 
     def mark(function: F) -> F:
-        _recipes[function] = _Recipe(loop, reorder)
+        _recipes[function] = _Recipe(loop, reorder, independent=independent)
         return function
 
     return mark
@@ -77,8 +81,7 @@ def compiled(function: Callable[..., Any], *formulas: Any) -> Callable[..., Any]
     from . import _inlining
 
     for pending in _recipes.keys() - _registered:
-        body, reorder, allocates = _recipes[pending]
-        _inlining.register(pending, body, reorder=reorder, allocates=allocates)
+        _inlining.register(pending, **_recipes[pending]._asdict())
         _registered.add(pending)
 
     constants = _inlining.as_constant(formulas)

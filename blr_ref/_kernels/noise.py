@@ -5,6 +5,7 @@ n-th number is a hash of n (SplitMix64), and a stream is just a counter, started
 place by the caller's generator. Python and the kernels draw the same numbers.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -72,20 +73,30 @@ def draw_uniform(stream: Stream) -> float:
 
 @formula
 def _swap_to_front(order: Indices, i: int, uniform: float) -> None:
-    j = i + int(uniform * (len(order) - i))
+    j = np.uintp(i + int(uniform * (len(order) - i)))  # Unsigned, it is not tested for wrapping.
     order[i], order[j] = order[j], order[i]
 
 
 def _draw_batch(stream: Stream, order: Indices, size: int) -> None:
     if size < len(order):
+        counter = stream[0]
         for i in range(size):
-            _swap_to_front(order, i, draw_uniform(stream))
+            _swap_to_front(order, i, _uniform(counter, i))
+        stream[0] += np.uint64(size)
 
 
-@compiled_as(_draw_batch)
+@compiled_as(_draw_batch, independent=False)
 def draw_batch(stream: Stream, order: Indices, size: int) -> None:
     """Move a uniformly drawn subset of `order` to its front (a partial Fisher–Yates shuffle)."""
     if size < len(order):
         for i, uniform in enumerate(_uniform(stream, np.arange(size)).tolist()):
             _swap_to_front(order, i, uniform)
         stream += np.uint64(size)
+
+
+def subsets(stream: Stream, n: int, size: int) -> Iterator[Indices]:
+    """Yield the rows of one minibatch after another, as a compiled loop would draw them."""
+    order = np.arange(n)
+    while True:
+        draw_batch(stream, order, size)
+        yield order[:size].copy()

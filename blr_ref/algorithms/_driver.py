@@ -1,7 +1,6 @@
 """Runs `_loop` for a named algorithm: checks the arguments, keeps the history, reports failure."""
 
 import time
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -13,13 +12,14 @@ from .._kernels.jit import compiled, plain
 from .._kernels.loops import exchange
 from .._kernels.noise import new_stream
 from .._types import Array, Function, Indices, Schedule, Seed
+from .._warnings import warn
 from ..families._gaussian import GaussianFamily
 from ..families.diagonal import DiagonalGaussian
 from ..learning import _diverging, _runaway_limit, _warn_if_worse
 from ..losses import Loss, _check_loss
-from ..models.mlp import _Source
+from ..models._examples import Source
 from ..risk import Risk
-from ._loop import MEAN, PRECISION, Method, run_steps
+from ._loop import MEAN, PRECISION, Method, Settings, run_steps
 from ._stalling import _warn_if_stalled
 from .result import History, Result, _recorded_steps
 
@@ -69,54 +69,51 @@ def run(
     "unbiased" if gradients are stored. `constants` are (β₁, β₂, ε); `v` starts the last row.
     """
     recorded, rates = _recorded_steps(steps, records), _rates(rho)
-    d, n = q.mean.size, loss._count_examples(q.mean)
-    if batch_size not in (None, n):
-        loss._check_rows(q.mean, f"batch_size={batch_size}")
-    elif memory or curvature == "empirical_fisher":
+    (batch, n), d = loss._split(q.mean, batch_size), q.mean.size
+    if batch == n and (memory or curvature == "empirical_fisher"):
         loss._check_rows(q.mean, "this algorithm")
     if isinstance(loss, Risk) and len(loss.model.sizes) > 2 and not (n_samples or q.mean.any()):
-        warnings.warn(
+        warn(
             "from a start of all zeros a network's hidden units get no gradient and never learn. "
-            "Start from model.init(rng).",
-            stacklevel=3,
+            "Start from model.init(rng)."
         )
-    batch = n if batch_size is None else _checks.batch_size(batch_size, n)
     n_samples, generator = _checks.count("n_samples", n_samples, 0), _checks.generator(rng)
     if memory and n_samples > 1:
         raise ValueError("n_samples must be 0 or 1: one gradient is stored for each example.")
-    settings = (batch, n_samples, 1.0 if memory == "biased" else n / batch, *constants)
+    gain, learns_precision = 1.0 if memory == "biased" else n / batch, family is DiagonalGaussian
+    settings = Settings(batch, n_samples, gain, learns_precision, *constants)
 
-    loop, data, width = _bind(method, loss, curvature, batch, n, d)
+    loop, data, width = _bind(method, loss, curvature, batch, bool(memory), n, d)
     table = np.zeros((n, width)) if memory else None
-    states, scratch, order = np.zeros((2, 4, d)), np.zeros((8, d)), np.arange(n)
+    states, scratch, order = np.zeros((2, 4, d)), np.zeros((9, d)), np.arange(n)
     states[0, MEAN], states[0, PRECISION], states[0, 3] = q.mean, q.precision, v
-    scratch[7] = loss.prior_precision
+    scratch[-1] = loss.prior_precision
     streams = new_stream(generator), new_stream(generator)
     arrays = (data, table, scratch[1] if curvature else None, states, scratch, order, *streams)
 
     def at(state: Array) -> GaussianFamily:
         return family(state[MEAN], precision=state[PRECISION])
 
-    means, limit, t, chunk = [q.mean], np.inf, 0, 1
+    means, limit, t, chunk = np.tile(q.mean, (len(recorded), 1)), np.inf, 0, 1
     with np.errstate(all="ignore"):
-        for stop in recorded[1:].tolist():
-            while t < stop:
-                size, began = min(chunk, stop - t), time.perf_counter()
-                t += (done := loop(*arrays, rates(t, size), (t, limit, *settings)))
-                if done < size:
-                    cause = _diagnose(states[1 - t % 2], scratch[4:6])
-                    raise _checks.failed_at(t + 1, at(states[t % 2]), cause)
-                if t == 1:
-                    limit = _runaway_limit(q.mean, states[1, MEAN])
-                pace = (time.perf_counter() - began + 1e-9) / size
-                chunk = max(1, min(int(_SECONDS_A_CALL / pace), 2**16))
-            means.append(states[t % 2, MEAN].copy())
-    _warn_if_worse(loss, means[0], means[-1], stacklevel=4)
+        while size := min(chunk, int(recorded[-1]) - t):
+            began, ahead = time.perf_counter(), slice(recorded.searchsorted(t, "right"), None)
+            history = recorded[ahead], means[ahead]
+            done = loop(*arrays, settings, t, rates(t, size), limit, history)
+            t += done
+            if done < size:
+                cause = _diagnose(states[1 - t % 2], scratch[4:6])
+                raise _checks.failed_at(t + 1, at(states[t % 2]), cause)
+            if t == 1:
+                limit = _runaway_limit(q.mean, states[1, MEAN])
+            pace = (time.perf_counter() - began + 1e-9) / size
+            chunk = max(1, min(int(_SECONDS_A_CALL / pace), 2**16))
+    _warn_if_worse(loss, means[0], means[-1])
     if t and isinstance(loss, Risk):
-        fixed = None if family is DiagonalGaussian else q.precision
+        fixed = None if learns_precision else q.precision
         with np.errstate(all="ignore"):
             _warn_if_stalled(loss, means[0], means[-1], fixed, sampled=n_samples > 0)
-    return Result(at(states[t % 2]), History(recorded, np.array(means), loss))
+    return Result(at(states[t % 2]), History(recorded, means, loss))
 
 
 def _rates(rho: Schedule) -> Callable[[int, int], Array]:
@@ -150,13 +147,13 @@ def _diagnose(state: Array, average: Array) -> str:
 
 
 def _bind(
-    method: Method, loss: Loss, curvature: str | None, batch: int, n: int, d: int
+    method: Method, loss: Loss, curvature: str | None, batch: int, stored: bool, n: int, d: int
 ) -> tuple[Function, Any, int]:
     """The loop for this loss, its data, and the width of a stored gradient."""
     if isinstance(loss, Risk):
-        source, data, width = loss.model._source(loss._data, batch)
+        source, data, width = loss.model._source(loss._data, batch, stored)
         return compiled(run_steps, method, source, loss._parts(curvature)), data, width
-    source = _Source(lambda data, rows: None, _plain_derivatives)
+    source = Source(lambda data, rows: None, _plain_derivatives)
     return plain(run_steps, method, source, curvature), (loss, n), d
 
 

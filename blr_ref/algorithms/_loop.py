@@ -9,13 +9,25 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._kernels.jit import compiled_as, formula
-from .._kernels.loops import add_scaled, combine, fill, plus, set_all
+from .._kernels.loops import add_scaled, combine, copy, fill, plus, set_all, times, transform
 from .._kernels.noise import Stream, draw_batch, draw_normal
 from .._types import Array, Function, Indices
-from ..families._precision import deviation
+from ..families._precision import standard_deviation
 
 # A state has four rows: q's mean and precision, and two that an algorithm may use as it likes.
 MEAN, PRECISION = 0, 1
+
+
+class Settings(NamedTuple):
+    """What stays the same throughout a run."""
+
+    batch_size: int
+    n_samples: int
+    gain: float  # scales a minibatch's gradient up to the whole data's
+    learns_precision: bool
+    beta1: float
+    beta2: float
+    eps: float
 
 
 class Rates(NamedTuple):
@@ -43,11 +55,16 @@ def models_curvature(g: Any, h: Any, offset: Any, s: Any) -> Any:
 
 
 @formula
-def draw_theta(noise: Stream, state: Array, offset: Array, theta: Array) -> None:
+def find_std(state: Array, std: Array) -> None:
+    transform(std, standard_deviation, state[PRECISION])
+
+
+@formula
+def _draw_theta(noise: Stream, mean: Array, std: Array, offset: Array, theta: Array) -> None:
     """Draw θ = m + offset from q."""
     draw_normal(noise, offset)
-    combine(deviation, offset, state[PRECISION])
-    fill(theta, plus, state[MEAN], offset)
+    combine(times, offset, std)
+    fill(theta, plus, mean, offset)
 
 
 def _accumulate(
@@ -120,33 +137,43 @@ def run_steps(
     order: Indices,
     batches: Stream,
     noise: Stream,
+    settings: Settings,
+    first: int,
     rhos: Array,
-    settings: tuple[int, float, int, int, float, float, float, float],
+    limit: float,
+    history: tuple[Indices, Array],
 ) -> int:
-    """Take one step for each of `rhos`, and return how many succeeded.
+    """Take one step for each of `rhos`, from step `first`, and return how many succeeded.
 
     Step t reads ``states[t % 2]`` and writes the other, so a failure spoils nothing. `table`
     holds SAG's stored gradients and `curvature` receives the model's; either may be None.
+    `history` holds the steps still to be recorded, and room for their means.
     """
-    first, limit, batch_size, n_samples, gain, beta1, beta2, eps = settings
-    one, average, theta, prior = scratch[:4], scratch[4:6], scratch[6], scratch[7]
+    batch_size, n_samples, gain, learns_precision, beta1, beta2, eps = settings
+    one, average, theta, std, prior = scratch[:4], scratch[4:6], scratch[6], scratch[7], scratch[8]
     rows, draws = order[:batch_size], max(n_samples, 1)
+    (recorded, means), kept = history, 0
     for i in range(len(rhos)):
         t = first + i
-        state = states[t % 2]
+        state, new = states[t % 2], states[1 - t % 2]
         if i == 0 or batch_size < len(order):
             draw_batch(batches, order, batch_size)
             source.load(data, rows)
+        if n_samples and (i == 0 or learns_precision):
+            find_std(state, std)
         set_all(average, 0.0)
         for _ in range(draws):
             if n_samples:
-                draw_theta(noise, state, one[2], theta)
+                _draw_theta(noise, state[MEAN], std, one[2], theta)
             at = theta if n_samples else state[MEAN]
             source.derivatives(parts, data, rows, at, table, one[0], curvature)
             accumulate(method, 1.0 / draws, gain, state[PRECISION], one, average)
             if table is not None:
                 add_scaled(one[3], 1.0, one[0])
         rates = Rates(rhos[i], t + 1.0, beta1, beta2, eps, float(len(order)), limit)
-        if not advance(method, state, average, prior, rates, states[1 - t % 2]):
+        if not advance(method, state, average, prior, rates, new):
             return i
+        if t + 1 == recorded[kept]:
+            copy(means[kept], new[MEAN])
+            kept += 1
     return len(rhos)

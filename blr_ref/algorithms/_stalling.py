@@ -1,10 +1,9 @@
 """Notice a run that uneven columns have brought to rest far from its minimum."""
 
-import warnings
-
 import numpy as np
 
 from .._types import Array
+from .._warnings import warn
 from ..risk import Risk
 
 _UNEVEN = 300.0  # Columns this far apart in scale differ in curvature by a factor near 10⁵.
@@ -33,11 +32,10 @@ def _warn_if_stalled(
         one, other = (
             f"column {j}" if j < len(scales) - 1 else "the intercept" for j in (large, small)
         )
-        warnings.warn(
+        warn(
             f"the run has not converged: its loss of {after:.4g} could still fall by about "
             f"{gain:.2g}. In X, {one} has {scales[large] / scales[small]:.2g} times the scale of "
-            f"{other}, and no one rho suits both. Standardise the columns, or use newton or fit.",
-            stacklevel=4,
+            f"{other}, and no one rho suits both. Standardise the columns, or use newton or fit."
         )
 
 

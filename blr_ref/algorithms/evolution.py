@@ -107,5 +107,5 @@ def natural_evolution_strategies(
         return rule(q, gradient, rate, temperature=temperature)
 
     result = repeat(advance, loss, q, steps=steps, rho=rho, records=records)
-    _warn_if_worse(loss, q.mean, result.q.mean, stacklevel=3)
+    _warn_if_worse(loss, q.mean, result.q.mean)
     return result

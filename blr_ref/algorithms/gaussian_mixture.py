@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _checks
+from .._kernels.noise import new_stream, subsets
 from .._types import Array, Indices, Schedule, Seed
 from ..families.dirichlet import Dirichlet
 from ..families.normal_wishart import NormalWishart, _triangle
@@ -234,9 +235,10 @@ def _run(
     size = len(X) if batch_size is None else _checks.batch_size(batch_size, len(X))
     alpha = _checks.positive("concentration", concentration)
     model, q = _begin(X, start, prior, alpha, mode, generator)
+    batches = subsets(new_stream(generator), len(X), size)
 
     def advance(q: Any, t: int) -> Any:
-        batch = X if size == len(X) else X[generator.choice(len(X), size, replace=False)]
+        batch = X if size == len(X) else X[next(batches)]
         return model.update(q, batch, _steps.local_step(q, batch, mode=mode), rate(t))
 
     q, kept = _record(q, _path(advance, q, recorded[-1]), recorded, lambda q: q)

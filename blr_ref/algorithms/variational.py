@@ -5,13 +5,12 @@ Unless `beta2` is given, 1 − β₂ = 10/steps (at most 0.1), so that the preci
 forget its start. A run too short for that warns.
 """
 
-import warnings
-
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _checks
 from .._types import Array, Schedule, Seed
+from .._warnings import warn
 from ..families.diagonal import DiagonalGaussian
 from ..losses import Loss
 from . import _updates
@@ -137,9 +136,8 @@ def _memory(beta2: float | None, steps: int) -> float:
     steps = _checks.count("steps", steps, 0)
     beta2 = 1 - 10 / max(steps, 100) if beta2 is None else _checks.decay("beta2", beta2)
     if steps and beta2**steps > 0.1:
-        warnings.warn(
+        warn(
             f"after {steps} steps with beta2={beta2:g}, the starting precision still has weight "
-            f"{beta2**steps:.2f} in q. Take more steps or lower beta2 before trusting its spread.",
-            stacklevel=3,
+            f"{beta2**steps:.2f} in q. Take more steps or lower beta2 before trusting its spread."
         )
     return beta2

@@ -87,7 +87,7 @@ class GaussianFamily(ExponentialFamily):
         if isinstance(theirs, DiagonalPrecision):
             trace = theirs.values @ ours.variances()
         else:
-            trace = (theirs.whiten(ours.color(np.eye(d))) ** 2).sum()
+            trace = (theirs.whiten(ours.spread) ** 2).sum()
         z = theirs.whiten(self.mean - other.mean)
         return float((trace - d) + (ours.log_det() - theirs.log_det()) + z @ z) / 2
 

@@ -16,7 +16,7 @@ from .. import _checks
 from .._types import Array, Indices, Seed
 from ._gaussian import LOG_2PI
 from .base import ExponentialFamily
-from .full import Gaussian, _pairs
+from .full import Gaussian, _pairs, _symmetric
 
 
 class GaussianChain(ExponentialFamily):
@@ -124,10 +124,9 @@ class GaussianChain(ExponentialFamily):
 
     def _blocks(self, flat: Array) -> tuple[Array, Array]:
         """The diagonal blocks, made symmetric, and those below, from a number for each product."""
-        n, d, (i, j, _) = self._n, self._d, _pairs(self._d)
-        diagonal = np.empty((n, d, d))
-        diagonal[:, i, j] = diagonal[:, j, i] = flat[: n * i.size].reshape(n, -1)
-        return diagonal, flat[n * i.size :].reshape(n - 1, d, d)
+        n, d = self._n, self._d
+        triangles, below = np.split(flat, [n * d * (d + 1) // 2])
+        return _symmetric(triangles.reshape(n, -1), d), below.reshape(n - 1, d, d)
 
 
 def _products(n: int, d: int) -> tuple[Indices, Indices]:

@@ -12,9 +12,8 @@ from .._types import Array
 
 
 @formula
-def deviation(noise: Any, precision: Any) -> Any:
-    """θ − m = ε/√s, for a standard normal ε."""
-    return noise / np.sqrt(precision)
+def standard_deviation(precision: Any) -> Any:
+    return 1.0 / np.sqrt(precision)
 
 
 class DiagonalPrecision:
@@ -39,7 +38,7 @@ class DiagonalPrecision:
 
     def color(self, noise: Array) -> Array:
         """L⁻ᵀε, which turns standard normal noise into θ − m."""
-        return deviation(noise, self.values)
+        return noise * self._std
 
     def log_det(self) -> float:
         return float(np.log(self.values).sum())
@@ -50,18 +49,27 @@ class DiagonalPrecision:
     def inverse(self) -> Array:
         return np.diag(self.variances())
 
+    @property
+    def spread(self) -> Array:
+        """L⁻¹, whose rows are one standard deviation along each whitened axis."""
+        return np.diag(self._std)
+
+    @functools.cached_property
+    def _std(self) -> Array:
+        return standard_deviation(self.values)
+
 
 class DensePrecision:
     """The same operations, by Cholesky factorisation."""
 
-    def __init__(self, values: Array) -> None:
+    def __init__(self, values: Array, name: str = "the precision") -> None:
         if not np.isfinite(values).all():
-            raise DomainError("the precision is not finite.")
+            raise DomainError(f"{name} is not finite.")
         self.root, failed = lapack.dpotrf(values, lower=True)
         if failed:
             smallest = np.linalg.eigvalsh(values)[0]
             raise DomainError(
-                f"the precision is not positive definite (smallest eigenvalue {smallest:.3g})."
+                f"{name} is not positive definite (smallest eigenvalue {smallest:.3g})."
             )
         self.values = frozen(values)
 
@@ -88,7 +96,6 @@ class DensePrecision:
 
     @functools.cached_property
     def spread(self) -> Array:
-        """L⁻¹, whose rows are one standard deviation along each whitened axis."""
         return frozen(self.color(np.eye(len(self.values))))
 
 

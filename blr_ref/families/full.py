@@ -80,7 +80,7 @@ class Gaussian(GaussianFamily):
 
     def _chain_rule(self, g: Array, G: Array) -> Array:
         # m = μ₁ and Σ = μ₂ − μ₁μ₁ᵀ, so ∇_μ₁ = ∇_m − 2 ∇_Σ m and ∇_μ₂ = ∇_Σ.
-        return np.concatenate([g - G @ self.mean, _coefficients(G / 2)])
+        return np.concatenate([g - G.dot(self.mean), _coefficients(G / 2)])
 
     def _parts(self, name: str, flat: ArrayLike) -> tuple[Array, Array]:
         d = self.mean.size
@@ -102,7 +102,7 @@ def _coefficients(matrix: Array) -> Array:
 
 
 def _symmetric(triangle: Array, d: int) -> Array:
-    """The symmetric matrix with this lower triangle."""
-    (i, j, _), matrix = _pairs(d), np.empty((d, d))
-    matrix[i, j] = matrix[j, i] = triangle
+    """The symmetric matrix with this lower triangle, or one for each of a stack."""
+    (i, j, _), matrix = _pairs(d), np.empty((*triangle.shape[:-1], d, d))
+    matrix[..., i, j] = matrix[..., j, i] = triangle
     return matrix

@@ -60,7 +60,7 @@ class NormalWishart(ExponentialFamily):
                 f"location, but has shape {W.shape}."
             )
         W = _checks.symmetric("scale", W) if W.ndim == 2 else W * np.eye(d)
-        self._scale = _factorise("scale", W)
+        self._scale = DensePrecision(W, "scale")
 
     def __repr__(self) -> str:
         return (
@@ -111,13 +111,13 @@ class NormalWishart(ExponentialFamily):
             raise DomainError(f"kappa must be positive, not {kappa:.3g}.")
         m = first / kappa
         inverse = -2 * _symmetric(third / _pairs(d)[2], d) - kappa * np.outer(m, m)
-        scale = _factorise("the inverse of scale", inverse).inverse()
+        scale = DensePrecision(inverse, "the inverse of scale").inverse()
         return type(self)(m, kappa=kappa, scale=scale, dof=2 * fourth + d)
 
     def with_expectation_params(self, mu: ArrayLike) -> Self:
         d = self.location.size
         first, second, third, fourth = self._parts("mu", mu)
-        M = _factorise("the E[Λ] in mu", _symmetric(third, d))
+        M = DensePrecision(_symmetric(third, d), "the E[Λ] in mu")
         m = M.solve(first)
         spread, gap = second - m @ first, fourth - M.log_det()
         if spread <= 0 or gap >= 0:
@@ -186,7 +186,7 @@ class NormalWishart(ExponentialFamily):
     def _unpack(self, theta: ArrayLike) -> tuple[Array, Array, Array]:
         """x, Λ and the Cholesky factor of Λ, for one point or a stack."""
         d, theta = self.location.size, _checks.points("theta", theta, self.mean.size)
-        precision = _symmetric_stack(theta[..., d:], d)
+        precision = _symmetric(theta[..., d:], d)
         try:
             return theta[..., :d], precision, np.linalg.cholesky(precision)
         except np.linalg.LinAlgError:
@@ -198,13 +198,6 @@ class NormalWishart(ExponentialFamily):
     def _parts(self, name: str, flat: ArrayLike) -> tuple[Array, float, Array, float]:
         d, flat = self.location.size, _checks.vector(name, flat, self.mean.size + 2)
         return flat[:d], float(flat[d]), flat[d + 1 : -1], float(flat[-1])
-
-
-def _factorise(name: str, matrix: Array) -> DensePrecision:
-    try:
-        return DensePrecision(matrix)
-    except DomainError as error:
-        raise DomainError(str(error).replace("the precision", name)) from None
 
 
 def _shapes(dof: Any, d: int) -> Array:
@@ -221,11 +214,3 @@ def _triangle(matrices: Array) -> Array:
     """The lower triangle of a matrix, or of each in a stack."""
     i, j, _ = _pairs(matrices.shape[-1])
     return matrices[..., i, j]
-
-
-def _symmetric_stack(triangles: Array, d: int) -> Array:
-    """The symmetric matrices with these lower triangles."""
-    i, j, _ = _pairs(d)
-    matrices = np.empty((*triangles.shape[:-1], d, d))
-    matrices[..., i, j] = matrices[..., j, i] = triangles
-    return matrices

@@ -1,7 +1,7 @@
 """The multilayer perceptron. `_backprop` has its gradient, and `_curvature` its curvatures."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,21 +14,7 @@ from .._types import Array, Function, Indices, Seed
 from . import _backprop
 from ._backprop import Activation, Work
 from ._curvature import Parts
-
-
-class _Examples(NamedTuple):
-    """One example a row: inputs followed by a 1, coded targets, and a weight."""
-
-    X: Array
-    Y: Array
-    w: Array
-
-
-class _Source(NamedTuple):
-    """How the loop of the named algorithms reaches a loss. Both take its `data` and `rows`."""
-
-    load: Function  # prepares a minibatch
-    derivatives: Function  # writes the minibatch's summed gradient and diagonal curvature
+from ._examples import Examples, Source
 
 
 class MLP:
@@ -144,23 +130,23 @@ class MLP:
         return F
 
     def _gradients(
-        self, run: Function, parts: Parts, data: _Examples, thetas: Array, weights: Array, G: Any
+        self, run: Function, parts: Parts, data: Examples, thetas: Array, weights: Array, G: Any
     ) -> Array:
         """Return the gradient at each θ, and add the weighted curvatures to G unless it is None."""
         gradients = np.zeros(thetas.shape)
         for rows, work in self._blocks(len(data.X)):
             _backprop.load(*data, rows, work)
-            run(_each_derivative, parts)(self._layout, thetas, weights, work, gradients, G)
+            run(_each_gradient, parts)(self._layout, thetas, weights, work, gradients, G)
         return gradients
 
     def _mean_gradient(
-        self, parts: Parts, data: _Examples, thetas: Array, weights: Array, G: Any
+        self, parts: Parts, data: Examples, thetas: Array, weights: Array, G: Any
     ) -> Array:
         """As `_gradients`, compiled and averaged."""
         with np.errstate(all="ignore"):
             return weights @ self._gradients(compiled, parts, data, thetas, weights, G)
 
-    def _per_example_gradients(self, parts: Parts, data: _Examples, theta: Array) -> Array:
+    def _per_example_gradients(self, parts: Parts, data: Examples, theta: Array) -> Array:
         result = np.empty((len(data.X), self.n_params))
         for rows, work in self._blocks(len(data.X)):
             _backprop.load(*data, rows, work)
@@ -168,9 +154,9 @@ class MLP:
             result[rows] = _backprop.each_gradient(self._layout, work[0], work[1], len(theta)).T
         return result
 
-    def _source(self, data: _Examples, batch: int) -> tuple[_Source, Any, int]:
-        """A source, its data, and how many numbers SAG must store for one example's gradient."""
-        source = _Source(_load_batch, _batch_derivatives)
+    def _source(self, data: Examples, batch: int, stored: bool) -> tuple[Source, Any, int]:
+        """A source, its data, and the width of one example's gradient if those are `stored`."""
+        source = Source(_load_batch, _batch_derivatives)
         return source, (*data, self._layout, self._workspace(batch)), self.n_params
 
 
@@ -184,7 +170,7 @@ def _each_output(
 
 
 @allocating
-def _each_derivative(
+def _each_gradient(
     parts: Parts, layout: Indices, thetas: Array, weights: Array, work: Work, out: Array, G: Any
 ) -> None:
     """The Monte Carlo hot loop of a network."""

@@ -27,7 +27,7 @@ class Block(NamedTuple):
     """Parameters under one optimiser."""
 
     states: Array  # this step's and the next's
-    scratch: Array  # as in `run_steps`, with the prior precision in its last row
+    scratch: Array  # one sample's four rows, the two averages, and the prior precision
 
 
 @formula

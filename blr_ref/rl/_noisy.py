@@ -11,12 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._kernels.jit import formula
-from .._kernels.loops import apply, combine, copy, fill, plus, set_all, times
+from .._kernels.loops import apply, combine, copy, fill, plus, times
 from .._kernels.noise import Stream, draw_normal
 from .._types import Array, Function, Indices
 from ..algorithms import _updates
-from ..algorithms._loop import MEAN, PRECISION, Method
-from ..families._precision import deviation
+from ..algorithms._loop import MEAN, Method, find_std
 
 # Rows of `draw`, the scratch space of one draw of the weights.
 EPSILON, PARAMETERS, SPREAD = 0, 1, 2
@@ -62,12 +61,6 @@ def independent(stream: Stream, layout: Indices, spare: Array, epsilon: Array) -
 @formula
 def _no_spread(state: Array, spread: Array) -> None:
     pass
-
-
-@formula
-def _standard_deviations(state: Array, spread: Array) -> None:
-    set_all(spread, 1.0)
-    combine(deviation, spread, state[PRECISION])
 
 
 @formula
@@ -130,7 +123,7 @@ _ADAM, _VADAM, _IVON = _updates.ADAM, _updates.VADAM, _updates.IVON
 AGENTS = {
     "adam": Agent(_ADAM, _ADAM, factorised, _no_spread, _from_mu_sigma, _to_mu_sigma),
     "vadam": Agent(
-        _VADAM, _VADAM, factorised, _standard_deviations, _from_perturbed_mu_sigma, _to_mu_sigma,
+        _VADAM, _VADAM, factorised, find_std, _from_perturbed_mu_sigma, _to_mu_sigma,
         n_samples=7,
     ),
     # These two share their noise and their Bayes objective, and differ only in geometry.
@@ -138,7 +131,7 @@ AGENTS = {
         _ADAM, _ADAM, independent, _no_spread, _from_mu_sigma, _to_mu_sigma_with_entropy,
     ),
     "natural": Agent(
-        _ADAM, _IVON, independent, _standard_deviations, _from_mean_precision,
+        _ADAM, _IVON, independent, find_std, _from_mean_precision,
         _to_gradient_and_offset,
     ),
 }  # fmt: skip
