@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +47,18 @@ class Run:
             checkpoints=None if self.out is None else Path(self.out, ".checkpoints"),
             progress=label if self.progress else None,
         )
+
+    def repeat(
+        self, function: Callable[[Any], Any], arms: Iterable[Any], seeds: list[int], label: str
+    ) -> dict[Any, list[Any]]:
+        """Return each arm's results, one a seed. An arm is a frozen dataclass with a `seed` field.
+
+        Equal arms run only once. Arms take turns, so that the time left is soon known.
+        """
+        distinct = list(dict.fromkeys(arms))
+        tasks = [replace(arm, seed=seed) for seed in seeds for arm in distinct]
+        done = self.sweep(function, tasks, label)
+        return {arm: done[i :: len(distinct)] for i, arm in enumerate(distinct)}
 
 
 def check(entries: Sequence[Entry], run: Run, *, replot: bool = False) -> None:

@@ -16,6 +16,7 @@ import blr_ref as blr
 from blr_ref._experiments import hmc, style
 from blr_ref._experiments.making import Run
 from blr_ref._experiments.results import Numbers
+from blr_ref._experiments.summaries import mean_and_error, stack
 from blr_ref._types import Array
 from blr_ref.algorithms import adam, ivon, vadam, vogn
 
@@ -48,26 +49,20 @@ def compute(run: Run) -> Numbers:
     settings = Settings(steps=3000, warmup=30, draws=50) if run.quick else Settings()
     seeds = run.seeds(2 if run.quick else 12)
     trials = run.sweep(trial, [(settings, seed) for seed in seeds], "data sets")
-    statistics: Numbers = {
-        method: {
-            name: _summary([each["scores"][method][name] for each in trials]) for name in scores
-        }
-        for method, scores in trials[0]["scores"].items()
-    }
+    statistics: Numbers = {}
+    for method in _METHODS:
+        scores = stack([each["scores"][method] for each in trials])
+        statistics[method] = {key: mean_and_error(x) for key, x in scores.items()}
     statistics["diagnostics"] = {
         name: [each[name] for each in trials] for name in ("largest_r_hat", "acceptance")
     }
-    coverage = {name: _summary([each["coverage"][name] for each in trials]) for name in _METHODS}
+    curves = stack([each["coverage"] for each in trials])
+    coverage = {method: mean_and_error(x) for method, x in curves.items()}
     return {
         "settings": vars(settings) | {"seeds": seeds},
         "statistics": statistics,
         "data": trials[0]["picture"] | {"levels": _LEVELS, "coverage": coverage},
     }
-
-
-def _summary(values: list[Any]) -> Numbers:
-    error = np.std(values, axis=0, ddof=1) / np.sqrt(len(values))
-    return {"mean": np.mean(values, axis=0), "standard_error": error}
 
 
 def trial(task: tuple[Settings, int]) -> Numbers:

@@ -29,9 +29,12 @@ def test_a_peak_beyond_the_grid_is_flagged():
 
 def test_without_noise_equal_times_give_equal_networks():
     task = batch_size.Task(time=100.0, width=10, n_examples=100, batch=100, rate=0.1, momentum=0.0)
-    loss = batch_size.train(task)[2]
-    assert batch_size.train(replace(task, rate=0.05, momentum=0.5))[2] == pytest.approx(loss, 0.01)
-    assert batch_size.train(replace(task, time=20.0))[2] != pytest.approx(loss, 0.01)
+
+    def loss(**changes):
+        return batch_size.train(replace(task, **changes))["test_cross_entropy"]
+
+    assert loss(rate=0.05, momentum=0.5) == pytest.approx(loss(), 0.01)
+    assert loss(time=20.0) != pytest.approx(loss(), 0.01)
 
 
 def test_the_preview_draws_and_too_much_noise_ruins_training():

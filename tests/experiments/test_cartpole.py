@@ -13,13 +13,6 @@ def test_level_and_drawdown_by_hand():
     np.testing.assert_allclose(cartpole.drawdown(blocks), [(0.5 + 0.75) / 4, 0])
 
 
-def test_the_interquartile_mean_ignores_outliers_and_its_interval_covers():
-    assert cartpole.interval(np.asarray, np.array([-1e9, 1, 2, 1e9]))[0] == 1.5
-    samples = np.random.default_rng(0).normal(size=(20, 200))
-    _, low, high = cartpole.interval(np.asarray, samples)
-    assert 0.88 < np.mean((low < 0) & (0 < high)) < 0.995
-
-
 def test_verdicts_fall_either_way():
     noise = np.random.default_rng(0).uniform(0.99, 1.01, (20, 4))
     steady, collapsing = 200 * noise, [200, 300, 50, 50] * noise

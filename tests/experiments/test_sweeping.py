@@ -4,6 +4,7 @@ import os
 import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -108,6 +109,22 @@ def test_progress_shows_the_time_left_only_when_asked(capsys):
     assert capsys.readouterr().err == ""
     sweep(toy.normals, [1, 2], progress="seeds")
     assert re.search(r"2/2, [\d:]+ gone, [\d:]+ left", capsys.readouterr().err)
+
+
+@dataclass(frozen=True)
+class Arm:
+    name: str
+    seed: int = 0
+
+
+def name_and_seed(arm):
+    return f"{arm.name}{arm.seed}"
+
+
+def test_each_distinct_arm_runs_once_for_each_seed(capsys):
+    done = Run(progress=True).repeat(name_and_seed, map(Arm, "aba"), [7, 8, 9], "arms")
+    assert done == {Arm("a"): ["a7", "a8", "a9"], Arm("b"): ["b7", "b8", "b9"]}
+    assert "6/6" in capsys.readouterr().err
 
 
 def test_seeds_differ_between_runs_and_streams_and_extend_each_other():

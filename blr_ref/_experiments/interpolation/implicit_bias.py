@@ -14,10 +14,9 @@ import numpy as np
 
 from blr_ref import DomainError
 from blr_ref._experiments.interpolation._gap import Training, X, Y, network, slope_variation, train
-from blr_ref._experiments.intervals import interval
 from blr_ref._experiments.making import Run
 from blr_ref._experiments.results import Numbers
-from blr_ref._types import Array
+from blr_ref._experiments.summaries import interval, stack
 from blr_ref.barron import barron_norm, minimum_barron_norm
 
 if TYPE_CHECKING:
@@ -51,7 +50,7 @@ class Task:
     scale: float
     width: int
     decay: float
-    seed: int
+    seed: int = 0
     training: Training = Training()
 
 
@@ -77,8 +76,9 @@ def summarise(runs: list[Numbers]) -> Numbers:
     summary: Numbers = {"diverged": len(runs) - len(finished), "verdict": "does not fit"}
     if not finished:
         return summary
-    summary |= {score: interval(np.asarray, _column(finished, score)) for score in SCORES}
-    if not summary["diverged"] and _column(runs, "mean_squared_error").max() < FIT:
+    scores = stack(finished)
+    summary |= {score: interval(scores[score]) for score in SCORES}
+    if not summary["diverged"] and scores["mean_squared_error"].max() < FIT:
         _, low, high = np.array(summary["variation"]) / minimum_barron_norm(X, Y) - 1
         near = max(-low, high) < TOLERANCE
         summary["verdict"] = "minimal" if near else "not minimal" if low > TOLERANCE else "unclear"
@@ -89,11 +89,7 @@ def variation_ratio(ours: list[Numbers], control: list[Numbers]) -> list[Any] | 
     """Paired by seed, since both start from the same weights."""
     pairs = zip(ours, control, strict=True)
     ratios = [a["variation"] / b["variation"] for a, b in pairs if a and b]
-    return interval(np.asarray, np.array(ratios)) if ratios else None
-
-
-def _column(runs: list[Numbers], score: str) -> Array:
-    return np.array([run[score] for run in runs])
+    return interval(ratios) if ratios else None
 
 
 def _key(scale: float, width: int, decay: float) -> str:
@@ -105,13 +101,10 @@ def compute(run: Run) -> Numbers:
     shapes = sorted({(s, p.width) for s in p.scales} | {(p.scale, m) for m in p.widths})
     cells = [(*shape, decay) for decay in (0.0, p.decay) for shape in shapes]
     seeds = run.seeds(p.seeds)
-    tasks = [
-        Task(name, *cell, seed, p.training)
-        for seed, cell, name in product(seeds, cells, OPTIMISERS)
-    ]
-    runs: Numbers = {_key(*cell): {name: [] for name in OPTIMISERS} for cell in cells}
-    for task, result in zip(tasks, run.sweep(fit, tasks, "runs"), strict=True):
-        runs[_key(task.scale, task.width, task.decay)][task.optimiser].append(result)
+    arms = [Task(name, *cell, training=p.training) for cell, name in product(cells, OPTIMISERS)]
+    runs: Numbers = {_key(*cell): {} for cell in cells}
+    for arm, results in run.repeat(fit, arms, seeds, "runs").items():
+        runs[_key(arm.scale, arm.width, arm.decay)][arm.optimiser] = results
 
     def each(function: Any) -> Numbers:
         return {key: {name: function(cell[name]) for name in cell} for key, cell in runs.items()}

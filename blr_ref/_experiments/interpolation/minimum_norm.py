@@ -15,9 +15,9 @@ import numpy as np
 
 from blr_ref import MLP, Risk, barron_norm, datasets, minimum_barron_norm, weight_norm
 from blr_ref._experiments.interpolation.lasso import best_network
-from blr_ref._experiments.intervals import interval
 from blr_ref._experiments.making import Run
 from blr_ref._experiments.results import Numbers
+from blr_ref._experiments.summaries import interval, stack
 from blr_ref._types import Array
 from blr_ref.algorithms import momentum
 
@@ -123,20 +123,19 @@ def train(task: Task) -> Numbers:
 
 def _sweep(run: Run, work: Any, arms: list[Task], seeds: list[int], label: str) -> Numbers:
     """Each quantity as an array: one row a seed, one column an arm."""
-    done = run.sweep(work, [replace(arm, seed=seed) for seed in seeds for arm in arms], label)
-    columns = {key: np.array([numbers[key] for numbers in done]) for key in done[0]}
-    return {key: x.reshape(len(seeds), len(arms), *x.shape[1:]) for key, x in columns.items()}
+    done = run.repeat(work, arms, seeds, label)
+    return stack([stack(done[arm]) for arm in arms], axis=1)
 
 
 def _summary(arm: Numbers) -> Numbers:
     keys = [key for key in ("norm", "exact_norm", "error", "training_error") if key in arm]
     worst = {f"worst_{key}": arm[key].max(axis=0) for key in ("excess", "imbalance") if key in arm}
-    return {key: interval(np.asarray, arm[key]) for key in keys} | worst
+    return {key: interval(arm[key]) for key in keys} | worst
 
 
 def _power(sizes: tuple[int, ...], values: Array) -> list[Any]:
     """The exponent of n, fitted to each seed."""
-    return interval(np.asarray, np.polyfit(np.log(sizes), np.log(values).T, 1)[0])
+    return interval(np.polyfit(np.log(sizes), np.log(values).T, 1)[0])
 
 
 def compute(run: Run) -> Numbers:
@@ -163,15 +162,13 @@ def compute(run: Run) -> Numbers:
         statistics[name]["gap_power"] = _power(p.sizes, np.abs(data[name]["norm"] - LEAST))
         statistics[name]["error_power"] = _power(p.sizes, data[name]["error"])
     statistics["patients"]["least"] = minimum_barron_norm(*patients(p.patients))
-    curves, paths = data["grid"]["curve"][0], data["widths"]["path"]
-    data = {name: {k: x for k, x in arm.items() if x.ndim == 2} for name, arm in data.items()} | {
-        "curves": curves,
-        "paths": paths,
+    scalars = {
+        name: {key: x for key, x in arm.items() if x.ndim == 2} for name, arm in data.items()
     }
     return {
         "settings": {"protocol": p, "seeds": seeds, "noisy_seeds": noisy_seeds, "noise": NOISE},
         "statistics": statistics,
-        "data": data,
+        "data": scalars | {"curves": data["grid"]["curve"][0], "paths": data["widths"]["path"]},
     }
 
 
@@ -205,14 +202,14 @@ def draw(result: Numbers) -> "Figure":
 
     steps, paths = np.linspace(0, p["width_steps"], RECORDS + 1), np.array(data["paths"])
     for i, color in enumerate((style.GREEN, style.PURPLE, style.BLUE)):
-        path = interval(np.asarray, paths[:, i])
+        path = interval(paths[:, i])
         series(widths, steps, path, f"m = {p['widths'][i]:,}", color, "")
     widths.plot(steps[-1], found["widths"]["exact_norm"][0][0], **exact)
     widths.set(xlabel=f"step (n = {sizes[0]})", ylabel="P")
 
     series(real, p["decays"], found["patients"]["norm"], "trained", style.BLUE)
     real.plot(p["decays"], found["patients"]["exact_norm"][0], label="exact", **exact)
-    real.set(xlabel=f"λ ({p['patients']} patients)", ylabel="P", xscale="log")
+    real.set(xlabel=f"λ ({p['patients']} patients)", xscale="log")
     real.invert_xaxis()
 
     series(prior, sizes, found["noisy_fixed"]["norm"], "fixed, noisy y", style.VERMILION, "s")

@@ -18,9 +18,9 @@ import numpy as np
 
 from blr_ref import MLP, Risk, algorithms
 from blr_ref._experiments.interpolation.bump import minimum_norm_bump
-from blr_ref._experiments.intervals import interval
 from blr_ref._experiments.making import Run
 from blr_ref._experiments.results import Numbers
+from blr_ref._experiments.summaries import interval, stack
 from blr_ref._types import Array
 from blr_ref.barron import barron_norm
 
@@ -68,7 +68,7 @@ class Task:
     protocol: Protocol
     arm: Arm
     dimension: int
-    seed: int
+    seed: int = 0
 
 
 def directions(n: int, d: int, rng: np.random.Generator) -> Array:
@@ -137,13 +137,13 @@ def _name(arm: str, dimension: int) -> str:
 
 def _summarise(runs: Numbers, control: Numbers | None) -> Numbers:
     """Intervals for each score, and for its ratio to the control's on the same seed."""
-    summary: Numbers = {score: interval(np.asarray, runs[score]) for score in SCORES}
+    summary: Numbers = {score: interval(runs[score]) for score in SCORES}
     summary["matches"] = summary["error"][2] < MATCHING_ERROR
     summary["matches_rescaled"] = summary["rescaled_error"][2] < MATCHING_ERROR
     summary["feels_the_axes"] = not summary["alignment"][1] <= 1 <= summary["alignment"][2]
     if control is not None:
         for score in ("spread", "norm"):
-            summary[f"{score}_over_sgd"] = interval(np.asarray, runs[score] / control[score])
+            summary[f"{score}_over_sgd"] = interval(runs[score] / control[score])
         summary["less_symmetric_than_sgd"] = summary["spread_over_sgd"][1] > 1
     return summary
 
@@ -153,12 +153,9 @@ def compute(run: Run) -> Numbers:
     cells = [(arm, p.compared_in) for arm in ARMS]
     cells += [("momentum", d) for d in p.dimensions if d != p.compared_in]
     seeds = run.seeds(p.seeds)
-    tasks = [Task(p, ARMS[arm], d, seed) for seed in seeds for arm, d in cells]
-    done = run.sweep(train, tasks, "networks")
-    runs = {
-        cell: {key: np.array([one[key] for one in done[i :: len(cells)]]) for key in done[i]}
-        for i, cell in enumerate(cells)
-    }
+    tasks = {(arm, d): Task(p, ARMS[arm], d) for arm, d in cells}
+    done = run.repeat(train, tasks.values(), seeds, "networks")
+    runs = {cell: stack(done[task]) for cell, task in tasks.items()}
     summary = {_name(a, d): _summarise(runs[a, d], runs.get(("SGD", d))) for a, d in cells}
     least = {f"d = {d}": minimum_norm_bump(d).norm for d in p.dimensions}
     return {

@@ -11,15 +11,15 @@ interquartile means over seeds. A run that diverges scores 0 from then on.
 """
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from blr_ref import DomainError, rl
-from blr_ref._experiments.intervals import interval
 from blr_ref._experiments.making import Run
 from blr_ref._experiments.results import Numbers
+from blr_ref._experiments.summaries import interval
 from blr_ref._types import Array
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ class Task:
     settings: rl.Settings
     episodes: int
     block: int
-    seed: int
+    seed: int = 0
 
 
 def play(task: Task) -> Array:
@@ -75,8 +75,8 @@ def drawdown(blocks: Array) -> Array:
 
 
 def compare(ours: Array, control: Array) -> Numbers:
-    ratio = interval(lambda a, b: a / np.maximum(b, 1.0), level(ours), level(control))
-    change = interval(np.subtract, drawdown(ours), drawdown(control))
+    ratio = interval(level(ours), level(control), combine=lambda a, b: a / np.maximum(b, 1.0))
+    change = interval(drawdown(ours), drawdown(control), combine=np.subtract)
     return {
         "level_ratio": ratio,
         "drawdown_difference": change,
@@ -89,32 +89,30 @@ def _verdict(holds: bool, fails: bool) -> str:
     return "yes" if holds else "no" if fails else "undecided"
 
 
-def _sweep(run: Run, arms: list[rl.Settings], task: Task, seeds: list[int], label: str) -> Any:
-    """Each arm's blocks, one row a seed. Arms take turns, so the time left is soon known."""
-    tasks = [replace(task, settings=arm, seed=seed) for seed in seeds for arm in arms]
-    blocks = np.reshape(run.sweep(play, tasks, label), (len(seeds), len(arms), -1))
-    return dict(zip(arms, blocks.swapaxes(0, 1), strict=True))
+def _tune(run: Run, p: Protocol) -> dict[str, list[float]]:
+    """Each agent's level at each rate, on seeds that the comparison does not use."""
+    grid = {
+        agent: [Task(rl.Settings(agent, rate), p.tuning_episodes, p.block) for rate in p.rates]
+        for agent in AGENTS
+    }
+    trials = run.repeat(play, sum(grid.values(), []), run.seeds(p.tuning_seeds, stream=1), "tuning")
+    return {agent: [level(np.array(trials[task])).mean() for task in grid[agent]] for agent in grid}
 
 
 def compute(run: Run) -> Numbers:
     p = QUICK if run.quick else Protocol()
-    grid = {agent: [rl.Settings(agent, rate) for rate in p.rates] for agent in AGENTS}
-    task = Task(rl.Settings(), p.tuning_episodes, p.block, 0)
-    trials = _sweep(
-        run, sum(grid.values(), []), task, run.seeds(p.tuning_seeds, stream=1), "tuning"
-    )
-    scores = {agent: [level(trials[arm]).mean() for arm in arms] for agent, arms in grid.items()}
-
+    scores, seeds = _tune(run, p), run.seeds(p.seeds)
     arms = {f"{agent}, report": rl.Settings(agent, p.report_rate) for agent in ("adam", "vadam")}
-    arms |= {f"{agent}, tuned": grid[agent][np.argmax(scores[agent])] for agent in AGENTS}
-    seeds, task = run.seeds(p.seeds), replace(task, episodes=p.episodes)
-    played = _sweep(run, list(dict.fromkeys(arms.values())), task, seeds, "runs")
-    blocks = {name: played[arm] for name, arm in arms.items()}
+    for agent, levels in scores.items():
+        arms[f"{agent}, tuned"] = rl.Settings(agent, p.rates[np.argmax(levels)])
+    tasks = {name: Task(arm, p.episodes, p.block) for name, arm in arms.items()}
+    played = run.repeat(play, tasks.values(), seeds, "runs")
+    blocks = {name: np.array(played[task]) for name, task in tasks.items()}
     summary = {
         name: {
             "rate": arms[name].rho,
-            "level": interval(np.asarray, level(values)),
-            "drawdown": interval(np.asarray, drawdown(values)),
+            "level": interval(level(values)),
+            "drawdown": interval(drawdown(values)),
             "diverged": (values[:, -1] == 0).sum(),
         }
         for name, values in blocks.items()
@@ -144,7 +142,7 @@ def draw(result: Numbers) -> "Figure":
     for index, name in enumerate(names):
         label, like = AGENTS[name.split(",")[0]]
         color, axes, arm = style.COLORS[like], curves[index // 2], summary[name]
-        middle, low, high = interval(np.asarray, np.array(result["data"]["block_returns"][name]))
+        middle, low, high = interval(result["data"]["block_returns"][name])
         episodes = (np.arange(len(middle)) + 0.5) * p["block"]
         look: dict[str, Any] = {
             "color": color,

@@ -20,6 +20,7 @@ from blr_ref import plot
 from blr_ref._experiments import style
 from blr_ref._experiments.making import Run
 from blr_ref._experiments.results import Numbers
+from blr_ref._experiments.summaries import mean_and_error, stack
 from blr_ref._types import Array
 from blr_ref.datasets import two_moons
 
@@ -51,22 +52,15 @@ def compute(run: Run) -> Numbers:
     settings = Settings(steps=1000) if run.quick else Settings()
     seeds = run.seeds(2 if run.quick else 3)
     trials = run.sweep(trial, [(settings, seed) for seed in seeds], "data sets")
-    statistics = {
-        method: {
-            name: _summary([each["scores"][method][name] for each in trials]) for name in scores
-        }
-        for method, scores in trials[0]["scores"].items()
-    }
+    statistics = {}
+    for method in trials[0]["scores"]:
+        scores = stack([each["scores"][method] for each in trials])
+        statistics[method] = {key: mean_and_error(x) | {"by_seed": x} for key, x in scores.items()}
     return {
         "settings": vars(settings) | {"seeds": seeds},
         "statistics": statistics,
         "data": trials[0]["picture"],
     }
-
-
-def _summary(values: list[float]) -> Numbers:
-    error = np.std(values, ddof=1) / np.sqrt(len(values))
-    return {"mean": np.mean(values), "standard_error": error, "by_seed": values}
 
 
 def trial(task: tuple[Settings, int]) -> Numbers:

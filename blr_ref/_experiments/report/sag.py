@@ -14,6 +14,7 @@ import blr_ref as blr
 from blr_ref._experiments import FigureError, style
 from blr_ref._experiments.making import Run
 from blr_ref._experiments.results import Numbers
+from blr_ref._experiments.summaries import stack
 from blr_ref._types import Array
 from blr_ref.datasets import breast_cancer
 
@@ -78,19 +79,15 @@ def compute(run: Run) -> Numbers:
 
     steps_per_pass = {m: 1 if m == "GD" else n_rows / SOUND.batch_size for m in _METHODS}
     for variant, n_samples in _VARIANTS.items():
-        tasks = [
-            Task(SOUND, method, rho, round(passes * steps_per_pass[method]), n_samples, seed)
-            for method in _METHODS
-            for seed in seeds
-        ]
-        traces = run.sweep(trace, tasks, f"standardised, {variant.replace('_', ' ')}")
+        arms = [Task(SOUND, m, rho, round(passes * steps_per_pass[m]), n_samples) for m in _METHODS]
+        done = run.repeat(trace, arms, seeds, f"standardised, {variant.replace('_', ' ')}")
         data[variant] = {}
-        for method in _METHODS:
-            own = [each for each, task in zip(traces, tasks, strict=True) if task.method == method]
-            at, gaps = np.array(own[0]["steps"]), np.array([each["losses"] for each in own]) - best
-            data[variant][method] = {
+        for arm in arms:
+            by_seed = stack(done[arm])
+            at, gaps = by_seed["steps"][0], by_seed["losses"] - best
+            data[variant][arm.method] = {
                 "steps": at,
-                "passes": at / steps_per_pass[method],
+                "passes": at / steps_per_pass[arm.method],
                 "median": np.median(gaps, axis=0),
                 "low": gaps.min(axis=0),
                 "high": gaps.max(axis=0),

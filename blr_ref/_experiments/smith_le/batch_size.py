@@ -19,9 +19,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from blr_ref import MLP, DomainError, Risk, datasets
-from blr_ref._experiments.intervals import interval
 from blr_ref._experiments.making import Run
 from blr_ref._experiments.results import Numbers
+from blr_ref._experiments.summaries import interval, stack
 from blr_ref._types import Array
 from blr_ref.algorithms import momentum
 
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 N_TEST = 3000
-CHANCE = 10.0  # accuracies are percentages
+GUESSING = {"test_accuracy": 10.0, "train_accuracy": 10.0, "test_cross_entropy": np.log(10)}
 NEAR_THE_PEAK = 0.5
 TOLERANCE = 0.35
 
@@ -76,8 +76,8 @@ class Task:
 _digits = cache(datasets.digits)
 
 
-def train(task: Task) -> list[float]:
-    """Test accuracy, training accuracy and test cross-entropy. A diverged run scores chance."""
+def train(task: Task) -> Numbers:
+    """Train one network and score it. A run that diverges scores as guessing does."""
     (X, y), rng, n = _digits(), np.random.default_rng(task.seed), task.n_examples
     order = rng.permutation(len(X))
     seen, unseen = order[:n], order[-N_TEST:]
@@ -102,10 +102,14 @@ def train(task: Task) -> list[float]:
                 records=1,
             ).q.mean
     except DomainError:
-        return [CHANCE, CHANCE, float(np.log(10))]
+        return GUESSING
     test = Risk(model, X[unseen], y[unseen], likelihood="softmax", prior_precision=0.0)
-    right = [100 * np.mean(model(theta, X[i]).argmax(axis=1) == y[i]) for i in (unseen, seen)]
-    return [*right, test.value(theta) / N_TEST]
+    right = model(theta, X).argmax(axis=1) == y
+    return {
+        "test_accuracy": 100 * right[unseen].mean(),
+        "train_accuracy": 100 * right[seen].mean(),
+        "test_cross_entropy": test.value(theta) / N_TEST,
+    }
 
 
 def best_batch(batches: tuple[int, ...], accuracy: Array) -> Array:
@@ -117,14 +121,14 @@ def best_batch(batches: tuple[int, ...], accuracy: Array) -> Array:
 def scaling(factors: list[float], batches: tuple[int, ...], accuracy: Array) -> Numbers:
     """Fit best batch ∝ factorᵖ to accuracies indexed by seed, factor and batch size."""
     x = np.log(factors) - np.log(factors).mean()
-    exponent = interval(lambda a: np.log(best_batch(batches, a)) @ x / (x @ x), accuracy)
+    exponent = interval(accuracy, combine=lambda a: np.log(best_batch(batches, a)) @ x / (x @ x))
     low, high = exponent[1] - 1, exponent[2] - 1
     holds, fails = max(-low, high) < TOLERANCE, max(low, -high) > TOLERANCE
-    peaks = interval(np.asarray, accuracy)[0].argmax(axis=-1)
+    peaks = interval(accuracy)[0].argmax(axis=-1)
     return {
         "factors": factors,
         "batches": batches,
-        "best_batch": interval(lambda a: best_batch(batches, a), accuracy),
+        "best_batch": interval(accuracy, combine=lambda a: best_batch(batches, a)),
         "peak_is_interior": (peaks > 0) & (peaks < len(batches) - 1),
         "exponent": exponent,
         "verdict": "reproduced" if holds else "not reproduced" if fails else "partly",
@@ -149,21 +153,21 @@ def compute(run: Run) -> Numbers:
         "size_large": {n: replace(large, n_examples=n) for n in p.large_sizes},
     }
     batches = {name: p.size_batches if "size" in name else p.batches for name in studies}
-    grids = {
-        name: [replace(arm, batch=batch) for arm in study.values() for batch in batches[name]]
+    curves = {
+        (name, factor): [replace(arm, batch=batch) for batch in batches[name]]
+        for name, study in studies.items()
+        for factor, arm in study.items()
+    }
+    done = run.repeat(train, sum(curves.values(), list(gap.values())), seeds, "runs")
+
+    def scores(curve: list[Task]) -> Numbers:
+        return stack([stack(done[arm]) for arm in curve], axis=1)
+
+    data = {  # by seed, factor and batch size
+        name: stack([scores(curves[name, factor]) for factor in study], axis=1)
         for name, study in studies.items()
     }
-    arms = list(dict.fromkeys(sum(grids.values(), list(gap.values()))))
-    tasks = [replace(arm, seed=seed) for seed in seeds for arm in arms]
-    outcomes = np.reshape(run.sweep(train, tasks, "runs"), (p.seeds, len(arms), 3))
-
-    def scores(chosen: list[Task], *shape: int) -> Numbers:
-        values = outcomes[:, [arms.index(arm) for arm in chosen]].reshape(p.seeds, *shape, 3)
-        names = ("test_accuracy", "train_accuracy", "test_cross_entropy")
-        return dict(zip(names, np.moveaxis(values, -1, 0), strict=True))
-
-    data = {name: scores(grid, -1, len(batches[name])) for name, grid in grids.items()}
-    data["gap"] = {name: scores([arm]) for name, arm in gap.items()}
+    data["gap"] = {name: stack(done[arm]) for name, arm in gap.items()}
     right = {name: arm["test_accuracy"] for name, arm in data["gap"].items()}
     gains = {
         "small": right["small"] - right["full"],
@@ -173,10 +177,10 @@ def compute(run: Run) -> Numbers:
     gains["narrowing"] = gains["small"] - gains["small_decay"]
     statistics = {
         "arms": {
-            name: {score: interval(np.asarray, values) for score, values in arm.items()}
+            name: {score: interval(values) for score, values in arm.items()}
             for name, arm in data["gap"].items()
         },
-        "gains": {name: interval(np.asarray, gain) for name, gain in gains.items()},
+        "gains": {name: interval(gain) for name, gain in gains.items()},
         "scaling": {
             name: scaling(list(study), batches[name], data[name]["test_accuracy"])
             for name, study in studies.items()
@@ -208,7 +212,7 @@ def draw(result: Numbers) -> "Figure":
 
     for axes, name, letter in ((peaks, "rate", "ε"), (sizes, "size", "N")):
         fit = statistics["scaling"][name]
-        curves = interval(np.asarray, np.array(result["data"][name]["test_accuracy"]))
+        curves = interval(result["data"][name]["test_accuracy"])
         for i, (factor, middle, low, high) in enumerate(zip(fit["factors"], *curves, strict=True)):
             axes.plot(fit["batches"], middle, f"C{i}-" + "os^D"[i], label=f"{letter} = {factor}")
             style.band(axes, fit["batches"], low, high, f"C{i}")

@@ -15,10 +15,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from blr_ref import Linear, Risk, datasets
-from blr_ref._experiments.intervals import interval
 from blr_ref._experiments.making import Run
 from blr_ref._experiments.results import Numbers
 from blr_ref._experiments.smith_le._logistic import anneal, best_diagonal, best_full
+from blr_ref._experiments.summaries import interval, stack
 from blr_ref._types import Array
 from blr_ref.evidence import importance_evidence, laplace_evidence
 
@@ -46,24 +46,20 @@ QUICK = Protocol(2, 100, (1e4, 1e2, 1.0, 1e-2), draws=1000, chains=20, temperatu
 class Task:
     protocol: Protocol
     labels: str
-    seed: int
+    seed: int = 0
 
 
 def _split(task: Task) -> list[tuple[Array, Array]]:
     """The training and test sets. Both labellings of one seed share their images."""
     (images, digit), rng = datasets.digits(), np.random.default_rng(task.seed)
     rows, n = rng.permutation(np.flatnonzero(digit <= 1)), task.protocol.n_train
-    X = images[rows].reshape(len(rows), -1)
+    X = images[rows]
     y = digit[rows] if task.labels == "true" else 1.0 * rng.integers(2, size=len(rows))
     return [(X[:n], y[:n]), (X[n:], y[n:])]
 
 
 def _risk(X: Array, y: Array, delta: float) -> Risk:
     return Risk(Linear(X.shape[1]), X, y, likelihood="logistic", prior_precision=delta)
-
-
-def _columns(rows: list[Numbers]) -> Numbers:
-    return {key: np.array([row[key] for row in rows]) for key in rows[0]}
 
 
 def fit(task: Task) -> Numbers:
@@ -82,7 +78,7 @@ def fit(task: Task) -> Numbers:
             row[f"{name}_accuracy"] = np.mean((risk.model(mean, X) > 0) == y)
             row[f"{name}_cross_entropy"] = risk.value(mean) / len(y)
         rows.append(row)
-    return _columns(rows)
+    return stack(rows)
 
 
 def estimate(task: Task) -> Numbers:
@@ -100,7 +96,7 @@ def estimate(task: Task) -> Numbers:
             row[name] = sampled.log_evidence - coin
             row[f"{name}_effective"] = sampled.effective_sample_size
         rows.append(row)
-    return _columns(rows)
+    return stack(rows)
 
 
 def _scores(fits: Numbers, precisions: tuple[float, ...]) -> Numbers:
@@ -134,13 +130,13 @@ def _splits_passing(true: Numbers, random: Numbers) -> Numbers:
 def compute(run: Run) -> Numbers:
     p = QUICK if run.quick else Protocol()
     seeds = run.seeds(p.splits)
-    done = run.sweep(fit, [Task(p, labels, seed) for seed in seeds for labels in LABELS], "fits")
-    fits = {labels: _columns(done[i::2]) for i, labels in enumerate(LABELS)}
+    done = run.repeat(fit, [Task(p, labels) for labels in LABELS], seeds, "fits")
+    fits = {task.labels: stack(results) for task, results in done.items()}
     first = run.sweep(estimate, [Task(p, labels, seeds[0]) for labels in LABELS], "estimates")
     scores = {labels: _scores(fits[labels], p.precisions) for labels in LABELS}
     statistics = {
         labels: {
-            key: {"interval": interval(np.asarray, values), "range": [values.min(), values.max()]}
+            key: {"interval": interval(values), "range": [values.min(), values.max()]}
             for key, values in scores[labels].items()
         }
         for labels in LABELS
@@ -171,7 +167,7 @@ def draw(result: Numbers) -> "Figure":
             (loss, "test_cross_entropy", f"-{marker}", f"{labels} labels"),
             (evidence, "laplace", f"-{marker}", f"{labels} labels"),
         ):
-            middle, low, high = interval(np.asarray, np.array(fits[key]))
+            middle, low, high = interval(fits[key])
             where.plot(deltas, middle, line, color=color, label=label, markersize=3)
             style.band(where, deltas, low, high, color)
         panel.plot(deltas, fits["laplace"][0], color=color, label="Laplace")
