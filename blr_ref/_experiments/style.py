@@ -1,5 +1,6 @@
 """The look that all figures share. Nothing here touches pyplot or leaves a setting changed."""
 
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from string import ascii_lowercase
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from numpy.typing import ArrayLike
@@ -36,8 +38,6 @@ _ALGORITHMS = {
 COLORS = {name: color for name, (color, _) in _ALGORITHMS.items()}
 MARKERS = {name: marker for name, (_, marker) in _ALGORITHMS.items()}
 
-SEQUENTIAL = "viridis"
-
 _SETTINGS: dict[str, Any] = {
     "axes.prop_cycle": cycler(color=plot._PALETTE),
     "axes.spines.right": False,
@@ -45,7 +45,6 @@ _SETTINGS: dict[str, Any] = {
     "axes.titlelocation": "left",
     "axes.titlesize": 10,
     "font.size": 10,
-    "image.cmap": SEQUENTIAL,
     "legend.fontsize": 8.5,
     "legend.frameon": False,
     "lines.linewidth": 1.6,
@@ -74,6 +73,12 @@ def band(axes: Axes, x: ArrayLike, low: ArrayLike, high: ArrayLike, color: str) 
     """Shade between two curves. The figure's `note` must say what the band means."""
     x, low, high = (np.asarray(values, dtype=float) for values in (x, low, high))
     axes.fill_between(x, low, high, color=color, alpha=0.2, linewidth=0)
+
+
+def ticks(axis: Axis, values: Sequence[float], spec: str = "g") -> None:
+    """Mark just these values, as plain numbers, on a logarithmic axis."""
+    axis.set_ticks(values, [format(value, spec) for value in values])
+    axis.set_ticks([], minor=True)
 
 
 def note(figure: Figure, text: str) -> None:

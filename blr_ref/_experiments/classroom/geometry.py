@@ -100,8 +100,7 @@ def draw(result: Numbers) -> Figure:
         gaps, look = result["statistics"][method]["largest_gap"], style.MARKERS[name] + "-"
         panels[2].loglog(settings["rhos"], gaps, look, color=style.COLORS[name], label=method)
     panels[2].set(xlabel=r"step size $\rho$", ylabel=r"largest distance in $(m, \sigma)$")
-    panels[2].set_xticks(settings["rhos"], map(str, settings["rhos"]))
-    panels[2].set_xticks([], minor=True)
+    style.ticks(panels[2].xaxis, settings["rhos"])
     panels[2].legend(loc="center right")
     style.note(
         figure,

@@ -8,19 +8,18 @@ lies wholly above that range. For a seed, all optimisers start from the same wei
 
 from dataclasses import dataclass
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from blr_ref import DomainError
+from blr_ref._experiments import style
 from blr_ref._experiments.interpolation._gap import Training, X, Y, network, slope_variation, train
 from blr_ref._experiments.making import Run
 from blr_ref._experiments.results import Numbers
 from blr_ref._experiments.summaries import interval, stack
 from blr_ref.barron import barron_norm, minimum_barron_norm
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 OPTIMISERS = ("GD", "SGD", "momentum", "Adam", "L-BFGS", "OGN", "weight noise", "VOGN")
 CONTROLS = {"weight noise": "momentum", "VOGN": "OGN"}  # the same algorithm, without sampling
@@ -131,9 +130,7 @@ def compute(run: Run) -> Numbers:
     }
 
 
-def draw(result: Numbers) -> "Figure":
-    from blr_ref._experiments import style
-
+def draw(result: Numbers) -> Figure:
     p, statistics, data = result["settings"]["protocol"], result["statistics"], result["data"]
     decayed = f"weight decay {p['decay']:g}"
     figure, axes = style.panels(
@@ -169,10 +166,8 @@ def draw(result: Numbers) -> "Figure":
         panel.axhline(statistics["minimum"], color=style.GREY, linestyle=":", label="minimum")
         panel.set(xscale="log", yscale="log", ylabel="variation of the slope")
         panel.set_xlabel("initial scale" if varied == "scales" else "width")
-        panel.set_xticks(ticks, [f"{x:g}" for x in ticks])
-        levels = [2, 5, 10, 20] if varied == "scales" else [2, 3, 4, 5]
-        panel.set_yticks(levels, map(str, levels))
-        panel.minorticks_off()
+        style.ticks(panel.xaxis, p[varied])
+        style.ticks(panel.yaxis, [2, 5, 10, 20] if varied == "scales" else [2, 3, 4, 5])
     for left, right in (axes[2:4], axes[4:6]):
         ends = (*left.get_ylim(), *right.get_ylim())
         left.set_ylim(right.set_ylim(min(ends), max(ends)))

@@ -9,20 +9,19 @@ found the minimiser if its objective is within 1% of the least.
 """
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from blr_ref import MLP, Risk, barron_norm, datasets, minimum_barron_norm, weight_norm
+from blr_ref._experiments import style
 from blr_ref._experiments.interpolation.lasso import best_network
 from blr_ref._experiments.making import Run
 from blr_ref._experiments.results import Numbers
 from blr_ref._experiments.summaries import interval, stack
 from blr_ref._types import Array
 from blr_ref.algorithms import momentum
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 LEAST = 2.0  # The semi-norm of |x|.
 NOISE = 0.3
@@ -172,9 +171,7 @@ def compute(run: Run) -> Numbers:
     }
 
 
-def draw(result: Numbers) -> "Figure":
-    from blr_ref._experiments import style
-
+def draw(result: Numbers) -> Figure:
     p, found, data = result["settings"]["protocol"], result["statistics"], result["data"]
     figure, (fits, norms, errors, widths, real, prior) = style.panels(
         "Fits to |x|, first seed", "The norm nears the least", "The error vanishes",
@@ -199,6 +196,7 @@ def draw(result: Numbers) -> "Figure":
         series(errors, sizes, found[name]["error"], *look)
         norms.plot(sizes, found[name]["exact_norm"][0], **exact)
     errors.set(ylabel="population MSE", yscale="log")
+    errors.minorticks_off()
 
     steps, paths = np.linspace(0, p["width_steps"], RECORDS + 1), np.array(data["paths"])
     for i, color in enumerate((style.GREEN, style.PURPLE, style.BLUE)):
@@ -220,8 +218,7 @@ def draw(result: Numbers) -> "Figure":
         axes.set(ylabel="P")
     for axes in (norms, errors, prior):
         axes.set(xlabel="number of points n", xscale="log")
-        axes.set_xticks(sizes, [f"{n:,}" for n in sizes])
-        axes.minorticks_off()
+        style.ticks(axes.xaxis, sizes, ",")
     for axes in figure.axes:
         axes.legend(loc="lower right" if axes is real else "best")
     style.note(

@@ -12,21 +12,19 @@ The minimiser is in `bump`. Each trained network gets these scores, besides its 
 """
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from blr_ref import MLP, Risk, algorithms
+from blr_ref._experiments import style
 from blr_ref._experiments.interpolation.bump import minimum_norm_bump
 from blr_ref._experiments.making import Run
 from blr_ref._experiments.results import Numbers
 from blr_ref._experiments.summaries import interval, stack
 from blr_ref._types import Array
 from blr_ref.barron import barron_norm
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True)
@@ -165,9 +163,7 @@ def compute(run: Run) -> Numbers:
     }
 
 
-def _draw_profile(axes: "Axes", result: Numbers, d: int) -> None:
-    from blr_ref._experiments import style
-
+def _draw_profile(axes: Axes, result: Numbers, d: int) -> None:
     name, radii = _name("momentum", d), np.array(result["data"]["radii"])
     runs, color = result["data"]["runs"][name], style.COLORS["momentum"]
     profile, deviation = (np.mean(runs[key], axis=0) for key in ("profile", "deviation"))
@@ -182,9 +178,7 @@ def _draw_profile(axes: "Axes", result: Numbers, d: int) -> None:
     axes.legend()
 
 
-def draw(result: Numbers) -> "Figure":
-    from blr_ref._experiments import style
-
+def draw(result: Numbers) -> Figure:
     p = result["settings"]["protocol"]
     d = p["compared_in"]
     figure, (*profiles, spreads, norms, alignments) = style.panels(

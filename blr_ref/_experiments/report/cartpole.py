@@ -12,18 +12,17 @@ interquartile means over seeds. A run that diverges scores 0 from then on.
 
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from blr_ref import DomainError, rl
+from blr_ref._experiments import style
 from blr_ref._experiments.making import Run
 from blr_ref._experiments.results import Numbers
 from blr_ref._experiments.summaries import interval
 from blr_ref._types import Array
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 AGENTS = {
     "adam": ("Adam", "Adam"),
@@ -130,9 +129,7 @@ def compute(run: Run) -> Numbers:
     }
 
 
-def draw(result: Numbers) -> "Figure":
-    from blr_ref._experiments import style
-
+def draw(result: Numbers) -> Figure:
     p, summary = result["settings"]["protocol"], result["statistics"]["agents"]
     figure, (*curves, scores) = style.panels(
         "The report's learning rate", "Tuned learning rates",

@@ -14,21 +14,19 @@ A seed fixes the split and the first weights of all arms, so comparisons are pai
 import warnings
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from blr_ref import MLP, DomainError, Risk, datasets
+from blr_ref._experiments import style
 from blr_ref._experiments.making import Run
 from blr_ref._experiments.results import Numbers
 from blr_ref._experiments.summaries import interval, stack
 from blr_ref._types import Array
 from blr_ref.algorithms import momentum
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.axis import Axis
-    from matplotlib.figure import Figure
 
 N_TEST = 3000
 GUESSING = {"test_accuracy": 10.0, "train_accuracy": 10.0, "test_cross_entropy": np.log(10)}
@@ -190,9 +188,7 @@ def compute(run: Run) -> Numbers:
     return {"settings": settings, "statistics": statistics, "data": data}
 
 
-def draw(result: Numbers) -> "Figure":
-    from blr_ref._experiments import style
-
+def draw(result: Numbers) -> Figure:
     p, statistics = result["settings"]["protocol"], result["statistics"]
     figure, (gap, peaks, sizes, *fits) = style.panels(
         "The generalisation gap", "A best batch for each rate", "And for each training set",
@@ -219,7 +215,7 @@ def draw(result: Numbers) -> "Figure":
         tops = curves[0].max(axis=1)
         axes.set(xscale="log", xlabel="batch size B", ylabel="test accuracy (%)")
         axes.set_ylim(tops.min() - 3, tops.max() + 1.5 + 0.25 * np.ptp(tops))
-        _ticks(axes.xaxis, fit["batches"][::2])
+        style.ticks(axes.xaxis, fit["batches"][::2])
         axes.legend(loc="upper left", ncols=2, handlelength=1, columnspacing=1, borderaxespad=0)
 
     for axes, names, xlabel in zip(
@@ -234,8 +230,8 @@ def draw(result: Numbers) -> "Figure":
         at, best = np.array(fit["factors"]), np.array(fit["best_batch"][0])
         axes.plot(at, at * np.exp(np.log(best / at).mean()), "--", color=style.GREY, linewidth=1)
         axes.set(xscale="log", yscale="log", xlabel=xlabel, ylabel="best batch size", ylim=(4, 300))
-        _ticks(axes.xaxis, fit["factors"])
-        _ticks(axes.yaxis, [5, 10, 20, 50, 100])
+        style.ticks(axes.xaxis, fit["factors"])
+        style.ticks(axes.yaxis, [5, 10, 20, 50, 100])
         axes.legend(loc="upper left", handlelength=1, borderaxespad=0.1)
     style.note(
         figure,
@@ -246,12 +242,7 @@ def draw(result: Numbers) -> "Figure":
     return figure
 
 
-def _bars(axes: "Axes", x: Any, estimate: list[Any], **look: Any) -> None:
+def _bars(axes: Axes, x: Any, estimate: list[Any], **look: Any) -> None:
     middle, low, high = estimate
     axes.plot(x, middle, **look)
     axes.vlines(x, low, high, color=look["color"], linewidth=1)
-
-
-def _ticks(axis: "Axis", values: list[float]) -> None:
-    axis.set_ticks(values, [f"{value:g}" for value in values])
-    axis.set_ticks([], minor=True)

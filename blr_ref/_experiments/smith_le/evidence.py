@@ -10,20 +10,19 @@ A claim holds if it does so on every split of the data:
 """
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from blr_ref import Linear, Risk, datasets
+from blr_ref._experiments import style
 from blr_ref._experiments.making import Run
 from blr_ref._experiments.results import Numbers
 from blr_ref._experiments.smith_le._logistic import anneal, best_diagonal, best_full
 from blr_ref._experiments.summaries import interval, stack
 from blr_ref._types import Array
 from blr_ref.evidence import importance_evidence, laplace_evidence
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 LABELS = ("true", "random")
 TRUSTED = 100  # effective draws, below which plain importance sampling is drawn hollow
@@ -148,9 +147,7 @@ def compute(run: Run) -> Numbers:
     }
 
 
-def draw(result: Numbers) -> "Figure":
-    from blr_ref._experiments import style
-
+def draw(result: Numbers) -> Figure:
     p, data = result["settings"]["protocol"], result["data"]
     figure, axes = style.panels(
         "Accuracy", "Test cross-entropy", "Laplace's evidence",
