@@ -63,20 +63,24 @@ class Run:
 
 def check(entries: Sequence[Entry], run: Run, *, replot: bool = False) -> None:
     """Fail now, before any work, if one of the figures could not be read or written."""
-    stems = [_stem(entry, run) for entry in entries]
-    for entry, stem in zip(entries, stems, strict=True):
+    for entry in entries:
+        stem = _stem(entry, run)
         if replot:
             results.read(stem.with_suffix(".json"), entry.name)
-        try:
-            make_writable_folder(stem.parent)
-        except OSError as error:
-            raise FigureError(
-                f"cannot write to the folder {stem.parent} ({error.strerror}). "
-                "Choose another with --out."
-            ) from None
+        prepare_folder(stem.parent, "--out")
         for path in map(stem.with_suffix, _SUFFIXES):
             if path.is_dir():
                 raise FigureError(f"{path} is a folder. Move it, or choose another --out.")
+
+
+def prepare_folder(folder: Path, option: str) -> None:
+    """Create the folder that an option of the command chose, or say why it cannot be written to."""
+    try:
+        make_writable_folder(folder)
+    except OSError as error:
+        raise FigureError(
+            f"cannot write to the folder {folder} ({error.strerror}). Choose another with {option}."
+        ) from None
 
 
 def make(entry: Entry, run: Run) -> Path:

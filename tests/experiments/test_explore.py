@@ -166,7 +166,7 @@ def test_every_choice_has_a_name_and_either_finishes_or_says_why():
         choice = Choice(*labels, rho, tuple(rng.uniform([-4, -3], [4, 3])))
         path, failure = follow(choice)
         assert name(choice) and failure.startswith("Step") == (len(path) <= STEPS)
-        assert all(np.isfinite(window._ellipse(q, 2)).all() for q in path)
+        assert all(np.isfinite(blr.plot._ellipse(q.mean, q.covariance)).all() for q in path)
         failures += bool(failure)
     assert failures
 

@@ -16,8 +16,7 @@ from blr_ref._experiments import style
 from blr_ref._experiments.making import Run
 from blr_ref._experiments.results import Numbers
 from blr_ref._types import Array
-from blr_ref.algorithms.multimodal import learn_mixture, mixture_objective, mixture_step
-from blr_ref.families.mixture import Mixture
+from blr_ref.algorithms import learn_mixture, mixture_objective, mixture_step
 
 _QUADRANTS = np.array([[1, 1], [-1, 1], [-1, -1], [1, -1]])
 _COLORS = (style.BLUE, style.ORANGE, style.GREEN, style.PURPLE)
@@ -56,7 +55,7 @@ def compute(run: Run) -> Numbers:
     masses = cells @ np.exp(-_himmelblau(grid.T))
     log_evidence, masses = np.log(masses.sum()), masses / masses.sum()
 
-    def kl(q: Mixture) -> float:
+    def kl(q: blr.Mixture) -> float:
         return log_evidence + mixture_objective(q, _LOSS, expectation=blr.gauss_hermite(6))
 
     paths = {"mixture": _path(_QUADRANTS, settings), "single": _path(_QUADRANTS[:1], settings)}
@@ -88,18 +87,18 @@ def compute(run: Run) -> Numbers:
     }
 
 
-def _start(means: Array, settings: Numbers) -> Mixture:
-    return Mixture([blr.Gaussian(mean, precision=settings["precision"]) for mean in means])
+def _start(means: Array, settings: Numbers) -> blr.Mixture:
+    return blr.Mixture([blr.Gaussian(mean, precision=settings["precision"]) for mean in means])
 
 
-def _path(means: Array, settings: Numbers) -> list[Mixture]:
+def _path(means: Array, settings: Numbers) -> list[blr.Mixture]:
     path, grid = [_start(means, settings)], blr.gauss_hermite(settings["n_points"])
     for _ in range(settings["steps"]):
         path.append(mixture_step(path[-1], _LOSS, settings["rho"], expectation=grid))
     return path
 
 
-def _from_random_start(size: int, seed: int, settings: Numbers) -> Mixture | None:
+def _from_random_start(size: int, seed: int, settings: Numbers) -> blr.Mixture | None:
     """The end of a run, or None if it diverges."""
     start = _start(np.random.default_rng(seed).uniform(-4, 4, (size, 2)), settings)
     grid = blr.gauss_hermite(settings["n_points"])

@@ -95,8 +95,10 @@ def _path(q: blr.Gaussian, name: str, rho: float, steps: int) -> list[blr.Gaussi
 
 def _outcomes(starts: list[blr.Gaussian], name: str, rho: float, steps: int) -> tuple[int, int]:
     """How many runs finish, and how many end with their mean within 0.05 of an optimal one."""
-    ends = [path[-1].mean for q in starts if len(path := _path(q, name, rho, steps)) > steps]
-    return len(ends), sum(int(np.linalg.norm(m * np.sign(m[0]) - _BEST_MEAN) < 0.05) for m in ends)
+    paths = [_path(q, name, rho, steps) for q in starts]
+    ends = [path[-1].mean for path in paths if len(path) > steps]
+    misses = [np.linalg.norm(m * np.sign(m[0]) - _BEST_MEAN) for m in ends]  # The wells are ±m.
+    return len(ends), sum(int(miss < 0.05) for miss in misses)
 
 
 def _gradient(q: blr.Gaussian) -> Array:

@@ -10,7 +10,8 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from blr_ref._experiments import FigureError, style
-from blr_ref._files import make_writable_folder, write_atomically
+from blr_ref._experiments.making import prepare_folder
+from blr_ref._files import write_atomically
 
 from .choices import MENUS, Choice
 from .window import SIZE, TICK, Playground
@@ -45,12 +46,7 @@ def save(path: Path) -> None:
     """Write the tour to `path`, which keeps its old contents unless all goes well."""
     if path.suffix.lower() != ".gif" or path.is_dir():
         raise FigureError(f"--save needs a file name that ends in .gif, not {path}.")
-    try:
-        make_writable_folder(path.parent)
-    except OSError as error:
-        raise FigureError(
-            f"cannot write in {path.parent} ({error.strerror}). Give --save another folder."
-        ) from None
+    prepare_folder(path.parent, "--save")
     with style.context():
         frames, durations = zip(*_frames(), strict=True)
     # With one palette and no dithering, a frame stores only the pixels that changed.

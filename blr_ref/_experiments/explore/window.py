@@ -11,9 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Polygon
 from matplotlib.widgets import RadioButtons, Slider
 
+from blr_ref import plot
 from blr_ref._experiments import FigureError, style
-from blr_ref._types import Array
-from blr_ref.families._gaussian import GaussianFamily
 
 from .choices import MENUS, STEPS, Choice, follow, name
 from .landscapes import LIMITS, LOSSES
@@ -60,8 +59,10 @@ class Playground:
         self._clock: int = step
         step = min(step, len(self.path) - 1)
         self.trail.set_data(*self._means[: step + 1].T)
-        for stds, ring in enumerate(self.rings, start=1):
-            ring.set_xy(_ellipse(self.path[step], stds))
+        q = self.path[step]
+        outer = plot._ellipse(q.mean, q.covariance)
+        self.rings[0].set_xy((q.mean + outer) / 2)
+        self.rings[1].set_xy(outer)
         self._counter.set_text(f"step {step} of {STEPS}")
         self.figure.canvas.draw_idle()
 
@@ -137,11 +138,6 @@ class Playground:
         zooming = self.figure.canvas.widgetlock.locked()
         if event.inaxes is self.axes and event.button == MouseButton.LEFT and not zooming:
             self.choose(start=(float(event.xdata), float(event.ydata)))
-
-
-def _ellipse(q: GaussianFamily, stds: float) -> Array:
-    angles = np.linspace(0, 2 * np.pi, 91)
-    return q.mean + stds * q._precision.color(np.column_stack([np.cos(angles), np.sin(angles)]))
 
 
 def show() -> None:

@@ -10,9 +10,12 @@ from blr_ref import DiagonalGaussian, Gaussian, Risk
 from blr_ref._types import Array
 from blr_ref.algorithms.cvi import _expected_logistic, conjugate_computation_vi
 from blr_ref.evidence import _average_weights, _SampledEvidence
+from blr_ref.families._precision import DensePrecision
 from blr_ref.likelihoods import _logistic, _logistic_slope
 
 _LEAPS = 6  # leapfrog steps in one Hamiltonian move
+_LONGEST_LEAP = 0.3  # in q's standard deviations
+_TARGET_ACCEPTANCE = 0.7
 
 
 def _unpack(risk: Risk) -> tuple[Array, Array, float]:
@@ -39,18 +42,19 @@ def best_diagonal(risk: Risk, full: Gaussian) -> tuple[DiagonalGaussian, float]:
     from scipy.optimize import minimize
 
     X, y, delta = _unpack(risk)
-    d, squares = X.shape[1], X**2
-    prior, color = DiagonalGaussian(np.zeros(d), precision=delta), full._precision.color(np.eye(d))
+    assert isinstance(full._precision, DensePrecision)
+    d, squares, spread = X.shape[1], X**2, full._precision.spread
+    prior = DiagonalGaussian(np.zeros(d), precision=delta)
 
     def candidate(x: Array) -> DiagonalGaussian:
-        return DiagonalGaussian(full.mean + x[:d] @ color, precision=np.exp(x[d:]))
+        return DiagonalGaussian(full.mean + x[:d] @ spread, precision=np.exp(x[d:]))
 
     def objective(x: Array) -> tuple[float, Array]:
         q = candidate(x)
         m, s = q.mean, q.precision
         value, slope, bend = _expected_logistic(X @ m, squares @ (1 / s), y)
         g, h = slope @ X + delta * m, bend @ squares + delta
-        return value.sum() + q.kl(prior), np.r_[color @ g, (1 - h / s) / 2]
+        return value.sum() + q.kl(prior), np.r_[spread @ g, (1 - h / s) / 2]
 
     start = np.r_[np.zeros(d), np.log(np.diag(full.precision))]
     best = minimize(objective, start, jac=True, method="L-BFGS-B")
@@ -81,18 +85,23 @@ def anneal(
         theta = m + std * z
         return -(1 - beta) * z - beta * std * (_logistic_slope(theta @ X.T, y) @ X + delta * theta)
 
-    z, total, size = rng.normal(size=(chains, m.size)), np.zeros(chains), 0.3
-    weight, betas = log_weight(z), np.linspace(0, 1, temperatures + 1) ** 2
+    def leapfrog(z: Array, p: Array, leap: Array, beta: float) -> tuple[Array, Array]:
+        p = p + leap / 2 * force(z, beta)
+        for share in [1.0] * (_LEAPS - 1) + [0.5]:
+            z = z + leap * p
+            p = p + share * leap * force(z, beta)
+        return z, p
+
+    betas = np.linspace(0, 1, temperatures + 1) ** 2
+    z = rng.normal(size=(chains, m.size))  # θ = m + std · z, so that under q it is standard normal
+    weight, total, size = log_weight(z), np.zeros(chains), _LONGEST_LEAP
     for beta, increase in zip(betas[1:], np.diff(betas), strict=True):
         total += increase * weight
-        first, leap = rng.normal(size=z.shape), size * rng.uniform(0.5, 1.5, (chains, 1))
-        moved, p = z.copy(), first + leap / 2 * force(z, beta)
-        for share in [1.0] * (_LEAPS - 1) + [0.5]:
-            moved += leap * p
-            p += share * leap * force(moved, beta)
+        p, leap = rng.normal(size=z.shape), size * rng.uniform(0.5, 1.5, (chains, 1))
+        moved, last_p = leapfrog(z, p, leap, beta)
         proposed = log_weight(moved)
-        gain = beta * (proposed - weight) + (z**2 + first**2 - moved**2 - p**2).sum(axis=1) / 2
+        gain = beta * (proposed - weight) + (z**2 + p**2 - moved**2 - last_p**2).sum(axis=1) / 2
         accept = gain > -rng.exponential(size=chains)
         z[accept], weight[accept] = moved[accept], proposed[accept]
-        size = min(0.3, size * np.exp((accept.mean() - 0.7) / 4))
+        size = min(_LONGEST_LEAP, size * np.exp((accept.mean() - _TARGET_ACCEPTANCE) / 4))
     return _average_weights(total)
