@@ -22,7 +22,9 @@ def simulate(rows: int, likelihood: str) -> tuple[np.ndarray, np.ndarray]:
     X = rng.normal(size=(rows, COLUMNS))
     if likelihood == "logistic":
         return X, rng.binomial(1, expit(X @ slopes))
-    return X, rng.poisson(np.exp(X @ slopes)) if likelihood == "poisson" else rng.normal(X @ slopes)
+    if likelihood == "poisson":
+        return X, rng.poisson(np.exp(X @ slopes))
+    return X, rng.normal(X @ slopes)
 
 
 def measure(rows: int, likelihood: str, family: str) -> str:

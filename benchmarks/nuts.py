@@ -5,15 +5,17 @@ Needs numpyro, scikit-learn and statsmodels. docs/accuracy.md has the method and
 
 import argparse
 import hashlib
+import io
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
-from scipy.stats import skew
+from scipy.stats import norm, skew
 
 import blr_ref as blr
+from blr_ref._files import write_atomically
 
 CHAINS, WARMUP, DRAWS = 4, 1000, 5000
 
@@ -94,7 +96,8 @@ def reference(case: Case, folder: Path | None) -> dict[str, np.ndarray]:
     path = folder / f"{key}.npz"
     if not path.exists():
         folder.mkdir(parents=True, exist_ok=True)
-        np.savez(path, **run_nuts(case))
+        np.savez(archive := io.BytesIO(), **run_nuts(case))
+        write_atomically({path: archive.getvalue()})
     with np.load(path) as saved:
         return dict(saved)
 
@@ -116,7 +119,7 @@ def comparison(name: str, case: Case, family: str, draws: np.ndarray) -> str:
     )
     q, spread = posterior.q, draws.std(axis=0, ddof=1)
     error, ratios = np.max(np.abs(q.mean - draws.mean(axis=0)) / spread), q.std / spread
-    held = np.mean(np.abs(draws - q.mean) < 1.959964 * q.std, axis=0).min()
+    held = np.mean(np.abs(draws - q.mean) < norm.ppf(0.975) * q.std, axis=0).min()
     met = posterior.converged and error < 0.1 and np.all(np.abs(ratios - 1) < 0.1)
     gap = np.max(np.abs(posterior.predict(case.X) - predictive_mean(case, draws)))
     return (

@@ -7,11 +7,13 @@ import argparse
 import itertools
 import math
 import warnings
+import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
+from zipfile import BadZipFile
 
 import numpy as np
 from scipy.special import logsumexp
@@ -115,25 +117,27 @@ def search(X, y, protocol: Protocol) -> list[Choice]:
             tried[choice] = Score(*np.mean(scores, axis=0))
         return ranked()[0] == choice
 
-    def walk(name: str, step: float) -> bool:
-        """Step along one coordinate for as long as that helps, and say whether it did."""
+    def walk(name: str, size: float) -> None:
+        """Step along one coordinate for as long as that helps: up or, failing that, down."""
         start = best = ranked()[0]
-        while improves(best._replace(**{name: getattr(best, name) + step})):
-            best = ranked()[0]
-        return best != start
+        for step in (size, -size):
+            while improves(best._replace(**{name: getattr(best, name) + step})):
+                best = ranked()[0]
+            if best != start:
+                return
 
     improves(FIRST)
     for size in 0.5 ** np.arange(protocol.trials):
         if protocol.method != "Vadam":  # Vadam keeps the paper's rate.
-            walk("rate", size) or walk("rate", -size)
+            walk("rate", size)
         if size == 1:  # A network that stays nearly linear is a local optimum: look around first.
             for prior, noise in GRID:
                 improves(ranked()[0]._replace(prior=prior, noise=noise))
         best = ranked()[0]
         if np.isfinite(rmse := tried[best].rmse):
             improves(best._replace(noise=2 * np.log(y.std() / rmse)))
-        for name, step in (("prior", 2 * size), ("noise", 0.5 * size)):
-            walk(name, step) or walk(name, -step)
+        walk("prior", 2 * size)
+        walk("noise", 0.5 * size)
     return ranked()
 
 
@@ -154,15 +158,21 @@ def verdict(rmse: float, published: float, error: float) -> str:
 
 
 def load(path: Path):
-    with np.load(path) as data:
-        X, y, splits = (data[key] for key in ("X", "y", "test_rows"))
+    """Return X, y and each split's test rows. Any fault of the file raises ValueError."""
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as data:
+            X, y, splits = data["X"].astype(float), data["y"].astype(float), data["test_rows"]
+    except (OSError, EOFError, KeyError, BadZipFile, zlib.error) as error:
+        raise ValueError(error) from None
     if X.ndim != 2 or y.shape != (len(X),) or not (np.isfinite(X).all() and np.isfinite(y).all()):
         raise ValueError("X must be a finite matrix, with one finite y for each row")
     if splits.ndim != 2 or len(splits) < 2 or splits.dtype.kind not in "iu":
         raise ValueError("test_rows must hold integers, with a row for each of 2 or more splits")
+    if not 0 < splits.shape[1] < len(y):
+        raise ValueError("each split must have rows to test on, and rows left to train on")
     if splits.min() < 0 or splits.max() >= len(y):
         raise ValueError(f"test_rows must lie between 0 and {len(y) - 1}")
-    return X.astype(float), y.astype(float), splits
+    return X, y, splits
 
 
 def table(data: dict, methods: list[str], trials: int, folds: int) -> Iterator[str]:
@@ -200,7 +210,7 @@ def main(arguments: list[str] | None = None) -> None:
         path = options.folder / f"{name}.npz"
         try:
             data[name] = load(path)
-        except (OSError, EOFError, KeyError, ValueError) as error:
+        except ValueError as error:
             parser.error(f"cannot read {path}: {error}. See docs/uci.md for the format.")
     for line in table(data, options.methods, options.trials, options.folds):
         print(line, flush=True)

@@ -8,24 +8,13 @@ import argparse
 from pathlib import Path
 
 import numpy as np
+from uci import load
 
 import blr_ref as blr
 
 PUBLISHED = {"full": 0.09124, "diagonal": 0.09367}  # mean test log loss, in nats
 TOLERANCE = 2e-4
 INTERCEPT_PRECISION = 1e-5
-
-
-def load(path: Path):
-    with np.load(path) as data:
-        X, y, splits = (data[key] for key in ("X", "y", "test_rows"))
-    if X.ndim != 2 or y.shape != (len(X),) or set(np.unique(y)) != {0, 1}:
-        raise ValueError("X must be a matrix, with a label 0 or 1 in y for each row")
-    if splits.ndim != 2 or not splits.size or splits.dtype.kind not in "iu":
-        raise ValueError("test_rows must hold integers, with a row for each split")
-    if splits.min() < 0 or splits.max() >= len(y):
-        raise ValueError(f"test_rows must lie between 0 and {len(y) - 1}")
-    return X, y, splits
 
 
 def evaluate(X, y, test_rows, family: str) -> tuple[float, int, bool]:
@@ -49,7 +38,9 @@ def main(arguments: list[str] | None = None) -> int:
     path = parser.parse_args(arguments).folder / "breast_cancer_683.npz"
     try:
         X, y, splits = load(path)
-    except (OSError, EOFError, KeyError, ValueError) as error:
+        if set(y) != {0, 1}:
+            raise ValueError("y must hold the labels 0 and 1")
+    except ValueError as error:
         parser.error(f"cannot read {path}: {error}. See docs/accuracy.md for the format.")
     print("| Family | Test log loss | Published | Difference | Steps | Converged | Verdict |")
     print("| --- " * 7 + "|")

@@ -1,4 +1,8 @@
-"""The script for the UCI table, on synthetic data."""
+"""The scripts for the UCI tables, on synthetic data."""
+
+import importlib
+import io
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -72,3 +76,54 @@ def test_the_command_prints_a_row_for_each_method(data, tmp_path, capsys):
     with pytest.raises(SystemExit):
         uci.main([str(tmp_path)])
     assert "energy.npz" in capsys.readouterr().err
+
+
+@pytest.fixture
+def script(monkeypatch):
+    """Import a script as Python runs it, with its own folder on the path."""
+    monkeypatch.syspath_prepend(Path(uci.__file__).parent)
+    return importlib.import_module
+
+
+def archive(**changes):
+    rng, file = np.random.default_rng(0), io.BytesIO()
+    arrays = {"X": rng.normal(size=(40, 2)), "y": np.arange(40) % 2, "test_rows": [[0, 1], [2, 3]]}
+    np.savez(file, **arrays | changes)
+    return file.getvalue()
+
+
+def one_array():
+    np.save(file := io.BytesIO(), np.ones(3))
+    return file.getvalue()
+
+
+UNUSABLE = {
+    "empty": b"",
+    "truncated": archive()[:200],
+    "one array": one_array(),
+    "text": archive(X=np.full((40, 2), "a")),
+    "not finite": archive(X=np.full((40, 2), np.nan)),
+    "rows out of range": archive(test_rows=[[0], [40]]),
+    "no test rows": archive(test_rows=np.zeros((2, 0), int)),
+    "no training rows": archive(test_rows=[range(40)] * 2),
+}
+
+
+@pytest.mark.parametrize("name, file", [("uci", "yacht"), ("uci_logistic", "breast_cancer_683")])
+@pytest.mark.parametrize("fault", UNUSABLE)
+def test_an_unusable_file_is_named_before_any_work(script, name, file, fault, tmp_path, capsys):
+    (tmp_path / f"{file}.npz").write_bytes(UNUSABLE[fault])
+    with pytest.raises(SystemExit, match="2"):
+        script(name).main([str(tmp_path)])
+    printed = capsys.readouterr()
+    assert f"{file}.npz" in printed.err and not printed.out
+
+
+def test_the_logistic_script_fails_just_when_a_loss_misses(script, tmp_path, capsys, monkeypatch):
+    # With blank columns and balanced labels, every prediction is a coin's.
+    (tmp_path / "breast_cancer_683.npz").write_bytes(archive(X=np.zeros((40, 2))))
+    logistic = script("uci_logistic")
+    for diagonal, status in ((np.log(2), 0), (np.log(2) + 3e-4, 1)):
+        monkeypatch.setattr(logistic, "PUBLISHED", {"diagonal": diagonal, "full": np.log(2)})
+        assert logistic.main([str(tmp_path)]) == status
+        assert capsys.readouterr().out.count("missed") == status
