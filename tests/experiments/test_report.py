@@ -12,6 +12,9 @@ from blr_ref._experiments.report import landscapes, sag, smoothing
 from blr_ref.datasets import breast_cancer
 from tests.oracles import loops_samples
 
+# Whoever makes a figure cannot act on advice about its settings.
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
 
 def printed_loss(theta):
     dip = 0.65 * np.exp(-30 * (theta - 0.5) ** 2)

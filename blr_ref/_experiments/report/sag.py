@@ -4,7 +4,9 @@ The first panel has the report's settings, whose steps are too short to show how
 differ at the end. The second standardises the features and runs on until they do.
 """
 
+import warnings
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -16,9 +18,10 @@ from blr_ref._experiments.making import Run
 from blr_ref._experiments.results import Numbers
 from blr_ref._experiments.summaries import stack
 from blr_ref._types import Array
+from blr_ref.algorithms import gradient_descent, sag, sgd
 from blr_ref.datasets import breast_cancer
 
-_METHODS = ("GD", "SGD", "SAG")
+_METHODS: dict[str, Any] = {"GD": gradient_descent, "SGD": sgd, "SAG": sag}
 _VARIANTS = {"at_mean": 0, "sampled": 1}  # The number of draws θ ~ q in each step.
 _REPORT_RHO = 0.001
 _ROUNDING = 1e-12  # Below this, ℓ − ℓ* is rounding error.
@@ -106,7 +109,7 @@ def compute(run: Run) -> Numbers:
 
 def trace(task: Task) -> Numbers:
     """Run one algorithm once, and return the loss at its mean along the way."""
-    problem, algorithms = task.problem, blr.algorithms
+    problem = task.problem
     risk = problem.risk()
     start = np.full(risk.model.n_params, problem.start)
     options: Numbers = {
@@ -117,11 +120,12 @@ def trace(task: Task) -> Numbers:
         "rng": task.seed,
         "records": 125,
     }
-    if task.method == "GD":
-        result = algorithms.gradient_descent(risk, start, **options)
-    else:
-        algorithm = {"SGD": algorithms.sgd, "SAG": algorithms.sag}[task.method]
-        result = algorithm(risk, start, batch_size=problem.batch_size, **options)
+    if task.method != "GD":
+        options["batch_size"] = problem.batch_size
+    with warnings.catch_warnings():
+        if not problem.standardize:  # That raw columns stall a run is the first panel's point.
+            warnings.filterwarnings("ignore", "the run has not converged")
+        result = _METHODS[task.method](risk, start, **options)
     return {"steps": result.history.steps, "losses": result.history.losses}
 
 
@@ -144,7 +148,7 @@ def minimum(risk: blr.Risk, start: Array) -> float:
 
 
 def _statistics(data: Numbers) -> Numbers:
-    report, sag = data["report"], data["at_mean"]["SAG"]
+    report, linear = data["report"], data["at_mean"]["SAG"]
     statistics: Numbers = {
         "report_first_loss": report["GD"]["losses"][0],
         "report_final_loss": {method: report[method]["losses"][-1] for method in _METHODS},
@@ -159,8 +163,8 @@ def _statistics(data: Numbers) -> Numbers:
         for method, curve in data["at_mean"].items()
     }
     # A linear rate is a straight line on the log axis, once the first plunge is over.
-    straight = (sag["median"] > 100 * _ROUNDING) & (sag["passes"] >= 10)
-    passes, decades = sag["passes"][straight], np.log10(sag["median"][straight])
+    straight = (linear["median"] > 100 * _ROUNDING) & (linear["passes"] >= 10)
+    passes, decades = linear["passes"][straight], np.log10(linear["median"][straight])
     statistics["sag_passes_per_decade"] = -1 / np.polyfit(passes, decades, 1)[0]
     statistics["sag_line_r_squared"] = np.corrcoef(passes, decades)[0, 1] ** 2
     return statistics
