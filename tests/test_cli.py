@@ -2,12 +2,15 @@ import json
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 import blr_ref
 from blr_ref._cli import main
-from blr_ref._experiments import registry, style
+from blr_ref._experiments import registry, style, sweeping
+from blr_ref._experiments.making import Run
 from tests.experiments import toy
 
 REAL_FIGURES = registry.FIGURES
@@ -73,6 +76,24 @@ def test_the_seed_decides_the_numbers(figures, tmp_path):
     assert numbers("1") == numbers("1") != numbers("2")
 
 
+def test_the_data_keep_six_significant_digits(figures, tmp_path):
+    figures()
+    saved = json.loads((tmp_path / "toy.json").read_text())["data"]["y"]
+    np.testing.assert_allclose(saved, toy.compute(Run())["data"]["y"], rtol=5e-6)
+
+
+def test_jobs_reach_the_sweep(figures, monkeypatch):
+    asked = []
+    monkeypatch.setattr(sweeping, "_processes", lambda n: asked.append(n) or ThreadPoolExecutor(n))
+    assert figures("--jobs", "2") == 0 and asked == [2]
+
+
+def test_the_same_command_resumes_from_its_checkpoints(figures, monkeypatch):
+    figures()
+    monkeypatch.setattr(sweeping, "_run", lambda *task: pytest.fail("a task ran again"))
+    assert figures() == 0
+
+
 def test_replot_gives_the_same_files_without_computing(figures, tmp_path, no_work):
     figures()
     before = files(tmp_path)
@@ -123,6 +144,13 @@ def test_an_unknown_name_fails_before_any_work(figures, no_work, capsys):
     no_work()
     assert figures("toy", "moer") == 1
     assert "Did you mean 'more'?" in capsys.readouterr().err
+
+
+def test_a_blocked_file_fails_before_work_on_any_figure(figures, tmp_path, no_work, capsys):
+    no_work()
+    (tmp_path / "more.pdf").mkdir()
+    assert figures("all") == 1
+    assert "more.pdf is a folder" in capsys.readouterr().err
 
 
 def test_an_unwritable_folder_fails_before_any_work(figures, tmp_path, no_work, capsys):

@@ -43,6 +43,23 @@ def test_scores_are_in_the_units_of_the_target(data):
     assert b == pytest.approx((8 * a.rmse, a.log_likelihood - np.log(8)))
 
 
+def test_held_out_rows_do_not_reach_the_fit(data, monkeypatch):
+    X, y = data
+    monkeypatch.setattr(uci, "score", lambda predictions, y, variance: (predictions, variance))
+    predictions, variance = uci.fit_and_score(X, y, TEST_ROWS, protocol(), uci.FIRST)
+    assert variance == pytest.approx(np.delete(y, TEST_ROWS).var() / np.exp(uci.FIRST.noise))
+    X[TEST_ROWS[0]], y[TEST_ROWS] = 50.0, -1000.0
+    spoiled, _ = uci.fit_and_score(X, y, TEST_ROWS, protocol(), uci.FIRST)
+    np.testing.assert_allclose(spoiled[:, 1:], predictions[:, 1:])
+
+
+def test_the_table_gives_means_and_standard_errors_over_splits(monkeypatch):
+    scores = iter([uci.Score(1.0, -2.0), uci.Score(2.0, -5.0)])
+    monkeypatch.setattr(uci, "evaluate", lambda *arguments: (uci.FIRST, next(scores)))
+    *_, row = uci.table({"yacht": (None, None, [[0], [1]])}, ["IVON"], trials=1, folds=1)
+    assert row == "| yacht | IVON | 1.50 ± 0.50 | 1.30 ± 0.09 | worse | −3.50 ± 1.50 |"
+
+
 def test_the_log_likelihood_is_that_of_a_mixture():
     predictions, y = np.array([[0.0, 1.0], [2.0, 5.0]]), np.array([1.0, 0.0])
     expected = np.log(stats.norm.pdf(y, predictions, 2).mean(axis=0)).mean()

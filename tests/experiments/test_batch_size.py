@@ -34,7 +34,31 @@ def test_without_noise_equal_times_give_equal_networks():
         return batch_size.train(replace(task, **changes))["test_cross_entropy"]
 
     assert loss(rate=0.05, momentum=0.5) == pytest.approx(loss(), 0.01)
+    assert loss(weight_noise=1e-6) == pytest.approx(loss(), 1e-3)
     assert loss(time=20.0) != pytest.approx(loss(), 0.01)
+
+
+def test_memorised_labels_do_not_help_on_the_test_images(monkeypatch):
+    rng, n = np.random.default_rng(0), 30
+    X, y = rng.normal(size=(2 * n, 50)), rng.integers(10, size=2 * n)
+    monkeypatch.setattr(batch_size, "_digits", lambda: (X, y))
+    monkeypatch.setattr(batch_size, "N_TEST", n)
+    scores = batch_size.train(batch_size.Task(time=50.0, width=20, n_examples=n, batch=n))
+    assert scores["train_accuracy"] == 100
+    assert scores["test_accuracy"] < 10 + 4 * 100 * np.sqrt(0.1 * 0.9 / n)
+
+
+def planted(task):
+    """Points for a small batch, unless there is decay; for decay; and for weight noise."""
+    small = 0 if task.batch == task.n_examples else 1 if task.decay else 4
+    return {"test_accuracy": 80.0 + small + 7 * bool(task.decay) + 2 * bool(task.weight_noise)}
+
+
+def test_planted_gains_are_recovered(monkeypatch):
+    monkeypatch.setattr(batch_size, "train", planted)
+    gains = batch_size.compute(Run(quick=True))["statistics"]["gains"]
+    expected = {"small": 4, "weight_noise": 2, "small_decay": 1, "narrowing": 3}
+    assert gains == {name: [gain] * 3 for name, gain in expected.items()}
 
 
 def test_the_preview_draws_and_too_much_noise_ruins_training():

@@ -3,7 +3,7 @@ import multiprocessing
 import os
 import re
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -50,6 +50,16 @@ def test_a_failed_task_stops_the_other_workers(task, error):
     with pytest.raises(error):
         sweep(toy.fail_or_hang, ["hang", task, task], jobs=2)
     assert not multiprocessing.active_children()
+
+
+def test_a_failed_task_leaves_no_work_queued_on_a_borrowed_executor():
+    failed, queued = Future(), Future()
+    failed.set_exception(ZeroDivisionError())
+    executor, futures = Executor(), iter([failed, queued])
+    executor.submit = lambda *task: next(futures)
+    with pytest.raises(ZeroDivisionError):
+        sweep(toy.normals, [1, 2], executor=executor)
+    assert queued.cancelled()
 
 
 def test_only_new_settings_are_computed(squares):

@@ -5,7 +5,10 @@ import subprocess
 import sys
 import time
 
+import numpy as np
 import pytest
+
+import blr_ref as blr
 
 # It would take hours. A process started in the background inherits a deaf ear, hence the handler.
 LONG_RUN = """
@@ -32,3 +35,22 @@ def test_a_long_compiled_run_ends_with_keyboard_interrupt():
             child.kill()
     assert traceback.splitlines()[-1] == "KeyboardInterrupt"
     assert "in gradient_descent" in traceback
+
+
+@pytest.mark.parametrize("seconds_a_step", [1e-3, 0.5])
+def test_the_loop_returns_to_python_within_a_second(seconds_a_step, monkeypatch):
+    """On a clock that only steps advance. The schedule is read between calls of the loop."""
+    now, returns = [0.0], []
+
+    def gradient(theta):
+        now[0] += seconds_a_step
+        return theta
+
+    def rho(t):
+        returns.append(now[0])
+        return 0.1
+
+    monkeypatch.setattr(time, "perf_counter", lambda: now[0])
+    loss = blr.Loss(lambda theta: theta @ theta / 2, gradient)
+    blr.algorithms.gradient_descent(loss, [1.0], steps=2000, rho=rho, records=1)
+    assert 0 < np.diff([*returns, now[0]]).max() < 1
