@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -48,23 +48,39 @@ class Run:
             progress=label if self.progress else None,
         )
 
+    def repeat(
+        self, function: Callable[[Any], Any], arms: Iterable[Any], seeds: list[int], label: str
+    ) -> dict[Any, list[Any]]:
+        """Return each arm's results, one a seed. An arm is a frozen dataclass with a `seed` field.
+
+        Equal arms run only once. Arms take turns, so that the time left is soon known.
+        """
+        distinct = list(dict.fromkeys(arms))
+        tasks = [replace(arm, seed=seed) for seed in seeds for arm in distinct]
+        done = self.sweep(function, tasks, label)
+        return {arm: done[i :: len(distinct)] for i, arm in enumerate(distinct)}
+
 
 def check(entries: Sequence[Entry], run: Run, *, replot: bool = False) -> None:
     """Fail now, before any work, if one of the figures could not be read or written."""
-    stems = [_stem(entry, run) for entry in entries]
-    for entry, stem in zip(entries, stems, strict=True):
+    for entry in entries:
+        stem = _stem(entry, run)
         if replot:
             results.read(stem.with_suffix(".json"), entry.name)
-        try:
-            make_writable_folder(stem.parent)
-        except OSError as error:
-            raise FigureError(
-                f"cannot write to the folder {stem.parent} ({error.strerror}). "
-                "Choose another with --out."
-            ) from None
+        prepare_folder(stem.parent, "--out")
         for path in map(stem.with_suffix, _SUFFIXES):
             if path.is_dir():
                 raise FigureError(f"{path} is a folder. Move it, or choose another --out.")
+
+
+def prepare_folder(folder: Path, option: str) -> None:
+    """Create the folder that an option of the command chose, or say why it cannot be written to."""
+    try:
+        make_writable_folder(folder)
+    except OSError as error:
+        raise FigureError(
+            f"cannot write to the folder {folder} ({error.strerror}). Choose another with {option}."
+        ) from None
 
 
 def make(entry: Entry, run: Run) -> Path:

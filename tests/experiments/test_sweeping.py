@@ -3,7 +3,8 @@ import multiprocessing
 import os
 import re
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -49,6 +50,16 @@ def test_a_failed_task_stops_the_other_workers(task, error):
     with pytest.raises(error):
         sweep(toy.fail_or_hang, ["hang", task, task], jobs=2)
     assert not multiprocessing.active_children()
+
+
+def test_a_failed_task_leaves_no_work_queued_on_a_borrowed_executor():
+    failed, queued = Future(), Future()
+    failed.set_exception(ZeroDivisionError())
+    executor, futures = Executor(), iter([failed, queued])
+    executor.submit = lambda *task: next(futures)
+    with pytest.raises(ZeroDivisionError):
+        sweep(toy.normals, [1, 2], executor=executor)
+    assert queued.cancelled()
 
 
 def test_only_new_settings_are_computed(squares):
@@ -108,6 +119,22 @@ def test_progress_shows_the_time_left_only_when_asked(capsys):
     assert capsys.readouterr().err == ""
     sweep(toy.normals, [1, 2], progress="seeds")
     assert re.search(r"2/2, [\d:]+ gone, [\d:]+ left", capsys.readouterr().err)
+
+
+@dataclass(frozen=True)
+class Arm:
+    name: str
+    seed: int = 0
+
+
+def name_and_seed(arm):
+    return f"{arm.name}{arm.seed}"
+
+
+def test_each_distinct_arm_runs_once_for_each_seed(capsys):
+    done = Run(progress=True).repeat(name_and_seed, map(Arm, "aba"), [7, 8, 9], "arms")
+    assert done == {Arm("a"): ["a7", "a8", "a9"], Arm("b"): ["b7", "b8", "b9"]}
+    assert "6/6" in capsys.readouterr().err
 
 
 def test_seeds_differ_between_runs_and_streams_and_extend_each_other():

@@ -8,20 +8,18 @@ lies wholly above that range. For a seed, all optimisers start from the same wei
 
 from dataclasses import dataclass
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from blr_ref import DomainError
+from blr_ref._experiments import style
 from blr_ref._experiments.interpolation._gap import Training, X, Y, network, slope_variation, train
-from blr_ref._experiments.intervals import interval
 from blr_ref._experiments.making import Run
 from blr_ref._experiments.results import Numbers
-from blr_ref._types import Array
+from blr_ref._experiments.summaries import interval, stack
 from blr_ref.barron import barron_norm, minimum_barron_norm
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 OPTIMISERS = ("GD", "SGD", "momentum", "Adam", "L-BFGS", "OGN", "weight noise", "VOGN")
 CONTROLS = {"weight noise": "momentum", "VOGN": "OGN"}  # the same algorithm, without sampling
@@ -51,7 +49,7 @@ class Task:
     scale: float
     width: int
     decay: float
-    seed: int
+    seed: int = 0
     training: Training = Training()
 
 
@@ -77,8 +75,9 @@ def summarise(runs: list[Numbers]) -> Numbers:
     summary: Numbers = {"diverged": len(runs) - len(finished), "verdict": "does not fit"}
     if not finished:
         return summary
-    summary |= {score: interval(np.asarray, _column(finished, score)) for score in SCORES}
-    if not summary["diverged"] and _column(runs, "mean_squared_error").max() < FIT:
+    scores = stack(finished)
+    summary |= {score: interval(scores[score]) for score in SCORES}
+    if not summary["diverged"] and scores["mean_squared_error"].max() < FIT:
         _, low, high = np.array(summary["variation"]) / minimum_barron_norm(X, Y) - 1
         near = max(-low, high) < TOLERANCE
         summary["verdict"] = "minimal" if near else "not minimal" if low > TOLERANCE else "unclear"
@@ -89,11 +88,7 @@ def variation_ratio(ours: list[Numbers], control: list[Numbers]) -> list[Any] | 
     """Paired by seed, since both start from the same weights."""
     pairs = zip(ours, control, strict=True)
     ratios = [a["variation"] / b["variation"] for a, b in pairs if a and b]
-    return interval(np.asarray, np.array(ratios)) if ratios else None
-
-
-def _column(runs: list[Numbers], score: str) -> Array:
-    return np.array([run[score] for run in runs])
+    return interval(ratios) if ratios else None
 
 
 def _key(scale: float, width: int, decay: float) -> str:
@@ -105,13 +100,10 @@ def compute(run: Run) -> Numbers:
     shapes = sorted({(s, p.width) for s in p.scales} | {(p.scale, m) for m in p.widths})
     cells = [(*shape, decay) for decay in (0.0, p.decay) for shape in shapes]
     seeds = run.seeds(p.seeds)
-    tasks = [
-        Task(name, *cell, seed, p.training)
-        for seed, cell, name in product(seeds, cells, OPTIMISERS)
-    ]
-    runs: Numbers = {_key(*cell): {name: [] for name in OPTIMISERS} for cell in cells}
-    for task, result in zip(tasks, run.sweep(fit, tasks, "runs"), strict=True):
-        runs[_key(task.scale, task.width, task.decay)][task.optimiser].append(result)
+    arms = [Task(name, *cell, training=p.training) for cell, name in product(cells, OPTIMISERS)]
+    runs: Numbers = {_key(*cell): {} for cell in cells}
+    for arm, results in run.repeat(fit, arms, seeds, "runs").items():
+        runs[_key(arm.scale, arm.width, arm.decay)][arm.optimiser] = results
 
     def each(function: Any) -> Numbers:
         return {key: {name: function(cell[name]) for name in cell} for key, cell in runs.items()}
@@ -138,9 +130,7 @@ def compute(run: Run) -> Numbers:
     }
 
 
-def draw(result: Numbers) -> "Figure":
-    from blr_ref._experiments import style
-
+def draw(result: Numbers) -> Figure:
     p, statistics, data = result["settings"]["protocol"], result["statistics"], result["data"]
     decayed = f"weight decay {p['decay']:g}"
     figure, axes = style.panels(
@@ -176,10 +166,8 @@ def draw(result: Numbers) -> "Figure":
         panel.axhline(statistics["minimum"], color=style.GREY, linestyle=":", label="minimum")
         panel.set(xscale="log", yscale="log", ylabel="variation of the slope")
         panel.set_xlabel("initial scale" if varied == "scales" else "width")
-        panel.set_xticks(ticks, [f"{x:g}" for x in ticks])
-        levels = [2, 5, 10, 20] if varied == "scales" else [2, 3, 4, 5]
-        panel.set_yticks(levels, map(str, levels))
-        panel.minorticks_off()
+        style.ticks(panel.xaxis, p[varied])
+        style.ticks(panel.yaxis, [2, 5, 10, 20] if varied == "scales" else [2, 3, 4, 5])
     for left, right in (axes[2:4], axes[4:6]):
         ends = (*left.get_ylim(), *right.get_ylim())
         left.set_ylim(right.set_ylim(min(ends), max(ends)))
