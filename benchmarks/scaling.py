@@ -5,6 +5,7 @@ Times are processor times on one thread, except the wait after Ctrl-C, which is 
 
 from timing import processor_time, race  # isort: skip
 
+import compileall
 import os
 import re
 import shutil
@@ -23,9 +24,12 @@ import numpy as np
 from speed import duration
 
 import blr_ref as blr
+from blr_ref._kernels.jit import compiled, formula
+from blr_ref._kernels.products import product
 
 Call, Row = Callable[[], object], tuple[str, str, str]
 ROWS, INPUTS, SAMPLES, BATCH, HIDDEN, STEPS = 569, 30, 32, 32, 50, 1000
+EMPTY_KERNEL = "import numba, scipy.linalg\nnumba.njit(cache=True)(lambda: 0)()"
 
 
 def problem(model: blr.MLP, rows: int) -> blr.Risk:
@@ -47,7 +51,7 @@ def descent(rows: int = ROWS, inputs: int = INPUTS, steps: int = STEPS) -> Call:
 
 def ivon(rows: int = ROWS, hidden: int = HIDDEN, samples: int = 1, steps: int = STEPS) -> Call:
     model = blr.MLP([13, hidden, 1])
-    options = dict(steps=steps, rho=0.01, batch_size=BATCH, n_samples=samples, rng=0, records=2)
+    options = dict(steps=steps, rho=0.001, batch_size=BATCH, n_samples=samples, rng=0, records=2)
     return partial(blr.algorithms.ivon, problem(model, rows), model.init(0), **options)
 
 
@@ -56,10 +60,14 @@ DIAGONAL, FULL = "Natural gradient, diagonal", "Natural gradient, full"
 DESCENT, IVON = "Full-batch GD", "IVON, 13-50-1"
 
 
-def seconds(call: Call) -> float:
-    """The time of one call, from rounds long enough to measure."""
-    repeats = 1 + int(0.02 / max(race({"": call}, rounds=1)[""], 1e-5))
-    return race({"": lambda: [call() for _ in range(repeats)]}, rounds=2)[""] / repeats
+def seconds(*calls: Call) -> list[float]:
+    """The time of one of each call, taken in turns, from rounds long enough to measure."""
+    repeats = [1 + int(0.01 / max(race({"": call}, rounds=1)[""], 1e-5)) for call in calls]
+    rivals = {
+        str(i): lambda call=call, n=n: [call() for _ in range(n)]
+        for i, (call, n) in enumerate(zip(calls, repeats, strict=True))
+    }
+    return [total / n for total, n in zip(race(rivals, rounds=7).values(), repeats, strict=True)]
 
 
 def growth() -> Iterator[Row]:
@@ -71,11 +79,13 @@ def growth() -> Iterator[Row]:
         (DESCENT, descent, STEPS, [(rows, 10), (inputs, 10)]),
         (IVON, ivon, STEPS, [(rows, 1), (dict(hidden=10 * HIDDEN), 10), (dict(samples=10), 10)]),
     ):
-        usual = seconds(make()) / steps
         for what, (size, needed) in zip(("rows", "parameters", "samples"), cases, strict=False):
-            large = seconds(make(**size)) / steps
+            usual, large = np.divide(seconds(make(), make(**size)), steps)
             result = f"{duration(usual)} → {duration(large)}: {large / usual:.1f}×"
             yield name, f"a step, 10× the {what} (arithmetic: up to {needed}×)", result
+    usual, large = np.divide(seconds(*(descent(k * ROWS, steps=60) for k in (100, 1000))), 60)
+    result = f"{duration(usual)} → {duration(large)}: {large / usual:.1f}×"
+    yield DESCENT, "a step, from 100× to 1,000× the rows, both beyond the cache", result
 
 
 def peak(call: Call) -> str:
@@ -97,30 +107,35 @@ def memory() -> Iterator[Row]:
         yield name, f"peak memory at {' / '.join(f'{n:,}' for n in sizes)} {what}", f"{peaks} MB"
 
 
-def product(m: int, k: int, n: int) -> float:
-    """The time of an (m × k)(k × n) product in BLAS, stacked if small to hide Python's share."""
-    stack = 32 if m * k * n < 10**5 else 1
-    a, b = np.broadcast_to(np.ones((m, k)), (stack, m, k)), np.ones((k, n))
-    return seconds(partial(np.matmul, a, b, out=np.empty((stack, m, n)))) / stack
+def products(shapes: list[tuple[int, int, int]]) -> Call:
+    """A kernel of nothing but (m × k)(k × n) products in BLAS, STEPS times over."""
+    operands = [(np.ones((m, k)), np.ones((k, n)), np.empty((m, n))) for m, k, n in shapes]
+    return lambda: [compiled(repeat_product)(*arrays) for arrays in operands]
+
+
+@formula
+def repeat_product(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
+    for _ in range(STEPS):
+        product(a, b, out)
 
 
 def bounds() -> Iterator[Row]:
-    """The time that the products or the exponentials alone take in NumPy, over our whole step."""
-    x = np.linspace(-5, 5, 8192)
-    exp, d = seconds(partial(np.exp, x, out=np.empty_like(x))) / x.size, INPUTS + 1
-    margins, pull = (SAMPLES, d, ROWS), (1, ROWS, d)
-    network = [(BATCH, 1, HIDDEN)]  # the error, sent back through the last layer
+    """The time that BLAS's products or NumPy's exponentials alone take, over our whole step."""
+    x, d = np.linspace(-5, 5, 8192), INPUTS + 1
+    exp = partial(np.exp, x, out=np.empty_like(x))
+    margins, pull = (SAMPLES, d, ROWS), (d, ROWS, 1)
+    network = [(HIDDEN, 1, BATCH)]  # the error, sent back through the last layer
     for n, m in pairwise([13, HIDDEN, 1]):
-        network += [(BATCH, n + 1, m), (n + 1, BATCH, m)]
+        network += [(m, n + 1, BATCH), (n + 1, BATCH, m)]
     for name, call, steps, shapes, exponentials in (
         (DIAGONAL, diagonal(), 1, [margins, pull, pull], SAMPLES * ROWS),
         (FULL, full(), 1, [margins, pull, (d, ROWS, d)], SAMPLES * ROWS),
-        (DESCENT, descent(), STEPS, [(ROWS, d, 1), pull], ROWS),
+        (DESCENT, descent(), STEPS, [(1, d, ROWS), pull], ROWS),
         (IVON, ivon(), STEPS, network, BATCH * (HIDDEN + 1)),
     ):
-        step = seconds(call) / steps
-        parts = sum(product(*shape) for shape in shapes) / step, exponentials * exp / step
-        result = f"{parts[0]:.0%} / {parts[1]:.0%} / {sum(parts):.0%} of {duration(step)}"
+        step, *parts = np.divide(seconds(call, products(shapes), exp), (steps, STEPS, x.size))
+        shares = parts[0] / step, exponentials * parts[1] / step
+        result = f"{shares[0]:.0%} / {shares[1]:.0%} / {sum(shares):.0%} of {duration(step)}"
         yield name, "fraction of the bound set by products / `exp` / both", result
 
 
@@ -128,16 +143,23 @@ def start_up() -> Iterator[Row]:
     readme = (Path(__file__).parents[1] / "README.md").read_text("utf-8")
     example = re.findall(r"(?s)```python\n(.*?)```", readme)[0]
 
-    def run(folder: Path, **variables: str) -> str:
-        began, command = processor_time(), [sys.executable, "-c", example]
+    compileall.compile_dir(Path(blr.__file__).parent, quiet=1)  # as an installation does
+
+    def run(folder: Path, *arguments: str, **variables: str) -> float:
+        began, command = processor_time(), [sys.executable, *(arguments or ("-c", example))]
         environment = os.environ | variables
         subprocess.run(command, cwd=folder, env=environment, check=True, stdout=subprocess.DEVNULL)
-        return duration(processor_time() - began)
+        return processor_time() - began
 
     with tempfile.TemporaryDirectory() as name:
         folder, example_name = Path(name), "The README's first example"
+        caches = [str(folder / f"cache{i}") for i in range(3)]
         for case in "first run, compiling", "second run, from the cache":
-            yield example_name, case, run(Path.cwd(), NUMBA_CACHE_DIR=str(folder / "cache"))
+            least = min(run(Path.cwd(), NUMBA_CACHE_DIR=cache) for cache in caches)
+            yield example_name, case, duration(least)
+        (folder / "empty.py").write_text(EMPTY_KERNEL, "utf-8")
+        least = min(run(folder, "empty.py") for _ in range(4))
+        yield "SciPy and an empty Numba function", case, duration(least)
         # A file where each cache folder would go stops even a superuser, as permissions do not.
         skip = shutil.ignore_patterns("__pycache__")
         package = shutil.copytree(Path(blr.__file__).parent, folder / "blr_ref", ignore=skip)
@@ -145,7 +167,8 @@ def start_up() -> Iterator[Row]:
             module.with_name("__pycache__").touch()
         nowhere = str(package / "__pycache__" / "cache")
         homes = dict.fromkeys(("NUMBA_CACHE_DIR", "XDG_CACHE_HOME", "HOME"), nowhere)
-        yield example_name, "no writable cache", run(folder, **homes)
+        least = min(run(folder, **homes) for _ in range(3))
+        yield example_name, "no writable cache", duration(least)
         assert not list(package.rglob("*.nbi")), "Numba found somewhere to write"
 
 

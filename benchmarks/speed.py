@@ -47,7 +47,7 @@ def main() -> None:
     for module in options.words or MODULES:
         for entry in import_module(f"workloads.{module}").RACES:
             rivals = dict(zip(("ours", "peer"), entry.prepare(), strict=True))
-            times = race(rivals, rounds=1 if "process start" in entry.name else 3)
+            times = race(rivals, rounds=2 if "process start" in entry.name else 7)
             ours, theirs = times["ours"] / entry.units[0], times["peer"] / entry.units[1]
             ratio = theirs / ours
             cells = [entry.name, entry.peer, f"{duration(ours)} a {entry.unit}", duration(theirs)]

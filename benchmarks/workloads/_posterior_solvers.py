@@ -1,7 +1,8 @@
 """Three ways to a full Gaussian for logistic regression with the prior N(0, I).
 
 Each imports only its own library, so that a fresh process pays for nothing else. Each returns a
-function that solves the problem and gives the mean and covariance, the intercept last.
+function that solves the problem and gives the mean and covariance, the intercept last. A peer's
+defaults are the quickest of those tried (31 for BlackJAX, 17 for NumPyro) to end within 0.01 nat.
 """
 
 import warnings
@@ -39,7 +40,7 @@ def ours(steps: int | None = None) -> Callable[[], Answer]:
     return solve
 
 
-def by_blackjax(steps: int = 1500, samples: int = 4, rate: float = 0.03) -> Callable[[], Answer]:
+def by_blackjax(steps: int = 1500, samples: int = 8, rate: float = 0.01) -> Callable[[], Answer]:
     import blackjax
     import jax
     from blackjax.vi.fullrank_vi import _unflatten_cholesky
@@ -64,7 +65,7 @@ def by_blackjax(steps: int = 1500, samples: int = 4, rate: float = 0.03) -> Call
     return lambda: jax.device_get(run(jax.random.key(0)))
 
 
-def by_numpyro(steps: int = 2000, samples: int = 16, rate: float = 0.03) -> Callable[[], Answer]:
+def by_numpyro(steps: int = 3000, samples: int = 32, rate: float = 0.005) -> Callable[[], Answer]:
     import jax
     import numpyro
     from numpyro import distributions, infer

@@ -61,8 +61,8 @@ def check(agent, peer):
     np.testing.assert_array_equal(np.flatnonzero(peer(start, draws)) + 1, ends)
 
 
-def against_scan(agent, steps, **variant):
-    play, rng = partial(dqn_jax.play, agent, **variant), np.random.default_rng(0)
+def against_scan(agent, steps):
+    play, rng = partial(dqn_jax.play, agent), np.random.default_rng(0)
     check(agent, play)
 
     def peer():

@@ -48,8 +48,8 @@ def gradient(theta, f, batch, y):
     return jnp.concatenate([g, g[PLAIN:] * epsilon])
 
 
-@partial(jax.jit, static_argnames=("agent", "unroll", "vmap"))
-def play(agent, start, draws, unroll=1, vmap=False):
+@partial(jax.jit, static_argnames="agent")
+def play(agent, start, draws):
     """Take a step and learn for each of `draws`, and return whether each ended an episode."""
     n, prior, floor = (90.0, 1.0, 1.0) if agent == "vadam" else (1.0, 0.0, 1e-8)
 
@@ -66,7 +66,7 @@ def play(agent, start, draws, unroll=1, vmap=False):
             batch, k = buffer[(uniforms * (t + 1)).astype(int)], t + 2.0 - BATCH
             y = 1 + 0.95 * batch[:, 9] * forward(layers, batch[:, 4:8])[-1].max(1)
             at = partial(gradient, batch=batch, y=y)
-            g = n * (jax.vmap(at)(points, f) if vmap else jnp.stack(list(map(at, points, f))))
+            g = n * (jax.vmap(at)(points, f) if len(f) > 1 else at(points[0], f[0])[None])
             u = 0.9 * u + 0.1 * (g.mean(0) + prior * theta)
             v = 0.999 * v + 0.001 * (g * g).mean(0)
             theta -= 0.01 / (1 - 0.9**k) * u / (jnp.sqrt(v / (1 - 0.999**k)) + floor)
@@ -79,5 +79,5 @@ def play(agent, start, draws, unroll=1, vmap=False):
     carry = start, zeros, zeros, jnp.zeros((steps, 10)), jnp.zeros(4), 0
     carry, early = jax.lax.scan(partial(step, learn=False), carry, [x[: BATCH - 1] for x in draws])
     rest = [x[BATCH - 1 :] for x in draws]
-    late = jax.lax.scan(partial(step, learn=True), carry, rest, unroll=unroll)[1]
+    late = jax.lax.scan(partial(step, learn=True), carry, rest)[1]
     return jnp.concatenate([early, late])

@@ -68,12 +68,12 @@ def gradient(theta, X, y):
     return jnp.concatenate([(X.T @ D).ravel(), r @ H, r.sum(keepdims=True)])
 
 
-@partial(jax.jit, static_argnames=("unroll", "vmap"))
-def scan(X, y, start, beta2, rows, noise, *, unroll, vmap):
+@jax.jit
+def scan(X, y, start, beta2, rows, noise):
     def step(state, draws):
         (m, s, u), (t, rows, epsilon) = state, draws
         offsets, at = epsilon * jax.lax.rsqrt(s), partial(gradient, X=X[rows], y=y[rows])
-        g = jax.vmap(at)(m + offsets) if vmap else jnp.stack([at(m + o) for o in offsets])
+        g = jax.vmap(at)(m + offsets) if len(offsets) > 1 else at(m + offsets[0])[None]
         u = BETA1 * u + (1 - BETA1) * g.mean(0)
         change = (1 - beta2) * (s * (offsets * g).mean(0) + PRIOR - s)
         s = s + change + change**2 / (2 * s)
@@ -81,13 +81,13 @@ def scan(X, y, start, beta2, rows, noise, *, unroll, vmap):
 
     state = start, jnp.full_like(start, N + PRIOR), jnp.zeros_like(start)
     draws = jnp.arange(1.0, len(rows) + 1), rows, noise
-    return jax.lax.scan(step, state, draws, unroll=unroll)[0][:2]
+    return jax.lax.scan(step, state, draws)[0][:2]
 
 
-def against_scan(n, m, samples, steps, unroll=1, vmap=False):
+def against_scan(n, m, samples, steps):
     risk, X, y, start = problem(n, m)
     data = map(jnp.asarray, (np.column_stack([X, np.ones(N)]), y, start))
-    run, rng = partial(scan, *data, unroll=unroll, vmap=vmap), np.random.default_rng(0)
+    run, rng = partial(scan, *data), np.random.default_rng(0)
     check(run, risk, start, samples)
 
     def peer():  # NumPy draws normals faster than jax.random does.

@@ -2,10 +2,10 @@
 
 The gain comes from the algorithm, not from Numba: natural-gradient steps on exact expectations,
 against thousands of Adam's steps on sampled ones. An answer's distance is KL(q ‖ the optimal
-Gaussian). A peer that stops short of the goal has its distance in its label, and its ratio then
-understates ours.
+Gaussian).
 """
 
+import compileall
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
@@ -18,7 +18,7 @@ from scipy.special import expit
 from . import Race, Rival
 from ._posterior_solvers import Answer, by_blackjax, by_numpyro, ours, signed_rows
 
-GOAL, SAME_PROBLEM = 0.01, 0.2  # nats
+GOAL = 0.01  # nats
 
 
 @cache
@@ -50,24 +50,23 @@ def distance(mean: np.ndarray, covariance: np.ndarray) -> float:
 def in_a_new_process(solver: Callable) -> Rival:
     code = f"from {solver.__module__} import {solver.__name__} as solver; solver()()"
     folder = Path(__file__).parents[1]
+    compileall.compile_dir(folder.parent / "blr_ref", quiet=1)  # as pip has done for the peers
     return partial(subprocess.run, [sys.executable, "-c", code], cwd=folder, check=True)
 
 
 def races(name: str, solver: Callable) -> Iterator[Race]:
     fit, peer = ours(), solver()
-    nats = distance(*peer())  # Measured here, because the label needs it.
-    label = name if nats <= GOAL else f"{name}, stopped {nats:.2g} nat away"
 
     def prepare(*rivals: Rival) -> tuple[Rival, ...]:
-        assert distance(*fit()) < GOAL, "fit missed the optimal Gaussian"
-        assert nats < SAME_PROBLEM, f"{label}: too far to count as the same answer"
+        for who, solve in ("fit", fit), (name, peer):
+            assert distance(*solve()) < GOAL, f"{who} missed the optimal Gaussian"
         return rivals
 
     steps = next(steps for steps in range(1, 100) if distance(*ours(steps)()) < GOAL)
-    yield Race(f"`fit` to 0.01 nat ({steps} steps)", label, 20, partial(prepare, ours(steps), peer))
-    yield Race("`fit` to convergence", label, 20, partial(prepare, fit, peer))
+    yield Race(f"`fit` to 0.01 nat ({steps} steps)", name, 20, partial(prepare, ours(steps), peer))
+    yield Race("`fit` to convergence", name, 1, partial(prepare, fit, peer))
     cold = in_a_new_process(ours), in_a_new_process(solver)
-    yield Race("`fit`, from process start", label, 10, partial(prepare, *cold))
+    yield Race("`fit`, from process start", name, 10, partial(prepare, *cold))
 
 
 RACES = [*races("BlackJAX", by_blackjax), *races("NumPyro", by_numpyro)]

@@ -16,7 +16,7 @@ import blr_ref as blr
 from workloads import Race
 
 BATCH, RATE, STD, EPOCHS = 10, 1e-4, 0.01, 500
-STEPS = {"gradient_descent": 15_000, "sgd": 30_000, "sag": 30_000}
+STEPS = {"gradient_descent": 15_000, "sgd": 60_000, "sag": 60_000}
 
 raw, labels = blr.datasets.breast_cancer()
 features = (raw - raw.mean(axis=0)) / raw.std(axis=0)
@@ -83,7 +83,8 @@ def scan(name, Z, noise, batches):
     if name != "sag":
         return jax.lax.scan(descend, np.ones(D), (noise, batches))[0]
     start = np.ones(D), np.zeros(N), np.zeros(batches.shape[1]), np.zeros(D)
-    return jax.lax.scan(average, start, (noise, batches, jax.numpy.roll(batches, -1, 0)))[0][0]
+    following = jax.numpy.roll(batches, -1, 0)
+    return jax.lax.scan(average, start, (noise, batches, following), unroll=4)[0][0]
 
 
 def by_scan(name, steps, batch, noisy):

@@ -83,7 +83,8 @@ class DensePrecision:
         return x @ self.root
 
     def color(self, noise: Array) -> Array:
-        return blas.dtrsm(1.0, self.root, noise.T, lower=True, trans_a=True).T
+        rows = blas.dtrsm(1.0, self.root, np.atleast_2d(noise), side=1, lower=True)
+        return np.ascontiguousarray(rows).reshape(noise.shape)
 
     def log_det(self) -> float:
         return 2 * float(np.log(np.diag(self.root)).sum())

@@ -23,7 +23,7 @@ from ._problem import Problem, Solution
 
 _TOLERANCE = 1e-7  # on the length of a whole step, in standard deviations
 _ROUNDING = 1e-4  # the same, when rounding errors allow no further step
-_NEAR = 0.3  # the same, within which q counts as near its optimum
+_NEAR = 1.0  # the same, within which q counts as near its optimum
 _OPENING, _MEMORY, _STEPS = 8, 6, 500  # steps
 
 
