@@ -36,8 +36,12 @@ HEAD = """\
 
 Every public name, with a link to its source. `help(name)` gives its full description.
 A class's methods and properties follow it; inherited ones are listed under the public base class.
+A class shown without a signature is not for you to construct.
 `python -m tests.api_reference` writes this page, and a test fails when it is stale.
 """
+
+
+RETURNED = {"Posterior", "History", "Result"}  # Their constructors are not public.
 
 
 def public(module):
@@ -93,7 +97,7 @@ def row(name, value, exported):
         raise ValueError(f"{name} is public, but has no docstring.")
     file = Path(inspect.getfile(import_module(value.__module__)))
     path = "/".join(file.parts[-(value.__module__.count(".") + 1 + (file.stem == "__init__")) :])
-    arguments, text = signature(value), purpose(value)
+    arguments, text = "" if name in RETURNED else signature(value), purpose(value)
     if inspect.isclass(value):
         bases = [base.__name__ for base in value.__mro__[1:] if base in exported]
         text += f" Extends `{bases[0]}`." if bases else ""

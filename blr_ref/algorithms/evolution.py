@@ -15,8 +15,7 @@ from .. import _checks
 from .._types import Array, Schedule, Seed
 from ..expectations import _check_expectation, _Expectation, delta, monte_carlo
 from ..families._gaussian import GaussianFamily
-from ..families.diagonal import DiagonalGaussian
-from ..families.full import Gaussian
+from ..families._named import FAMILIES
 from ..learning import _check_rule, _warn_if_worse
 from ..losses import Loss, _check_loss, _finite
 from ..rule import positive_step
@@ -24,15 +23,13 @@ from ._driver import starting_mean
 from ._repeat import repeat
 from .result import Result
 
-_FAMILIES = {"full": Gaussian, "diagonal": DiagonalGaussian}
-
 
 def score_function_gradient(q: GaussianFamily, loss: Loss, *, expectation: _Expectation) -> Array:
     """Estimate ∇_μ E_q[ℓ] without bias, as `natural_gradient` does, but from values of ℓ.
 
     Examples
     --------
-    >>> from blr_ref import gauss_hermite
+    >>> from blr_ref import Gaussian, gauss_hermite
     >>> q, bowl = Gaussian([1.0], precision=5.0), Loss(lambda t: (t - 3) ** 2)
     >>> score_function_gradient(q, bowl, expectation=gauss_hermite(3)).round(10)
     array([-6.,  1.])
@@ -96,7 +93,7 @@ def natural_evolution_strategies(
     >>> natural_evolution_strategies(corner, [0, 0], steps=300, rho=0.5, rng=0).q.mean.round(1)
     array([ 1., -2.])
     """
-    gaussian = _FAMILIES[_checks.choice("family", family, _FAMILIES)]
+    gaussian = FAMILIES[_checks.choice("family", family, FAMILIES)]
     q = gaussian(starting_mean(loss, start), precision=precision)
     temperature = _checks.non_negative("temperature", temperature)
     _check_rule(rule)

@@ -15,8 +15,7 @@ import numpy as np
 from .._checks import DomainError
 from .._types import Array
 from ..families._gaussian import GaussianFamily
-from ..families.diagonal import DiagonalGaussian
-from ..families.full import Gaussian
+from ..families._named import FAMILIES
 from ..rule import step
 from ._objective import Objective, Point, whitened
 from ._problem import Problem, Solution
@@ -77,8 +76,8 @@ def _start(problem: Problem, objective: Objective, prior: Array, noise: float) -
     if problem.likelihood == "poisson":
         rate = (problem.weights @ problem.y + 0.5) / objective.total
         mean[-1], bend = np.log(rate), rate + 1
-    family, ndim = (Gaussian, 2) if problem.family == "full" else (DiagonalGaussian, 1)
-    precision = objective.curvature(bend * objective.w, prior, ndim)
+    family = FAMILIES[problem.family]
+    precision = objective.curvature(bend * objective.w, prior, family._curvature_ndim)
     for narrowing in 100.0 ** np.arange(10):
         if point := objective.at(family(mean, precision=narrowing * precision), prior, noise):
             return point

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from .. import _checks
 from .._types import Array, Seed
 from .._warnings import warn
+from ..families._named import FAMILIES
 from ..models.linear import Linear
 from ..models.mlp import MLP
 from . import _exact, _sampled
@@ -65,7 +66,7 @@ def fit(
     >>> posterior.converged, posterior.predict([1, 3.5, 6]).round(1)
     (True, array([0.2, 0.5, 0.8]))
     """
-    _checks.choice("family", family, ("full", "diagonal"))
+    _checks.choice("family", family, FAMILIES)
     steps = None if steps is None else _checks.count("steps", steps)
     encoding, X, y, weights = prepare(X, y, sample_weight, likelihood, standardize)
     outputs = len(np.asarray(encoding.classes)) if likelihood == "softmax" else 1

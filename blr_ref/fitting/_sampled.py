@@ -18,6 +18,7 @@ import numpy as np
 from .._checks import DomainError
 from .._types import Array
 from ..families._gaussian import LOG_2PI, GaussianFamily
+from ..families._named import FAMILIES
 from ..families.diagonal import DiagonalGaussian
 from ..families.full import Gaussian
 from ..gradients import natural_gradient
@@ -211,7 +212,7 @@ def _start(problem: Problem, rng: np.random.Generator) -> _State:
     precision = prior + risk._data_curvature("gauss_newton", mean, 1)
     if not problem.is_linear:  # A unit idle at the mode has no curvature there, only nearby.
         precision = 10 * (precision + precision.mean())
-    family = Gaussian if problem.family == "full" else DiagonalGaussian
+    family = FAMILIES[problem.family]
     return _State(family(mean, precision=precision), prior, float(noise), np.zeros(d))
 
 

@@ -12,8 +12,7 @@ import numpy as np
 
 from .. import _checks
 from .._files import write_atomically
-from ..families.diagonal import DiagonalGaussian
-from ..families.full import Gaussian
+from ..families._named import FAMILIES
 from ..likelihoods import _LIKELIHOODS
 from ..models.linear import Linear
 from ..models.mlp import MLP
@@ -24,7 +23,6 @@ FORMAT, VERSION = "blr_ref.Posterior", 1
 
 Location = str | os.PathLike[str]
 
-_FAMILIES = {"full": Gaussian, "diagonal": DiagonalGaussian}
 # What zipfile, json, NumPy and our own checks raise on bytes that they cannot make sense of.
 _DAMAGE = (
     zipfile.BadZipFile,
@@ -130,7 +128,7 @@ def _parts(header: dict[str, Any], archive: zipfile.ZipFile) -> tuple[Solution, 
         return values
 
     likelihood = _checks.choice("likelihood", header["likelihood"], _LIKELIHOODS)
-    family = _FAMILIES[_checks.choice("family", header["family"], _FAMILIES)]
+    family = FAMILIES[_checks.choice("family", header["family"], FAMILIES)]
     sizes, activation = header["sizes"], header["activation"]
     model = Linear(*sizes) if activation is None else MLP(sizes, activation=activation)
     d, outputs, size = model.sizes[0], model.sizes[-1], model.n_params

@@ -10,7 +10,6 @@ from blr_ref import DiagonalGaussian, Gaussian, Risk
 from blr_ref._types import Array
 from blr_ref.algorithms.cvi import _expected_logistic, conjugate_computation_vi
 from blr_ref.evidence import _average_weights, _SampledEvidence
-from blr_ref.families._precision import DensePrecision
 from blr_ref.likelihoods import _logistic, _logistic_slope
 
 _LEAPS = 6  # leapfrog steps in one Hamiltonian move
@@ -42,7 +41,6 @@ def best_diagonal(risk: Risk, full: Gaussian) -> tuple[DiagonalGaussian, float]:
     from scipy.optimize import minimize
 
     X, y, delta = _unpack(risk)
-    assert isinstance(full._precision, DensePrecision)
     d, squares, spread = X.shape[1], X**2, full._precision.spread
     prior = DiagonalGaussian(np.zeros(d), precision=delta)
 
