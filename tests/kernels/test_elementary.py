@@ -36,4 +36,7 @@ def test_cospi_is_accurate():
     x = np.concatenate([rng.uniform(-50, 50, 500), [0.0, 0.5, 1.0, 1.5]])
     expected = [float(mpmath.cospi(value)) for value in x]
     np.testing.assert_allclose(run(elementary.cospi, x), expected, rtol=0, atol=3e-14)
+    x = np.linspace(-1, 1, 1001)
+    expected = [float(mpmath.cospi(value)) for value in x]
+    np.testing.assert_allclose(run(elementary.cospi, x), expected, rtol=0, atol=1e-15)
     assert np.isnan(run(elementary.cospi, [np.nan, np.inf])).all()
