@@ -16,7 +16,7 @@ import scipy
 from ._types import Array
 from .families._positive import TINY, trigamma
 from .families.dirichlet import Beta, Dirichlet
-from .families.full import _coefficients, _pairs, _symmetric
+from .families.full import _coefficients, _matrix
 from .families.gamma import Gamma
 from .families.normal_wishart import NormalWishart, _shapes
 
@@ -50,7 +50,7 @@ def for_normal_wishart(q: NormalWishart, thetas: Array, weights: Array, gradient
     (x, precision, R), g, inverse = q._unpack(thetas), gradients[:, :d], q._scale.inverse() / nu
     # x − m shrinks as Λ grows, so ∇ₓℓ has a share in the total derivative G with respect to Λ.
     share = np.linalg.solve(precision, g[:, :, None]) * (x - m)[:, None, :]
-    G = _symmetric(gradients[:, d:] / _pairs(d)[2], d) - _symmetrise(share) / 2
+    G = _matrix(gradients[:, d:], d) - _symmetrise(share) / 2
     stretch = np.tensordot(weights, precision @ G, 1)
     # ν moves only the diagonal of Bartlett's B = L⁻¹R, where Bᵢᵢ²/2 ~ Gamma((ν − i)/2, 1).
     B = np.einsum("nii->ni", R) / np.diag(L)

@@ -4,7 +4,7 @@ For a Gaussian N(m, Σ), the theorems of Bonnet and Price move the derivative in
 
     ∇_m E[ℓ] = E[∇ℓ] = g,    ∇_Σ E[ℓ] = E[∇²ℓ]/2 = G/2
 
-and the family's chain rule turns (g, G) into ∇_μ E[ℓ]. No Fisher matrix appears.
+and the family's `_chain_rule` turns them into ∇_μ E[ℓ] = (g − Gm, G/2). No Fisher matrix appears.
 
 For a discrete variable E[ℓ] is linear in μ, so its gradient is a difference of losses. The other
 continuous families move their points with their parameters, in `_pathwise`. In a product, each
@@ -73,7 +73,7 @@ def natural_gradient(
     if not isinstance(q, GaussianFamily):
         blocks = (_by_factors(q, loss, *b, curvature, expectation is delta) for b in expectation(q))
         return _finite("gradient or curvature", np.asarray(sum(blocks)))
-    G = np.zeros(q.mean.shape * q._curvature_ndim) if q._curvature_ndim else None
+    G = q._zero_curvature()  # Either route returns g = E[∇ℓ], and adds E[∇²ℓ] into this.
     if curvature == "reparameterization" and G is not None:
         g = _by_stein(q, loss, expectation, G)
     else:

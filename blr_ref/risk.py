@@ -37,7 +37,7 @@ class Risk(Loss):
     prior_precision : number, or one for each parameter
         δ. A single number applies to the intercepts too.
     weight : number, or one for each example
-        w. An example of weight 3 counts as three copies.
+        w. In the loss, an example of weight 3 counts as three copies, and one of weight 0 as none.
 
     Examples
     --------
@@ -66,7 +66,10 @@ class Risk(Loss):
         X = model._design(X)
         weight = _checks.non_negative_array("weight", weight, len(X), "example")
         Y = _targets(likelihood, y, len(X), model.sizes[-1])
-        self._data = Examples(X, Y, np.full(len(X), weight)[:, None].copy())
+        w = np.full((len(X), 1), weight.reshape(-1, 1))
+        ignored = w[:, 0] == 0
+        X[ignored], Y[ignored] = 0.0, 0.0  # Their losses could overflow, and 0 · ∞ is NaN.
+        self._data = Examples(X, Y, w)
 
     @property
     def model(self) -> MLP:

@@ -18,7 +18,6 @@ from .expectations import _check_expectation, _Expectation
 from .families._gaussian import GaussianFamily
 from .families._precision import DensePrecision, DiagonalPrecision, Precision
 from .families.base import ExponentialFamily
-from .families.full import _pairs, _symmetric
 from .losses import Loss, _check_loss, _finite
 
 _Q = TypeVar("_Q", bound=ExponentialFamily)
@@ -28,7 +27,8 @@ _G = TypeVar("_G", bound=GaussianFamily)
 @formula
 def _descend(lam: Any, gradient: Any, entropy_gradient: Any, rho: float) -> Any:
     """The rule. Every algorithm of this library takes its steps on this line."""
-    return lam - rho * (gradient - entropy_gradient)
+    # Usually ∇H = −λ. Adding that first lets ρ = 1 cancel a large λ before it swamps a small step.
+    return (lam + rho * entropy_gradient) - rho * gradient
 
 
 def step(q: _Q, gradient: ArrayLike, rho: float, *, temperature: float = 1.0) -> _Q:
@@ -94,18 +94,16 @@ def positive_step(q: _G, gradient: ArrayLike, rho: float, *, temperature: float 
     if not q._curvature_ndim:
         return step(q, gradient, rho, temperature=temperature)
     _, gradient, rho, temperature = _check_step(q, gradient, rho, temperature)
-    d, old, S = q.mean.size, q._precision, q.precision
+    old, S = q._precision, q.precision
     new: Precision
     try:
         with np.errstate(over="ignore", invalid="ignore"):
+            g, G = q._undo_chain_rule(gradient)
+            P = _precision_step(S, G, rho, temperature)
             if S.ndim == 1:
-                G = 2 * gradient[d:]
-                g = gradient[:d] + G * q.mean
-                new = DiagonalPrecision(_keep_positive(S, _precision_step(S, G, rho, temperature)))
+                new = DiagonalPrecision(_keep_positive(S, P))
             else:
-                G = 2 * _symmetric(gradient[d:] / _pairs(d)[2], d)
-                g = gradient[:d] + G @ q.mean
-                half = _precision_step(S, G, rho, temperature) @ old.spread.T
+                half = P @ old.spread.T
                 new = DensePrecision((S + half @ half.T) / 2)
             return q._of(old.solve(_descend(old.times(q.mean), g, 0.0, rho)), new)
     except DomainError as error:
@@ -153,6 +151,7 @@ def _mean_step(m: Any, s: Any, g: Any, rho: float) -> Any:
 
 @formula
 def _keep_positive(s: Any, proposed: Any) -> Any:
+    """s ← (s + p²/s)/2: `positive_step` for one coordinate, where `step` would give p."""
     return 0.5 * (s + proposed * (proposed / s))
 
 

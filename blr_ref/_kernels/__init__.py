@@ -1,1 +1,1 @@
-"""Leaf loops for Numba (arrays in, arrays out), and the cache of compiled kernels."""
+"""Leaf loops, which write into the arrays that they are given, and what compiles them."""

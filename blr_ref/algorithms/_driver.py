@@ -19,11 +19,23 @@ from ..learning import _diverging, _runaway_limit, _warn_if_worse
 from ..losses import Loss, _check_loss
 from ..models._examples import Source
 from ..risk import Risk
-from ._loop import MEAN, PRECISION, Method, Settings, run_steps
+from ._loop import (
+    AVERAGE,
+    CURVATURE,
+    MEAN,
+    PRECISION,
+    PRIOR,
+    SQUARES,
+    THETA,
+    Method,
+    Settings,
+    run_steps,
+)
 from ._stalling import _warn_if_stalled
 from .result import History, Result, _recorded_steps
 
 _SECONDS_A_CALL = 0.1  # Python sees Ctrl-C only between calls of a kernel.
+_LONG_STEP = 2**28  # examples × parameters × samples
 
 
 def starting_mean(loss: Loss, start: ArrayLike) -> Array:
@@ -83,13 +95,14 @@ def run(
     gain, learns_precision = 1.0 if memory == "biased" else n / batch, family is DiagonalGaussian
     settings = Settings(batch, n_samples, gain, learns_precision, *constants)
 
-    loop, data, width = _bind(method, loss, curvature, batch, bool(memory), n, d)
+    loop, data, width = _bind(method, loss, curvature, settings, bool(memory), n, d)
     table = np.zeros((n, width)) if memory else None
-    states, scratch, order = np.zeros((2, 4, d)), np.zeros((9, d)), np.arange(n)
-    states[0, MEAN], states[0, PRECISION], states[0, 3] = q.mean, q.precision, v
-    scratch[-1] = loss.prior_precision
+    states, scratch, order = np.zeros((2, 4, d)), np.zeros((PRIOR + 1, d)), np.arange(n)
+    states[0, MEAN], states[0, PRECISION], states[0, SQUARES] = q.mean, q.precision, v
+    scratch[PRIOR] = loss.prior_precision
     streams = new_stream(generator), new_stream(generator)
-    arrays = (data, table, scratch[1] if curvature else None, states, scratch, order, *streams)
+    h = scratch[CURVATURE] if curvature else None
+    arrays = (data, table, h, states, scratch, order, *streams)
 
     def at(state: Array) -> GaussianFamily:
         return family(state[MEAN], precision=state[PRECISION])
@@ -102,7 +115,7 @@ def run(
             done = loop(*arrays, settings, t, rates(t, size), limit, history)
             t += done
             if done < size:
-                cause = _diagnose(states[1 - t % 2], scratch[4:6])
+                cause = _diagnose(states[1 - t % 2], scratch[AVERAGE:THETA])
                 raise _checks.failed_at(t + 1, at(states[t % 2]), cause)
             if t == 1:
                 limit = _runaway_limit(q.mean, states[1, MEAN])
@@ -143,18 +156,32 @@ def _diagnose(state: Array, average: Array) -> str:
             f"the precision of parameter {j} fell to {state[PRECISION, j]:.3g}: the loss is flat "
             "or curves downward there. Give the loss a prior_precision, or average more slowly."
         )
+    if not np.isfinite(state).all():
+        return "the update overflowed. Lower rho, or standardise the features."
     return _diverging(state[MEAN])
 
 
 def _bind(
-    method: Method, loss: Loss, curvature: str | None, batch: int, stored: bool, n: int, d: int
+    method: Method,
+    loss: Loss,
+    curvature: str | None,
+    settings: Settings,
+    stored: bool,
+    n: int,
+    d: int,
 ) -> tuple[Function, Any, int]:
     """The loop for this loss, its data, and the width of a stored gradient."""
-    if isinstance(loss, Risk):
-        source, data, width = loss.model._source(loss._data, batch, stored)
-        return compiled(run_steps, method, source, loss._parts(curvature)), data, width
-    source = Source(lambda data, rows: None, _plain_derivatives)
-    return plain(run_steps, method, source, curvature), (loss, n), d
+    if not isinstance(loss, Risk):
+        source = Source(lambda data, rows: None, _plain_derivatives)
+        return plain(run_steps, method, source, curvature), (loss, n), d
+    source, data, width = loss.model._source(loss._data, settings.batch_size, stored)
+    parts = loss._parts(curvature)
+    if settings.batch_size * d * settings.n_samples < _LONG_STEP:
+        return compiled(run_steps, method, source, parts), data, width
+    # Python can afford to run so long a step itself, and then sees Ctrl-C between samples.
+    derivatives = compiled(source.derivatives, parts)
+    source = Source(compiled(source.load), lambda _, *arguments: derivatives(*arguments))
+    return plain(run_steps, method, source, None), data, width
 
 
 def _plain_derivatives(

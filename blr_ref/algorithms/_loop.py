@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._kernels.elementary import where
 from .._kernels.jit import compiled_as, formula
 from .._kernels.loops import add_scaled, combine, copy, fill, plus, set_all, times, transform
 from .._kernels.noise import Stream, draw_batch, draw_normal
@@ -15,7 +16,13 @@ from .._types import Array, Function, Indices
 from ..families._precision import standard_deviation
 
 # A state has four rows: q's mean and precision, and two that an algorithm may use as it likes.
-MEAN, PRECISION = 0, 1
+MEAN, PRECISION, MOMENTUM, SQUARES = range(4)
+
+# The rows of the scratch space. Four describe one θ, with the minibatch's gradient and curvature;
+# two average those over the samples; the rest are vectors of q and of the loss.
+GRADIENT, CURVATURE, OFFSET, STORED, AVERAGE, _, THETA, STD, PRIOR = range(9)
+
+_TINY = 1e-150
 
 
 class Settings(NamedTuple):
@@ -71,9 +78,9 @@ def _accumulate(
     method: Method, weight: float, gain: float, s: Array, one: Array, average: Array
 ) -> None:
     for j in range(len(s)):
-        g = one[3, j] + gain * one[0, j]
+        g = one[STORED, j] + gain * one[GRADIENT, j]
         average[0, j] += weight * g
-        average[1, j] += weight * method.estimate(g, gain * one[1, j], one[2, j], s[j])
+        average[1, j] += weight * method.estimate(g, gain * one[CURVATURE, j], one[OFFSET, j], s[j])
 
 
 @compiled_as(_accumulate)
@@ -82,12 +89,13 @@ def accumulate(
 ) -> None:
     """Add one θ's share to the averages (g, h).
 
-    The rows of `one` are the minibatch's gradient and curvature, θ − m, and the sum of any
-    stored gradients. `gain` scales the minibatch up to the whole data.
+    `gain` scales the minibatch up to the whole data. Where gradients are stored, GRADIENT is the
+    change in the minibatch's and STORED the sum of all: a gain of 1 is SAG (the report, eq. 5),
+    and one of N/M is SAGA.
     """
-    g = one[3] + gain * one[0]
+    g = one[STORED] + gain * one[GRADIENT]
     average[0] += weight * g
-    average[1] += weight * method.estimate(g, gain * one[1], one[2], s)
+    average[1] += weight * method.estimate(g, gain * one[CURVATURE], one[OFFSET], s)
 
 
 @formula
@@ -96,9 +104,13 @@ def _is_valid(m: Any, s: Any, rates: Rates) -> Any:
 
 
 @formula
-def _flush(x: float) -> float:
-    """A dead unit's averages decay for ever, and subnormal arithmetic is a hundredfold slower."""
-    return 0.0 if abs(x) < 1e-150 else x
+def _flushed(m: Any, s: Any, u: Any, v: Any) -> tuple[Any, Any, Any, Any]:
+    """Round a mean or momentum below 1e-150 to zero, and a mean square below its square.
+
+    A dead unit's state decays for ever, and subnormal products are a hundredfold slower.
+    """
+    m, u = where(abs(m) < _TINY, 0.0, m), where(abs(u) < _TINY, 0.0, u)
+    return m, s, u, where(abs(v) < _TINY * _TINY, 0.0, v)
 
 
 def _advance(
@@ -106,11 +118,9 @@ def _advance(
 ) -> bool:
     valid = True
     for j in range(len(prior)):
-        g, h = average[0, j], average[1, j]
-        m, s, u, v = method.update(
-            old[0, j], old[1, j], old[2, j], old[3, j], g, h, prior[j], rates
-        )
-        new[0, j], new[1, j], new[2, j], new[3, j] = _flush(m), s, _flush(u), _flush(v)
+        m, s, u, v = old[0, j], old[1, j], old[2, j], old[3, j]
+        m, s, u, v = method.update(m, s, u, v, average[0, j], average[1, j], prior[j], rates)
+        new[0, j], new[1, j], new[2, j], new[3, j] = _flushed(m, s, u, v)
         valid &= _is_valid(m, s, rates)
     return valid
 
@@ -120,7 +130,7 @@ def advance(
     method: Method, old: Array, average: Array, prior: Array, rates: Rates, new: Array
 ) -> bool:
     """Write the next state, and say whether it is a Gaussian."""
-    new[0], new[1], new[2], new[3] = method.update(*old, *average, prior, rates)
+    new[:] = _flushed(*method.update(*old, *average, prior, rates))
     return bool(_is_valid(new[MEAN], new[PRECISION], rates).all())
 
 
@@ -131,7 +141,7 @@ def run_steps(
     parts: Any,
     data: Any,
     table: Any,
-    curvature: Any,
+    h: Any,
     states: Array,
     scratch: Array,
     order: Indices,
@@ -146,11 +156,12 @@ def run_steps(
     """Take one step for each of `rhos`, from step `first`, and return how many succeeded.
 
     Step t reads ``states[t % 2]`` and writes the other, so a failure spoils nothing. `table`
-    holds SAG's stored gradients and `curvature` receives the model's; either may be None.
+    holds SAG's stored gradients and `h` is the row CURVATURE; either is None if not needed.
     `history` holds the steps still to be recorded, and room for their means.
     """
     batch_size, n_samples, gain, learns_precision, beta1, beta2, eps = settings
-    one, average, theta, std, prior = scratch[:4], scratch[4:6], scratch[6], scratch[7], scratch[8]
+    one, average = scratch[:AVERAGE], scratch[AVERAGE:THETA]
+    theta, std, prior = scratch[THETA], scratch[STD], scratch[PRIOR]
     rows, draws = order[:batch_size], max(n_samples, 1)
     (recorded, means), kept = history, 0
     for i in range(len(rhos)):
@@ -164,12 +175,12 @@ def run_steps(
         set_all(average, 0.0)
         for _ in range(draws):
             if n_samples:
-                _draw_theta(noise, state[MEAN], std, one[2], theta)
+                _draw_theta(noise, state[MEAN], std, one[OFFSET], theta)
             at = theta if n_samples else state[MEAN]
-            source.derivatives(parts, data, rows, at, table, one[0], curvature)
+            source.derivatives(parts, data, rows, at, table, one[GRADIENT], h)
             accumulate(method, 1.0 / draws, gain, state[PRECISION], one, average)
             if table is not None:
-                add_scaled(one[3], 1.0, one[0])
+                add_scaled(one[STORED], 1.0, one[GRADIENT])
         rates = Rates(rhos[i], t + 1.0, beta1, beta2, eps, float(len(order)), limit)
         if not advance(method, state, average, prior, rates, new):
             return i

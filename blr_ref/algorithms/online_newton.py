@@ -36,7 +36,8 @@ def von(
 ) -> Result:
     """Variational online Newton: the rule itself, with g and h from samples of q.
 
-    `curvature` is as in `natural_gradient`.
+    `curvature` is as in `natural_gradient`, except that "reparameterization" does not subtract the
+    gradient at the mean: that would double the cost of a step with one sample.
 
     Examples
     --------
@@ -116,10 +117,24 @@ def _run(
 ) -> Result:
     q = cautious_start(loss, start, precision)
     _check_curvature(loss, curvature, at_mean=common[3] == 0)
-    if beta2 is None and not callable(rho := common[1]) and _checks.positive("rho", rho) > 1:
-        raise ValueError(f"rho={rho} makes the precision's beta2 = 1 − rho negative. Lower rho.")
+    if beta2 is None:
+        common = (common[0], _at_most_one(common[1]), *common[2:])
     c = (0.0, _updates.SAME_RATE if beta2 is None else _checks.decay("beta2", beta2), 0.0)
     if curvature == "reparameterization":
         return run(_updates.ONLINE_NEWTON_BY_STEIN, DiagonalGaussian, loss, q, *common, constants=c)
     method = _updates.ONLINE_NEWTON
     return run(method, DiagonalGaussian, loss, q, *common, constants=c, curvature=curvature)
+
+
+def _at_most_one(rho: Schedule) -> Schedule:
+    """The same schedule, refusing any rate above 1."""
+
+    def checked(rate: float) -> float:
+        if rate > 1:
+            raise ValueError(
+                f"rho={rate} makes the precision's beta2 = 1 − rho negative. Lower rho."
+            )
+        return rate
+
+    rates = _checks.schedule(rho)
+    return (lambda t: checked(rates(t))) if callable(rho) else checked(rates(0))

@@ -34,6 +34,7 @@ def vprop(
     """Vprop (Khan et al. 2018): RMSprop at θ ~ q, where q has precision v/N + δ.
 
     v averages the squared minibatch gradient, so q is too wide, the more so the larger the batch.
+    N counts the rows, whatever their weights.
     The precision starts at δ unless given, or at N where there is no prior.
 
     Examples

@@ -52,6 +52,14 @@ class GaussianFamily(ExponentialFamily):
     def _chain_rule(self, g: Array, G: Any) -> Array:
         """∇_μ E[ℓ] from g = ∇_m E[ℓ] and G = 2 ∇_Σ E[ℓ]."""
 
+    @abstractmethod
+    def _undo_chain_rule(self, gradient: Array) -> tuple[Array, Any]:
+        """g and G from ∇_μ E[ℓ]."""
+
+    def _zero_curvature(self) -> Any:
+        """Room for as much of G as the family learns: None, a vector or a matrix."""
+        return np.zeros([self.mean.size] * self._curvature_ndim) if self._curvature_ndim else None
+
     @property
     def mean(self) -> Array:
         """m."""

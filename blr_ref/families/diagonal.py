@@ -79,5 +79,9 @@ class DiagonalGaussian(GaussianFamily):
         # m = μ₁ and σ² = μ₂ − μ₁², so ∂/∂μ₁ = ∂/∂m − 2m ∂/∂σ² and ∂/∂μ₂ = ∂/∂σ².
         return np.concatenate([g - G * self.mean, G / 2])
 
+    def _undo_chain_rule(self, gradient: Array) -> tuple[Array, Array]:
+        first, second = gradient.reshape(2, -1)
+        return first + 2 * second * self.mean, 2 * second
+
     def _halves(self, name: str, flat: ArrayLike) -> Array:
         return _checks.vector(name, flat, 2 * self.mean.size).reshape(2, -1)

@@ -59,3 +59,6 @@ class FixedGaussian(GaussianFamily):
 
     def _chain_rule(self, g: Array, G: Any) -> Array:
         return g
+
+    def _undo_chain_rule(self, gradient: Array) -> tuple[Array, None]:
+        return gradient, None

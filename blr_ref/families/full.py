@@ -51,7 +51,7 @@ class Gaussian(GaussianFamily):
 
     def with_natural_params(self, lam: ArrayLike) -> Self:
         d, (first, second) = self.mean.size, self._parts("lam", lam)
-        precision = DensePrecision(-2 * _symmetric(second / _pairs(d)[2], d))
+        precision = DensePrecision(-2 * _matrix(second, d))
         return self._of(precision.solve(first), precision)
 
     def with_expectation_params(self, mu: ArrayLike) -> Self:
@@ -82,6 +82,11 @@ class Gaussian(GaussianFamily):
         # m = μ₁ and Σ = μ₂ − μ₁μ₁ᵀ, so ∇_μ₁ = ∇_m − 2 ∇_Σ m and ∇_μ₂ = ∇_Σ.
         return np.concatenate([g - G.dot(self.mean), _coefficients(G / 2)])
 
+    def _undo_chain_rule(self, gradient: Array) -> tuple[Array, Array]:
+        d = self.mean.size
+        G = 2 * _matrix(gradient[d:], d)
+        return gradient[:d] + G @ self.mean, G
+
     def _parts(self, name: str, flat: ArrayLike) -> tuple[Array, Array]:
         d = self.mean.size
         flat = _checks.vector(name, flat, d + d * (d + 1) // 2)
@@ -99,6 +104,12 @@ def _coefficients(matrix: Array) -> Array:
     """The coefficient of each θᵢθⱼ in θᵀMθ, for a symmetric M."""
     i, j, multiplicity = _pairs(len(matrix))
     return matrix[i, j] * multiplicity
+
+
+def _matrix(coefficients: Array, d: int) -> Array:
+    """The symmetric M with these `_coefficients`, or one for each of a stack."""
+    _, _, multiplicity = _pairs(d)
+    return _symmetric(coefficients / multiplicity, d)
 
 
 def _symmetric(triangle: Array, d: int) -> Array:

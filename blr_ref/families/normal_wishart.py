@@ -22,7 +22,7 @@ from ._gaussian import LOG_2PI
 from ._positive import TINY, gamma_rule, normal_rule, solve_increasing, trigamma
 from ._precision import DensePrecision
 from .base import ExponentialFamily, _check_grid, _product_grid
-from .full import _coefficients, _pairs, _symmetric
+from .full import _coefficients, _matrix, _pairs, _symmetric
 
 
 class NormalWishart(ExponentialFamily):
@@ -110,7 +110,7 @@ class NormalWishart(ExponentialFamily):
         if (kappa := -2 * second) <= 0:
             raise DomainError(f"kappa must be positive, not {kappa:.3g}.")
         m = first / kappa
-        inverse = -2 * _symmetric(third / _pairs(d)[2], d) - kappa * np.outer(m, m)
+        inverse = -2 * _matrix(third, d) - kappa * np.outer(m, m)
         scale = DensePrecision(inverse, "the inverse of scale").inverse()
         return type(self)(m, kappa=kappa, scale=scale, dof=2 * fourth + d)
 

@@ -4,8 +4,8 @@ With one output, its derivatives need only two numbers from each example:
 
     ∇ℓ = Σᵢ (∂ℓᵢ/∂f) xᵢ,    ∇²ℓ = Σᵢ (∂²ℓᵢ/∂f²) xᵢxᵢᵀ
 
-So an expectation can average those numbers first, and touch the inputs once. `_rows` has the
-kernels that do so.
+So an expectation can average those numbers first, and touch the inputs once. `_linear_kernels` does
+so. With several outputs, the model takes a network's routes instead.
 """
 
 from typing import Any
@@ -15,7 +15,7 @@ import numpy as np
 from .. import _checks
 from .._kernels.jit import compiled
 from .._types import Array, Function
-from . import _rows
+from . import _linear_kernels
 from ._curvature import Parts
 from ._examples import Examples, Source
 from .mlp import MLP
@@ -59,7 +59,7 @@ class Linear(MLP):
         gradients = np.zeros(thetas.shape)
         for X, Y, w in data.blocks(len(thetas)):
             F = thetas @ X.T
-            run(_rows.to_slopes, parts)(F, Y.ravel(), w.ravel())
+            run(_linear_kernels.to_slopes, parts)(F, Y.ravel(), w.ravel())
             gradients += F @ X
         return gradients
 
@@ -68,13 +68,17 @@ class Linear(MLP):
     ) -> Array:
         if self.sizes[1] > 1:
             return super()._mean_gradient(parts, data, thetas, weights, G)
-        g = np.zeros(thetas.shape[1])
-        compiled(_rows.add_average, parts)(data.tiles, thetas, weights, g, G)
+        (n, d), g, tiles = thetas.shape, np.zeros(thetas.shape[1]), data.tiles
+        most = 1 + 2**19 // (d * (n + d))  # Python sees Ctrl-C only between calls of a kernel.
+        for start in range(0, len(tiles), most):
+            some = tiles[start : start + most]
+            compiled(_linear_kernels.add_average, parts)(some, thetas, weights, g, G)
         return g
 
     def _source(self, data: Examples, batch: int, stored: bool) -> tuple[Source, Any, int]:
         if self.sizes[1] > 1:
             return super()._source(data, batch, stored)
         if batch == len(data.X) and not stored:
-            return _rows.EVERY_EXAMPLE, (data.tiles, np.ones(1)), 1
-        return _rows.MINIBATCH, (data.X, data.Y.ravel(), data.w.ravel(), np.empty((5, batch))), 1
+            return _linear_kernels.EVERY_EXAMPLE, (data.tiles, np.ones(1)), 1
+        work = np.empty((5, batch))
+        return _linear_kernels.MINIBATCH, (data.X, data.Y.ravel(), data.w.ravel(), work), 1

@@ -14,7 +14,17 @@ from .._kernels.jit import formula
 from .._kernels.loops import copy, set_all
 from .._kernels.noise import Stream
 from .._types import Array, Indices
-from ..algorithms._loop import MEAN, PRECISION, Method, Rates, accumulate, advance
+from ..algorithms._loop import (
+    AVERAGE,
+    GRADIENT,
+    MEAN,
+    PRECISION,
+    THETA,
+    Method,
+    Rates,
+    accumulate,
+    advance,
+)
 from ..models._backprop import ACTIVATIONS, Activation, backward, forward, sum_gradients
 from . import _replay
 from ._noisy import EPSILON, PARAMETERS, SPREAD, Agent
@@ -78,13 +88,15 @@ def td_gradient(
 @formula
 def _add_sample(method: Method, block: Block, now: int, weight: float) -> None:
     precision = block.states[now, PRECISION]
-    accumulate(method, weight, 1.0, precision, block.scratch[:4], block.scratch[4:6])
+    accumulate(
+        method, weight, 1.0, precision, block.scratch[:AVERAGE], block.scratch[AVERAGE:THETA]
+    )
 
 
 @formula
 def _update(method: Method, block: Block, now: int, rates: Rates) -> bool:
-    states, average = block.states, block.scratch[4:6]
-    valid = advance(method, states[now], average, block.scratch[6], rates, states[1 - now])
+    states, average = block.states, block.scratch[AVERAGE:THETA]
+    valid = advance(method, states[now], average, block.scratch[-1], rates, states[1 - now])
     set_all(average, 0.0)
     return valid
 
@@ -132,7 +144,7 @@ def run_episode(
                 if sample:
                     draw_weights(agent, stream, layout, noisy.states[now], draw, theta)
                 td_gradient(relu, layout, theta, batch, y, n, g)
-                copy(first.scratch[0], g[:split])
+                copy(first.scratch[GRADIENT], g[:split])
                 agent.pull_back(g[split:], noisy.states[now], draw, noisy.scratch)
                 _add_sample(agent.first_layer, first, now, 1.0 / agent.n_samples)
                 _add_sample(agent.noisy_layers, noisy, now, 1.0 / agent.n_samples)

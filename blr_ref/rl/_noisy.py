@@ -15,7 +15,7 @@ from .._kernels.loops import apply, combine, copy, fill, plus, times
 from .._kernels.noise import Stream, draw_normal
 from .._types import Array, Function, Indices
 from ..algorithms import _updates
-from ..algorithms._loop import MEAN, Method, find_std
+from ..algorithms._loop import GRADIENT, MEAN, OFFSET, Method, find_std
 
 # Rows of `draw`, the scratch space of one draw of the weights.
 EPSILON, PARAMETERS, SPREAD = 0, 1, 2
@@ -98,8 +98,8 @@ def _from_mean_precision(stream: Stream, state: Array, draw: Array, w: Array) ->
 @formula
 def _to_mu_sigma(g: Array, state: Array, draw: Array, one: Array) -> None:
     n = len(g)
-    copy(one[0, :n], g)
-    fill(one[0, n:], times, g, draw[EPSILON, :n])
+    copy(one[GRADIENT, :n], g)
+    fill(one[GRADIENT, n:], times, g, draw[EPSILON, :n])
 
 
 @formula
@@ -110,13 +110,13 @@ def _less_entropy(g: Any, sigma: Any) -> Any:
 @formula
 def _to_mu_sigma_with_entropy(g: Array, state: Array, draw: Array, one: Array) -> None:
     _to_mu_sigma(g, state, draw, one)
-    combine(_less_entropy, one[0, len(g) :], state[MEAN, len(g) :])
+    combine(_less_entropy, one[GRADIENT, len(g) :], state[MEAN, len(g) :])
 
 
 @formula
 def _to_gradient_and_offset(g: Array, state: Array, draw: Array, one: Array) -> None:
-    copy(one[0], g)
-    fill(one[2], times, draw[SPREAD], draw[EPSILON])
+    copy(one[GRADIENT], g)
+    fill(one[OFFSET], times, draw[SPREAD], draw[EPSILON])
 
 
 _ADAM, _VADAM, _IVON = _updates.ADAM, _updates.VADAM, _updates.IVON

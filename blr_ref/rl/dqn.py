@@ -113,7 +113,7 @@ class _Learner:
     def _block(self, mean: Array, precision: Any) -> tuple[Array, Array]:
         states, scratch = np.zeros((2, 4, mean.size)), np.zeros((7, mean.size))
         states[0, MEAN], states[0, PRECISION] = mean, precision
-        scratch[6] = self.prior_precision
+        scratch[-1] = self.prior_precision
         return states, scratch
 
     def mean_weights(self) -> Array:

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import blr_ref as blr
+from blr_ref.algorithms import _driver, _loop
 
 # It would take hours. A process started in the background inherits a deaf ear, hence the handler.
 LONG_RUN = """
@@ -54,3 +55,17 @@ def test_the_loop_returns_to_python_within_a_second(seconds_a_step, monkeypatch)
     loss = blr.Loss(lambda theta: theta @ theta / 2, gradient)
     blr.algorithms.gradient_descent(loss, [1.0], steps=2000, rho=rho, records=1)
     assert 0 < np.diff([*returns, now[0]]).max() < 1
+
+
+@pytest.mark.parametrize("batch_size", [None, 7])
+@pytest.mark.parametrize("model", [blr.Linear(2), blr.MLP([2, 3, 1])], ids=repr)
+def test_a_very_long_step_returns_to_python_after_each_sample(model, batch_size, monkeypatch):
+    risk = blr.Risk(model, *blr.datasets.two_moons(20, rng=0), likelihood="logistic")
+    options = dict(steps=4, rho=0.1, batch_size=batch_size, n_samples=3, rng=0)
+    whole, samples = blr.algorithms.vogn(risk, model.init(0), **options).q, []
+    accumulate = _loop.accumulate
+    monkeypatch.setattr(_driver, "_LONG_STEP", 1)
+    monkeypatch.setattr(_loop, "accumulate", lambda *parts: samples.append(accumulate(*parts)))
+    pieces = blr.algorithms.vogn(risk, model.init(0), **options).q
+    assert len(samples) == 4 * 3
+    np.testing.assert_allclose(pieces.natural_params, whole.natural_params, rtol=1e-11)

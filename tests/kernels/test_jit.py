@@ -15,7 +15,7 @@ import blr_ref
 GRADIENT = """
 import json, blr_ref as blr
 from blr_ref._kernels.jit import compiled
-from blr_ref.models._rows import add_average
+from blr_ref.models._linear_kernels import add_average
 risk = blr.Risk(blr.Linear(1), [1.0], [3.0], likelihood="squared", prior_precision=0)
 gradient = blr.natural_gradient(blr.FixedGaussian([0, 0], precision=1), risk)
 hits = compiled(add_average, risk._parts(None)).stats.cache_hits

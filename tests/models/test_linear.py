@@ -14,7 +14,7 @@ def problem(n):
     return risk, np.c_[X, np.ones(n)], y, w
 
 
-@pytest.mark.parametrize("n_thetas", [1, 32, 33, 70])
+@pytest.mark.parametrize("n_thetas", [1, 32, 33, 70, 2500])
 @pytest.mark.parametrize("n", [1, 8, 9, 288, 289, 1000, 10_657])
 def test_expected_derivatives_are_the_textbook_sums(n, n_thetas):
     (risk, X, y, w), rng = problem(n), np.random.default_rng(0)

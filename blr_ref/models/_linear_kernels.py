@@ -1,7 +1,8 @@
-"""The kernels of a linear model with one output, over all examples or over a minibatch.
+"""The kernels of a linear model with one output, one for each shape of problem.
 
-Each finds the outputs f = xᵀθ, turns them into the two coefficients of `_coefficients`, and sums
-x and xxᵀ with those.
+Each finds the outputs f = xᵀθ, turns them into the two `_coefficients`, and sums x and xxᵀ with
+those. `add_average` averages over many θ and runs along all the examples. A minibatch has few
+examples, so it runs along the parameters. `to_slopes` keeps each θ apart, for Stein's identity.
 """
 
 from typing import Any
@@ -26,6 +27,7 @@ from ._curvature import Parts
 from ._examples import Source
 
 _AT_ONCE = 32  # θ whose outputs on a tile fit the processor's cache
+_OUTPUTS, _TARGETS, _WEIGHTS = 2, 3, 4  # rows of a minibatch's workspace, after its coefficients
 
 
 @formula
@@ -120,7 +122,7 @@ def _load_batch(data: Any, rows: Indices) -> None:
     _, y, w, work = data
     for j in range(len(rows)):
         row = np.uintp(rows[j])
-        work[3, j], work[4, j] = y[row], w[row]
+        work[_TARGETS, j], work[_WEIGHTS, j] = y[row], w[row]
 
 
 @formula
@@ -128,7 +130,7 @@ def _derivatives_of_batch(
     parts: Parts, data: Any, rows: Indices, theta: Array, table: Any, g: Array, h: Any
 ) -> None:
     X, _, _, work = data
-    sums, f, y, w = work[:2], work[2], work[3], work[4]
+    sums, f, y, w = work[:_OUTPUTS], work[_OUTPUTS], work[_TARGETS], work[_WEIGHTS]
     set_all(sums, 0.0)
     row_products(f, identity, X, rows, theta)
     _add_coefficients(parts, 1.0, f, y, w, sums)
