@@ -83,6 +83,11 @@ def _expected_logistic(m: Array, v: Array, y: Array) -> Array:
     return result
 
 
+def expected_sigmoid(m: Array, v: Array) -> Array:
+    """The probability of the label +1, which is the slope of the logistic loss of the label −1."""
+    return np.clip(_expected_logistic(m, v, -np.ones(m.size))[1], 0.0, 1.0)
+
+
 EXPECTED = {
     "squared": _expected_squared,
     "logistic": _expected_logistic,

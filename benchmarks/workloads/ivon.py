@@ -14,7 +14,7 @@ import numpy as np
 import torch
 
 import blr_ref as blr
-from blr_ref._kernels.noise import draw_batch, draw_normal, new_stream
+from blr_ref._kernels.noise import draw_normal, new_stream, subsets
 
 from . import Race
 
@@ -39,12 +39,11 @@ def ours(risk, start, samples, steps, beta2=BETA2):
 
 def our_draws(samples, d):
     """The minibatches and noise of the first steps of `ours`."""
-    rng, order = np.random.default_rng(0), np.arange(N)
-    batches, normals = new_stream(rng), new_stream(rng)
+    rng = np.random.default_rng(0)
+    batches, normals = subsets(new_stream(rng), N, BATCH), new_stream(rng)
     rows, noise = np.empty((CHECKED_STEPS, BATCH), int), np.empty((CHECKED_STEPS, samples, d))
     for t in range(CHECKED_STEPS):
-        draw_batch(batches, order, BATCH)
-        rows[t] = order[:BATCH]
+        rows[t] = next(batches)
         for epsilon in noise[t]:
             draw_normal(normals, epsilon)
     return rows, noise

@@ -18,6 +18,7 @@ from ..families.categorical import Categorical
 from ..families.full import _coefficients
 from ..families.normal_wishart import NormalWishart
 from ..families.product import Product
+from ..gradients import _against_last
 from ..rule import step
 
 _UNDERFLOW = 750.0  # exp(−750) is exactly 0 in floating point
@@ -62,8 +63,7 @@ def local_step(q: Any, X: Array, *, mode: bool) -> Array:
     loss = -log_joint(q, X, mode=mode)
     # The cap changes no probability, but keeps a distant last class from swamping the others.
     loss = np.minimum(loss - loss.min(axis=1, keepdims=True), _UNDERFLOW)
-    gradient = loss[:, :-1] - loss[:, -1:]
-    return step(Categorical(logits=np.zeros_like(loss)), gradient.ravel(), 1.0).probs
+    return step(Categorical(logits=np.zeros_like(loss)), _against_last(loss), 1.0).probs
 
 
 def statistics(X: Array, r: Array) -> Array:

@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 from scipy.linalg import cho_solve, solve_triangular
 
 from .. import _checks
-from .._marginals import _expected_logistic
+from .._marginals import _expected_logistic, expected_sigmoid
 from .._types import Array
 from .._warnings import warn
 from ..families._precision import DensePrecision
@@ -165,8 +165,7 @@ class _GPClassifier:
 
     def predict(self, X: ArrayLike) -> Array:
         """The probability of class 1 at each row of X, averaged over the logit."""
-        mean, variance = self.latent(X)
-        return np.minimum(_expected_logistic(mean, variance, -np.ones(mean.size))[1], 1.0)
+        return expected_sigmoid(*self.latent(X))
 
 
 def gp_classification(

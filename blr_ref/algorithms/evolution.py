@@ -42,14 +42,14 @@ def score_function_gradient(q: GaussianFamily, loss: Loss, *, expectation: _Expe
             "expectation=delta would give zero: the score function compares values around the "
             "mean. Use monte_carlo or gauss_hermite."
         )
-    g, G = np.zeros(q.mean.size), np.zeros(q.mean.shape * q._curvature_ndim)
+    g, G = np.zeros(q.mean.size), q._zero_curvature()
     baseline = loss.value(q.mean)  # Subtracting it removes noise but no signal: E[score] = 0.
     with np.errstate(over="ignore", invalid="ignore"):
         for thetas, weights in expectation(q):
             excess = weights * (_finite("value", loss._values(thetas)) - baseline)
             u = q._precision.times(thetas - q.mean)
             g += excess @ u
-            if G.ndim:
+            if G is not None:
                 squares = excess @ u**2 if G.ndim == 1 else (u.T * excess) @ u
                 G += squares - excess.sum() * q.precision
         return _finite("estimated gradient", q._chain_rule(g, G))

@@ -102,7 +102,7 @@ def laplace_approximation(
 def _shortened_step(loss: Loss, q: Gaussian, g: Array, H: Array) -> Array:
     """The move of the mean for the first of ρ = 1, ½, ¼, … that lowers the loss enough."""
     # Measuring θ from m keeps a short move from being rounded away in λ₁ = Sm.
-    centred = Gaussian._of(np.zeros(g.size), q._precision)
+    centred = q._moved_to(np.zeros(g.size))
     gradient, value, rho = centred._chain_rule(g, H), loss.value(q.mean), 1.0
     rounding = 1e-12 * (1 + abs(value))
     while rho > 0:

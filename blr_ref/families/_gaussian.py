@@ -45,6 +45,10 @@ class GaussianFamily(ExponentialFamily):
         q._mean, q._precision = _checks.frozen(mean), precision
         return q
 
+    def _moved_to(self, mean: Array) -> Self:
+        """The same precision, still factorised, about another mean."""
+        return self._of(mean, self._precision)
+
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.mean!r}, precision={self.precision!r})"
 

@@ -39,10 +39,10 @@ class FixedGaussian(GaussianFamily):
 
     def with_natural_params(self, lam: ArrayLike) -> Self:
         lam = _checks.vector("lam", lam, self.mean.size)
-        return self._of(self._precision.solve(lam), self._precision)
+        return self._moved_to(self._precision.solve(lam))
 
     def with_expectation_params(self, mu: ArrayLike) -> Self:
-        return self._of(_checks.vector("mu", mu, self.mean.size), self._precision)
+        return self._moved_to(_checks.vector("mu", mu, self.mean.size))
 
     def sufficient_statistics(self, theta: ArrayLike) -> Array:
         return self._points(theta)

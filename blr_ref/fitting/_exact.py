@@ -40,9 +40,11 @@ def solve(problem: Problem, rng: np.random.Generator) -> Solution:
 
     def settle() -> None:
         nonlocal point, converged
-        point, converged = _climb(
-            objective, point.q, prior, noise, problem.steps or _STEPS, history
-        )
+        # The point was scored under the last precisions, so it is stale only if they are learned.
+        learned = given is None or problem.noise_precision is None
+        if (start := objective.at(point.q, prior, noise) if learned else point) is None:
+            raise DomainError("the evidence bound overflows.")
+        point, converged = _climb(objective, start, prior, noise, problem.steps or _STEPS, history)
 
     # At the optimal q, the bound's slope in a hyperparameter is its partial derivative.
 
@@ -86,15 +88,13 @@ def _start(problem: Problem, objective: Objective, prior: Array, noise: float) -
 
 def _climb(
     objective: Objective,
-    q: GaussianFamily,
+    point: Point,
     prior: Array,
     noise: float,
     steps: int,
     history: list[float],
 ) -> tuple[Point, bool]:
     """Step until a whole step would not move q, and say whether that was reached."""
-    if (point := objective.at(q, prior, noise)) is None:
-        raise DomainError("the evidence bound overflows.")
     recent: deque[Point] = deque(maxlen=_MEMORY)
     rho, before = 1.0, len(history)
     while point.gap > _TOLERANCE and len(history) - before < steps:
@@ -136,9 +136,9 @@ def _is_better(new: Point, old: Point) -> bool:
 def _step(recent: deque[Point], rho: float) -> GaussianFamily:
     """The rule, in coordinates centred on the mean so that λ loses no digits to it."""
     q, _, _, g, G, newton, _ = recent[-1]
-    centred = q._of(np.zeros(q.mean.size), q._precision)
+    centred = q._moved_to(np.zeros(q.mean.size))
     new = step(centred, centred._chain_rule(g, G), rho)
-    return q._of(q.mean + (new.mean if G.ndim == 2 else rho * newton), new._precision)
+    return new._moved_to(q.mean + (new.mean if G.ndim == 2 else rho * newton))
 
 
 def _extrapolate(recent: deque[Point], rho: float) -> GaussianFamily:

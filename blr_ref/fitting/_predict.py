@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._checks import DomainError
-from .._marginals import EXPECTED
+from .._marginals import expected_sigmoid
 from .._types import Array
 from ..families._gaussian import LOG_2PI, GaussianFamily
 from ..likelihoods import _LIKELIHOODS
@@ -126,7 +126,7 @@ def _draws(q: GaussianFamily) -> Iterator[Array]:
     rng, pairs = np.random.default_rng(0), 32
     for _ in range(_DRAWS // (2 * pairs)):
         offsets = q._precision.color(rng.standard_normal((pairs, q.mean.size)))
-        yield np.ascontiguousarray(q.mean + np.vstack([offsets, -offsets]))
+        yield q.mean + np.vstack([offsets, -offsets])
 
 
 def _check_finite(values: Array, start: int) -> None:
@@ -154,8 +154,8 @@ def _mean(output: _Output, likelihood: str) -> Array:
             return m
         if likelihood == "poisson":
             return np.exp(m + v / 2)
-        if likelihood == "logistic":  # For the label −1, the slope of the loss is the sigmoid.
-            return np.clip(EXPECTED["logistic"](m, v, -np.ones(len(m)))[1], 0.0, 1.0)
+        if likelihood == "logistic":
+            return expected_sigmoid(m, v)
     elif likelihood in ("squared", "poisson"):
         return output.average(np.exp if likelihood == "poisson" else np.asarray)
     return output.average(lambda f: _probability(likelihood, f), _MARGIN_EDGES)

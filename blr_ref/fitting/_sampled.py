@@ -106,7 +106,7 @@ def _propose(problem: Problem, state: _State, draws: Draws) -> _Proposal:
     Centred on the mean, λ₁ = Sm is zero, and rounding in it cannot swamp a small step.
     """
     q, d = state.q, state.q.mean.size
-    centred = _at(q, np.zeros(d))
+    centred = q._moved_to(np.zeros(d))
     # Correlations that a diagonal q cannot hold still show its mean the way.
     widen = problem.family == "diagonal" and d <= _effort(problem).most_dense
     wide = Gaussian(centred.mean, precision=q.precision) if widen else centred
@@ -117,7 +117,7 @@ def _propose(problem: Problem, state: _State, draws: Draws) -> _Proposal:
     if widen:
         gradient = centred._chain_rule(g, _diagonal(target))
         target = step(centred, gradient, 1.0)
-    distance = centred.kl(_at(target, centred.mean)) - float(g @ newton) / 2
+    distance = centred.kl(target._moved_to(centred.mean)) - float(g @ newton) / 2
     return _Proposal(gradient, newton, np.log(_diagonal(target) / _diagonal(q)), distance / d)
 
 
@@ -143,11 +143,11 @@ def _advance(
 ) -> tuple[_State, float]:
     """One step of the rule, and of the precisions that are learned."""
     mean = state.q.mean
-    stepped = step(_at(state.q, np.zeros(mean.size)), proposal.gradient, rho)
+    stepped = step(state.q._moved_to(np.zeros(mean.size)), proposal.gradient, rho)
     move = stepped.mean if problem.family == "full" else rho * proposal.newton
 
     def score(move: Array) -> tuple[float, float, Array]:
-        q = _at(stepped, mean + move)
+        q = stepped._moved_to(mean + move)
         misfit = expected_misfit(problem, q, draws)
         return _bound(problem, state._replace(q=q), misfit), misfit, move
 
@@ -155,7 +155,7 @@ def _advance(
     bound, misfit, move = max(
         score(move), score(move + _MOMENTUM * state.move), score(move / 4), key=lambda s: s[0]
     )
-    state = state._replace(q=_at(stepped, mean + move), move=move)
+    state = state._replace(q=stepped._moved_to(mean + move), move=move)
     if problem.prior_precision is None or problem.noise_precision is None:
         state = _learn_precisions(problem, state, misfit, rho)
         bound = _bound(problem, state, expected_misfit(problem, state.q, draws))
@@ -242,10 +242,6 @@ def _bound(problem: Problem, state: _State, misfit: float) -> float:
 
 def _effort(problem: Problem) -> _Effort:
     return _LINEAR if problem.is_linear else _NETWORK
-
-
-def _at(q: GaussianFamily, mean: Array) -> GaussianFamily:
-    return q._of(mean, q._precision)
 
 
 def _diagonal(q: GaussianFamily) -> Array:

@@ -28,10 +28,10 @@ def summary(posterior: "Posterior", level: float) -> str:
         softmax = p.likelihood == "softmax"
         facts["Classes"] = listing(labels) if softmax else f"{labels[1]!r} against {labels[0]!r}"
     lines = [f"{name:<17}{fact}" for name, fact in facts.items()]
-    names = p.feature_names or tuple(f"x{j}" for j in range(p.model.sizes[0]))
+    names = p._column_names()
     notes = []
     if len(p.model.sizes) == 2:
-        lines += ["", *_table(p, [*names, "intercept"], level)]
+        lines += ["", *_table(p, level)]
     else:
         notes.append("A network's weights mean little one by one: use predict(X, interval=0.9).")
     if constant := [name for name, flat in zip(names, p._encoding.constant, strict=True) if flat]:
@@ -45,11 +45,11 @@ def summary(posterior: "Posterior", level: float) -> str:
     return "\n".join(lines + ["", *notes] * bool(notes))
 
 
-def _table(posterior: "Posterior", names: list[str], level: float) -> list[str]:
+def _table(posterior: "Posterior", level: float) -> list[str]:
     mean, std = posterior.coefficients, posterior._coefficient_std()
     columns = np.stack([mean, std, *posterior.intervals(level)], axis=-1)
-    if posterior.classes is not None and mean.ndim == 2:
-        names = [f"{label}: {name}" for label in posterior.classes for name in names]
+    names = posterior._coefficient_names()
+    if mean.ndim == 2:
         columns = columns.swapaxes(0, 1).reshape(-1, 4)
     width = max(map(len, names))
     heads = ["mean", "std", f"{50 * (1 - level):g}%", f"{50 * (1 + level):g}%"]

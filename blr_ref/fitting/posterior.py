@@ -157,6 +157,16 @@ class Posterior:
         """Read a posterior that `save` wrote. A damaged or newer file raises ValueError."""
         return cls(*_storage.read(path))
 
+    def _column_names(self) -> tuple[str, ...]:
+        return self.feature_names or tuple(f"x{j}" for j in range(self.model.sizes[0]))
+
+    def _coefficient_names(self) -> list[str]:
+        """A name for each coefficient; for a softmax, class by class."""
+        names = [*self._column_names(), "intercept"]
+        if self.likelihood == "softmax" and self.classes is not None:
+            return [f"{label}: {name}" for label in self.classes for name in names]
+        return names
+
     def _require_linear(self) -> None:
         if len(self.model.sizes) > 2:
             raise _NoCoefficients(

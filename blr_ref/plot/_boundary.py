@@ -82,7 +82,7 @@ def boundary(
     shaded = p[-1] if len(classes) == 2 else p
     shading = _draw_boundary(ax, x1, x2, shaded, _margins(logits(mean)), sampled, groups)
     if fit:
-        across, up = fit.feature_names or ("x0", "x1")  # as in its summary
+        across, up = fit._column_names()
         ax.set_xlabel(across, parse_math=False)
         ax.set_ylabel(up, parse_math=False)
     if is_new:  # In the caller's own figure, the layout is the caller's business.

@@ -24,10 +24,7 @@ def intervals(
     """
     _checks.instance("posterior", posterior, Posterior, "what fit returns")
     low, high = (ends.ravel(order="F") for ends in posterior.intervals(level))
-    features = posterior.feature_names or [f"x{j}" for j in range(posterior.model.sizes[0])]
-    names = [*features, "intercept"]
-    if posterior.likelihood == "softmax" and posterior.classes is not None:
-        names = [f"{label}: {name}" for label in posterior.classes for name in names]
+    names = posterior._coefficient_names()
     ax = axes(ax, height=min(1.2 + 0.22 * len(names), 40))
     rows = np.arange(len(names))
     ax.axvline(0, color=GREY, linewidth=0.6)
