@@ -1,0 +1,124 @@
+"""What release 0.1.0 promised still holds: its names, its results and its files."""
+
+import json
+import shutil
+from functools import reduce
+from importlib import import_module
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.image import imread
+
+import blr_ref as blr
+from tests.project.release import cases, interface
+from tests.project.release.cases import HERE, X
+
+
+def stored(name):
+    return json.loads((HERE / f"{name}.json").read_text(encoding="utf-8"))
+
+
+NAMES, RESULTS, POSTERIORS = stored("names"), stored("results"), stored("posteriors")
+FIGURES = """batch-size cartpole evidence geometry implicit-bias inference minimum-norm mixture
+    moons positive sag smoothing symmetry uncertainty""".split()
+
+
+def assert_same(found, expected, tolerance=1e-9):
+    assert found.keys() == expected.keys()
+    for key, value in expected.items():
+        if np.asarray(value).dtype.kind == "f":
+            assert np.shape(found[key]) == np.shape(value), key
+            np.testing.assert_allclose(found[key], value, tolerance, tolerance, err_msg=key)
+        else:
+            assert np.asarray(found[key]).tolist() == value, key
+
+
+def instance(cls):
+    """An object on which to look for an attribute that its constructor sets."""
+    risk, theta = cases.problem()
+    return {
+        "Posterior": lambda: blr.load(HERE / "posteriors" / "named.blr"),
+        "MLP": lambda: risk.model,
+        "Loss": lambda: blr.Loss(**cases.BOWL),
+        "Risk": lambda: risk,
+        "History": lambda: blr.algorithms.adam(risk, theta, steps=1, rho=0.1).history,
+        "CartPole": lambda: blr.rl.CartPole(rng=0),
+        **cases.FAMILIES,
+    }.get(cls.__name__, lambda: cls)()
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_released_name_accepts_the_calls_that_it_did(name):
+    module, path = name.split(":")
+    *owners, last = path.split(".")
+    owner = reduce(getattr, owners, import_module(module))
+    value = getattr(owner if hasattr(owner, last) or not owners else instance(owner), last)
+    if "extends" in NAMES[name]:
+        assert issubclass(value, getattr(blr, NAMES[name]["extends"]))
+    if "parameters" in NAMES[name]:
+        old, new = NAMES[name]["parameters"], interface.parameters(value)
+        assert [p for p in new if p in old] == old
+        positional = [p for p in old if "POSITIONAL" in p[1]]
+        assert new[: len(positional)] == positional
+        added = [p for p in new if p not in old and not p[1].startswith("VAR_")]
+        assert all(default != interface.REQUIRED for *_, default in added)
+
+
+@pytest.mark.parametrize("subcommand", interface.COMMANDS)
+def test_the_command_keeps_its_flags(subcommand):
+    assert stored("command")[subcommand].items() <= interface.usage(subcommand).items()
+
+
+def test_the_command_keeps_its_figures():
+    listed = interface.command("figures", "--list").splitlines()
+    assert set(FIGURES) <= {line.split()[0] for line in listed if line.strip()}
+
+
+@pytest.mark.filterwarnings("ignore:after 12 steps")  # Short runs remember their start.
+@pytest.mark.parametrize("name", RESULTS)
+def test_a_deterministic_result_is_the_released_one(name):
+    # `fit` takes no tolerance, and another path to its optimum may stop elsewhere near it.
+    iterated = name.startswith(("fit-", "sklearn-"))
+    assert_same(cases.CASES[name](), RESULTS[name], 1e-6 if iterated else 1e-9)
+
+
+@pytest.mark.parametrize("name", POSTERIORS)
+def test_a_released_posterior_opens_whole(name):
+    posterior = blr.load(HERE / "posteriors" / f"{name}.blr")
+    assert_same(cases.attributes(posterior), POSTERIORS[name]["attributes"])
+
+
+@pytest.mark.parametrize("name", POSTERIORS)
+def test_a_released_posterior_predicts_as_it_did(name):
+    posterior, expected = blr.load(HERE / "posteriors" / f"{name}.blr"), POSTERIORS[name]
+    found, released = (
+        np.array(posterior.predict(X[:4], interval=0.8)),
+        np.array(expected["predict"]),
+    )
+    assert found.shape == released.shape
+    if posterior.likelihood == "softmax" or "network" in name:
+        # Each side uses 2,048 draws, whose stream is not promised. An 80% interval spans 2.56 σ,
+        # and the standard error of its ends is 1.71 times the mean's, or twice that if skewed.
+        error = (released[2] - released[1]) / 2.56 * np.sqrt(2 / 2048)
+        assert np.all(abs(found[0] - released[0]) <= 5 * error)
+        assert np.all(abs(found[1:] - released[1:]) <= 5 * 2 * 1.71 * error)
+    else:
+        np.testing.assert_allclose(found, released, rtol=1e-9, atol=1e-9)
+    if "labels" in expected:
+        assert posterior.predict_label(X[:4]).tolist() == expected["labels"]
+
+
+def test_a_released_posterior_matches_columns_by_name():
+    posterior = blr.load(HERE / "posteriors" / "named.blr")
+    swapped = pd.DataFrame(X[:4, ::-1], columns=["price ($)", "größe"])
+    np.testing.assert_allclose(posterior.predict(swapped), POSTERIORS["named"]["predict"][0], 1e-9)
+
+
+def test_a_released_figure_is_redrawn_from_its_json(tmp_path):
+    shutil.copy(HERE / "positive.json", tmp_path)
+    interface.command("figures", "positive", "--replot", "--out", tmp_path)
+    assert (tmp_path / "positive.json").read_bytes() == (HERE / "positive.json").read_bytes()
+    assert (tmp_path / "positive.pdf").read_bytes().startswith(b"%PDF")
+    colours = imread(tmp_path / "positive.png")[..., :3]
+    assert (np.ptp(colours, axis=-1) > 0.2).mean() > 0.002  # Curves, and not just black axes.
