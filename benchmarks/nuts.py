@@ -15,7 +15,7 @@ from scipy.special import expit
 from scipy.stats import norm, skew
 
 import blr_ref as blr
-from blr_ref._files import write_atomically
+from blr_ref._base.files import write_atomically
 
 CHAINS, WARMUP, DRAWS = 4, 1000, 5000
 

@@ -21,11 +21,11 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
+from blr_ref._kernels.jit import compiled, formula
+from blr_ref._kernels.products import product
 from speed import duration
 
 import blr_ref as blr
-from blr_ref._kernels.jit import compiled, formula
-from blr_ref._kernels.products import product
 
 Call, Row = Callable[[], object], tuple[str, str, str]
 ROWS, INPUTS, SAMPLES, BATCH, HIDDEN, STEPS = 569, 30, 32, 32, 50, 1000

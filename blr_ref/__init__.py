@@ -4,10 +4,12 @@
 """
 
 from . import algorithms, datasets, plot, rl
-from ._checks import DomainError
-from .barron import barron_norm, minimum_barron_norm, weight_norm
-from .evidence import evidence_bound, importance_evidence, laplace_evidence
-from .expectations import delta, gauss_hermite, monte_carlo
+from ._base.checks import DomainError
+from .algorithms.optimisers.base import Optimiser
+from .analysis.barron import barron_norm, minimum_barron_norm, weight_norm
+from .analysis.evidence import evidence_bound, importance_evidence, laplace_evidence
+from .analysis.sgd_noise import noise_scale, sgd_covariance
+from .analysis.verify import check_family, check_loss
 from .families.base import ExponentialFamily
 from .families.bernoulli import Bernoulli
 from .families.categorical import Categorical
@@ -20,17 +22,18 @@ from .families.mixture import Mixture
 from .families.normal_wishart import NormalWishart
 from .families.product import Product
 from .families.uniform import Uniform
-from .fisher_route import natural_gradient_via_fisher
 from .fitting import Posterior, fit
-from .gradients import natural_gradient
-from .learning import learn
-from .losses import Loss
-from .models.linear import Linear
-from .models.mlp import MLP
-from .risk import Risk, minibatches
-from .rule import bayes_objective, positive_step, step
-from .sgd_noise import noise_scale, sgd_covariance
-from .verify import check_family, check_loss
+from .problems.likelihoods import Likelihood
+from .problems.linear import Linear
+from .problems.loss import Loss
+from .problems.mlp import MLP
+from .problems.model import Model
+from .problems.risk import Risk, minibatches
+from .rule.expectations import delta, gauss_hermite, monte_carlo
+from .rule.fisher_route import natural_gradient_via_fisher
+from .rule.gradients import natural_gradient
+from .rule.learning import learn
+from .rule.steps import bayes_objective, positive_step, step
 
 __version__ = "0.1.0"
 
@@ -47,11 +50,14 @@ __all__ = [
     "FixedGaussian",
     "Gamma",
     "Gaussian",
+    "Likelihood",
     "Linear",
     "Loss",
     "MLP",
     "Mixture",
+    "Model",
     "NormalWishart",
+    "Optimiser",
     "Posterior",
     "Product",
     "Risk",

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from blr_ref import __version__
-from blr_ref._experiments import FigureError, registry
+from blr_ref.figures import FigureError, registry
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -84,7 +84,7 @@ def _figures(arguments: argparse.Namespace) -> None:
         _list_figures()
         return
 
-    from blr_ref._experiments import making
+    from blr_ref.figures import making
 
     folder = arguments.out.expanduser()
     run = making.Run(folder, arguments.seed, arguments.quick, arguments.jobs, progress=True)
@@ -100,7 +100,7 @@ def _figures(arguments: argparse.Namespace) -> None:
 
 
 def _explore(arguments: argparse.Namespace) -> None:
-    from blr_ref._experiments.explore import tour, window
+    from blr_ref.figures.explore import tour, window
 
     if arguments.save is None:
         window.show()

@@ -4,8 +4,8 @@ from importlib import resources
 
 import numpy as np
 
-from . import _checks
-from ._types import Array, Seed
+from ._base import checks
+from ._base.types import Array, Seed
 
 __all__ = ["breast_cancer", "digits", "two_moons"]
 
@@ -86,9 +86,9 @@ def two_moons(n: int = 200, noise: float = 0.1, rng: Seed = None) -> tuple[Array
     >>> X.shape, int(y.sum())
     ((100, 2), 50)
     """
-    n = _checks.count("n", n, minimum=2)
-    noise = _checks.non_negative("noise", noise)
-    rng = _checks.generator(rng)
+    n = checks.count("n", n, minimum=2)
+    noise = checks.non_negative("noise", noise)
+    rng = checks.generator(rng)
     y = rng.permutation(np.arange(n) % 2).astype(float)
     angle = rng.uniform(0, np.pi, n)
     upper = np.column_stack([np.cos(angle), np.sin(angle)])

@@ -6,11 +6,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _checks
-from ._types import Array
+from ._base import checks
+from ._base.types import Array
 from .fitting._fit import fit as _fit
 from .fitting._inputs import _read_weights
-from .models.mlp import MLP
+from .problems.mlp import MLP
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -33,8 +33,8 @@ class _Estimator(BaseEstimator):
         hidden, rng = self.hidden_layer_sizes, self.random_state
         if isinstance(hidden, numbers.Integral):
             hidden = (hidden,)
-        _checks.instance("hidden_layer_sizes", hidden, tuple | list, "a tuple such as (16, 16)")
-        sizes = [X.shape[1], *(_checks.count("hidden_layer_sizes", n) for n in hidden), n_outputs]
+        checks.instance("hidden_layer_sizes", hidden, tuple | list, "a tuple such as (16, 16)")
+        sizes = [X.shape[1], *(checks.count("hidden_layer_sizes", n) for n in hidden), n_outputs]
         if isinstance(rng, np.random.RandomState):
             rng = rng.randint(2**31 - 1)
         self.posterior_ = _fit(
@@ -54,7 +54,7 @@ class _Estimator(BaseEstimator):
         check_is_fitted(self, "posterior_")
         return validate_data(self, X, dtype=np.float64, reset=False)
 
-    def _coefficients(self) -> Array:
+    def flatten_quadratic(self) -> Array:
         check_is_fitted(self, "posterior_")
         if len(self.posterior_.model.sizes) > 2:
             raise AttributeError("a network has no coef_ or intercept_. See posterior_.q.")
@@ -117,7 +117,7 @@ class BLRClassifier(ClassifierMixin, _Estimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the posterior. A row of weight 3 counts as three copies."""
-        likelihood = _checks.choice("likelihood", self.likelihood, ("logistic", "smoothed_hinge"))
+        likelihood = checks.choice("likelihood", self.likelihood, ("logistic", "smoothed_hinge"))
         checked, labels = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(labels)
         weight = _read_weights(sample_weight, len(labels))
@@ -212,7 +212,7 @@ class BLRRegressor(RegressorMixin, _Estimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the posterior. A row of weight 3 counts as three copies."""
-        likelihood = _checks.choice("likelihood", self.likelihood, ("squared", "poisson"))
+        likelihood = checks.choice("likelihood", self.likelihood, ("squared", "poisson"))
         checked, targets = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
         self._fit_posterior(
             X,

@@ -15,7 +15,7 @@ GROUPS = {
         "Families": "families",
         "Models and losses": "models losses risk",
         "Expectations": "expectations",
-        "The rule": "gradients fisher_route rule learning _checks",
+        "The rule": "gradients fisher_route rule learning checks",
         "Checking your own maths": "verify",
         "Evidence, noise and norms": "evidence sgd_noise barron",
     },

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import expit
 
 import blr_ref as blr
-from blr_ref._kernels.noise import draw_normal, new_stream
+from blr_ref._base.noise import Stream
 
 LIKELIHOODS = ["squared", "logistic", "smoothed_hinge", "softmax", "poisson"]
 MEAN = np.array([0.4, -0.7, 0.2])
@@ -101,12 +101,10 @@ def waves(d):
 
 def loops_samples(n_samples, rng):
     """The samples that a named algorithm draws, as an expectation. Call it after `minibatches`."""
-    stream = new_stream(rng)
+    stream = Stream(rng)
 
     def expectation(q):
-        noise = np.empty((n_samples, q.mean.size))
-        for row in noise:
-            draw_normal(stream, row)
+        noise = np.array([stream.normal(q.mean.size) for _ in range(n_samples)])
         yield q.mean + q.std * noise, np.full(n_samples, 1 / n_samples)
 
     return expectation

@@ -9,9 +9,9 @@ import pytest
 
 import blr_ref
 from blr_ref._cli import main
-from blr_ref._experiments import registry, style, sweeping
-from blr_ref._experiments.making import Run
-from tests.experiments import toy
+from blr_ref.figures import registry, style, sweeping
+from blr_ref.figures.making import Run
+from tests.figures import toy
 
 REAL_FIGURES = registry.FIGURES
 

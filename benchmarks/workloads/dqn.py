@@ -12,7 +12,7 @@ from itertools import accumulate, chain, count, islice
 import numpy as np
 
 from blr_ref import rl
-from blr_ref._kernels.noise import draw_normal, draw_uniform, new_stream
+from blr_ref._base.noise import draw_normal, draw_uniform, new_stream
 
 from . import Race, dqn_jax, dqn_torch
 from .dqn_jax import BATCH, NOISY, PLAIN

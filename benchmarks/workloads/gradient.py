@@ -9,7 +9,7 @@ from jax.scipy.linalg import solve_triangular
 from scipy.linalg.blas import dtrsm
 
 import blr_ref as blr
-from blr_ref._experiments.report.smoothing import heat_map
+from blr_ref.figures.report.smoothing import heat_map
 from workloads import Race
 
 SAMPLES, CALLS = 32, 500

@@ -14,7 +14,7 @@ import numpy as np
 import torch
 
 import blr_ref as blr
-from blr_ref._kernels.noise import draw_normal, new_stream, subsets
+from blr_ref._base.noise import draw_normal, new_stream, subsets
 
 from . import Race
 

@@ -4,9 +4,10 @@ docs/algorithms.md lists them all. Inference algorithms take their model and dat
 is called as ``name(loss, start, steps=..., rho=..., ...)``, and returns a `Result`.
 
 loss : Loss
-    A sum over examples. A `Risk` runs in a compiled loop.
-start : vector
-    The first mean.
+    A sum over examples.
+start : vector, or an earlier Result
+    The first mean. A result resumes its run: the state, the count of steps, the random stream, and
+    any setting that this call leaves out. `precision` and `rng` then play no part.
 steps : int
 rho : float, or a function of t = 0, 1, …
     The step size of the mean.
@@ -20,27 +21,34 @@ n_samples : int
 rng : seed or numpy.random.Generator
 records : int
     How many steps the history keeps, besides the start.
+callback : function of (step, q), optional
+    Called at each record, the start included. A true result stops the run.
 
 Some also take `beta1`, the share of momentum kept at each step, and `beta2`, that of the
 curvature's average. A failed run raises `DomainError` with its `step` and the `last` good q.
 """
 
-from .adaptive import adam, rmsprop
-from .binary import bayes_binn, straight_through
-from .conjugate import bayes_rule
-from .cvi import conjugate_computation_vi, gp_classification
-from .dropout import dropout_sgd
-from .evolution import natural_evolution_strategies, score_function_gradient
-from .gaussian_mixture import em, svi, vmp
-from .hidden_markov import forward_backward
-from .kalman import kalman_filter, kalman_smoother
-from .laplace import laplace_approximation
-from .lie_group import learn_uniform, uniform_step
-from .multimodal import learn_mixture, mixture_objective, mixture_step
-from .online_newton import ogn, vogn, von
-from .optimization import gradient_descent, momentum, newton, sag, saga, sgd
+from .beyond.binary import bayes_binn, straight_through
+from .beyond.dropout import dropout_sgd
+from .beyond.evolution import natural_evolution_strategies, score_function_gradient
+from .beyond.lie_group import learn_uniform, uniform_step
+from .beyond.multimodal import learn_mixture, mixture_objective, mixture_step
+from .inference.conjugate import bayes_rule
+from .inference.cvi import conjugate_computation_vi, gp_classification
+from .inference.gaussian_mixture import em, svi, vmp
+from .inference.hidden_markov import forward_backward
+from .inference.kalman import kalman_filter, kalman_smoother
+from .inference.laplace import laplace_approximation
+from .optimisers.adam import adam
+from .optimisers.descent import gradient_descent, momentum, sgd
+from .optimisers.ivon import ivon
+from .optimisers.newton import newton
+from .optimisers.online_newton import ogn, vogn, von
+from .optimisers.rmsprop import rmsprop
+from .optimisers.run import run
+from .optimisers.sag import sag, saga
+from .optimisers.vadam import vadam, vprop
 from .result import History, Result
-from .variational import ivon, vadam, vprop
 
 __all__ = [
     "History",
@@ -67,6 +75,7 @@ __all__ = [
     "newton",
     "ogn",
     "rmsprop",
+    "run",
     "sag",
     "saga",
     "score_function_gradient",

@@ -1,15 +1,21 @@
-"""What a named algorithm returns."""
+"""What a named algorithm returns, and how it is recorded."""
 
 import functools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from .. import _checks
-from .._types import Array, Indices
-from ..losses import Loss
+from .._base import checks
+from .._base.types import Array, Indices
+from ..problems.loss import Loss
+
+if TYPE_CHECKING:
+    from .optimisers.loop import Progress
+
+Callback = Callable[[int, Any], object]
+_Q, _Kept = TypeVar("_Q"), TypeVar("_Kept")
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,14 +24,16 @@ class History:
 
     Attributes
     ----------
-    steps : the steps recorded, from 0
+    steps : the steps recorded, from 0, or from where a resumed run took up
     means : the mean of q at each, one a row
+    precisions : the precision of q at each, one a row; None unless it is diagonal
     losses : the whole loss at each mean, computed when first read
     """
 
     steps: Indices
     means: Array = field(repr=False)
     _loss: Loss = field(repr=False)
+    precisions: Array | None = field(default=None, repr=False)
 
     @functools.cached_property
     def losses(self) -> Array:
@@ -34,35 +42,54 @@ class History:
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """The final `q`, and a `history` whose size does not grow with the number of steps."""
+    """The final `q`, and a `history` whose size does not grow with the number of steps.
+
+    An optimiser's result can be the `start` of its next call, which resumes the run.
+    """
 
     q: Any
     history: History
+    progress: "Progress | None" = field(default=None, repr=False, kw_only=True)
 
 
-def _recorded_steps(steps: int, records: int) -> Indices:
-    steps, records = _checks.count("steps", steps, 0), _checks.count("records", records)
+class Log:
+    """A history in the making, with a row for each of `steps`, of which `kept` are filled."""
+
+    def __init__(self, steps: Indices, mean: Array, precision: Array | None) -> None:
+        self.steps, self.kept = steps, 1
+        self.means, self.precisions = np.tile(mean, (len(steps), 1)), None
+        if precision is not None and np.ndim(precision) < 2:
+            self.precisions = np.full(self.means.shape, precision)
+
+    def note(self, t: int, mean: Array, precision: Array | None) -> bool:
+        """Keep step t if it is due, and say whether it was."""
+        if due := bool(t == self.steps[self.kept]):
+            self.means[self.kept] = mean
+            if self.precisions is not None:
+                self.precisions[self.kept] = precision
+            self.kept += 1
+        return due
+
+    def history(self, loss: Loss) -> History:
+        precisions = None if self.precisions is None else self.precisions[: self.kept]
+        return History(self.steps[: self.kept], self.means[: self.kept], loss, precisions)
+
+
+def recorded_steps(steps: int, records: int) -> Indices:
+    steps, records = checks.count("steps", steps, 0), checks.count("records", records)
     return np.linspace(0, steps, min(steps, records) + 1).round().astype(np.intp)
 
 
-def _record(
-    q: Any, path: Iterable[Any], recorded: Indices, keep: Callable[[Any], Any]
-) -> tuple[Any, list[Any]]:
+def check_callback(callback: Callback | None) -> None:
+    checks.instance("callback", callback, Callable | None, "a function of (step, q)")
+
+
+def follow(
+    q: _Q, path: Iterable[_Q], recorded: Indices, keep: Callable[[_Q], _Kept]
+) -> tuple[_Q, list[_Kept]]:
     """Follow a path from q. Return its end, and keep(q) at each of the recorded steps."""
     kept = [keep(q)]
     for t, q in enumerate(path, start=1):
         if t == recorded[len(kept)]:
             kept.append(keep(q))
     return q, kept
-
-
-def _result(
-    q: Any,
-    path: Iterable[Any],
-    recorded: Indices,
-    loss: Loss,
-    point: Callable[[Any], Array] = lambda q: q.mean,
-) -> Result:
-    """Follow a path from q, with a history of point(q)."""
-    q, points = _record(q, path, recorded, point)
-    return Result(q, History(recorded, np.array(points), loss))

@@ -11,8 +11,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _checks
-from .._types import Array, Seed
+from .._base import checks
+from .._base.types import Array, Seed
 
 _MOST_GRID_ENTRIES = 50_000_000  # 400 MB
 
@@ -89,7 +89,7 @@ class ExponentialFamily(ABC):
 
 def _check_grid(n_points: int, dimension: int) -> int:
     """Refuse a product grid that is too large to hold, before building any of it."""
-    n_points = _checks.count("n_points", n_points)
+    n_points = checks.count("n_points", n_points)
     if dimension * np.log(n_points) + np.log(dimension) > np.log(_MOST_GRID_ENTRIES):
         raise ValueError(
             f"n_points={n_points} in {dimension} dimensions makes a grid of {n_points}^{dimension} "

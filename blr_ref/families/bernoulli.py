@@ -12,12 +12,12 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from .. import _checks
-from .._checks import DomainError
-from .._types import Array, Seed
+from .._base import checks
+from .._base.checks import DomainError
+from .._base.types import Array, Seed
 from ._discrete import check_other, check_states
-from ._positive import check_support
 from .base import ExponentialFamily, _product_grid
+from .positive import check_support
 
 
 class Bernoulli(ExponentialFamily):
@@ -48,16 +48,16 @@ class Bernoulli(ExponentialFamily):
     ) -> None:
         if (probs is None) == (logits is None):
             raise TypeError("give exactly one of probs and logits.")
-        _checks.instance("signed", signed, bool | np.bool_, "True or False")
+        checks.instance("signed", signed, bool | np.bool_, "True or False")
         if probs is not None:
-            p = _checks.vector("probs", probs)
+            p = checks.vector("probs", probs)
             if (outside := p[(p <= 0) | (p >= 1)]).size:
                 raise DomainError(
                     f"probs must lie strictly between 0 and 1, but holds {outside[0]:g}. "
                     "For a coin that is all but certain, pass a large logit."
                 )
             logits = scipy.special.logit(p)
-        self._logits = _checks.frozen(_checks.vector("logits", logits))
+        self._logits = checks.frozen(checks.vector("logits", logits))
         self._low, self._gap = (-1.0, 2.0) if signed else (0.0, 1.0)  # The values: low, low + gap.
 
     def __repr__(self) -> str:
@@ -91,17 +91,17 @@ class Bernoulli(ExponentialFamily):
         return self.mean
 
     def with_natural_params(self, lam: ArrayLike) -> Self:
-        lam = _checks.vector("lam", lam, self.logits.size)
+        lam = checks.vector("lam", lam, self.logits.size)
         return type(self)(logits=self._gap * lam, signed=self.signed)
 
     def with_expectation_params(self, mu: ArrayLike) -> Self:
-        mu = _checks.vector("mu", mu, self.logits.size)
+        mu = checks.vector("mu", mu, self.logits.size)
         if mu.min() <= self._low or mu.max() >= 1:
             raise DomainError(f"mu must lie strictly between {self._low:g} and 1.")
         return type(self)(logits=np.log(mu - self._low) - np.log1p(-mu), signed=self.signed)
 
     def sufficient_statistics(self, theta: ArrayLike) -> Array:
-        theta = _checks.points("theta", theta, self.logits.size)
+        theta = checks.points("theta", theta, self.logits.size)
         check_support(np.isin(theta, (self._low, 1)), f"hold only {self._low:g} and 1")
         return theta
 
@@ -130,7 +130,7 @@ class Bernoulli(ExponentialFamily):
         return float((np.exp(log_p) * (log_p - other._log_probs)).sum())
 
     def sample(self, n: int, rng: Seed) -> Array:
-        uniform = _checks.generator(rng).random((_checks.count("n", n, 0), self.logits.size))
+        uniform = checks.generator(rng).random((checks.count("n", n, 0), self.logits.size))
         return np.where(uniform < self.probs, 1.0, self._low)
 
     def quadrature(self, n_points: int) -> tuple[Array, Array]:

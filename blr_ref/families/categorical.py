@@ -12,12 +12,12 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from .. import _checks
-from .._checks import DomainError
-from .._types import Array, Seed
+from .._base import checks
+from .._base.checks import DomainError
+from .._base.types import Array, Seed
 from ._discrete import check_other, check_states
-from ._positive import check_support
 from .base import ExponentialFamily, _product_grid
+from .positive import check_support
 
 
 class Categorical(ExponentialFamily):
@@ -41,13 +41,13 @@ class Categorical(ExponentialFamily):
         if (probs is None) == (logits is None):
             raise TypeError("give exactly one of probs and logits.")
         name = "logits" if probs is None else "probs"
-        values = _checks.array(name, logits if probs is None else probs)
+        values = checks.array(name, logits if probs is None else probs)
         if values.ndim not in (1, 2) or values.shape[-1] < 2 or values.size == 0:
             raise ValueError(
                 f"{name} must have shape (K,) or (n, K) with at least 2 classes, "
                 f"but has shape {values.shape}."
             )
-        self._logits = _checks.frozen(values if probs is None else _log_of_probs(values))
+        self._logits = checks.frozen(values if probs is None else _log_of_probs(values))
         self._rows = self._logits.reshape(-1, values.shape[-1])
         self._log_probs = scipy.special.log_softmax(self._rows, axis=1)
 
@@ -118,8 +118,8 @@ class Categorical(ExponentialFamily):
         return float(self.mean @ (self._log_probs - other._log_probs).ravel())
 
     def sample(self, n: int, rng: Seed) -> Array:
-        n = _checks.count("n", n, 0)
-        noise = _checks.generator(rng).gumbel(size=(n, *self._rows.shape))
+        n = checks.count("n", n, 0)
+        noise = checks.generator(rng).gumbel(size=(n, *self._rows.shape))
         winners = (self._log_probs + noise).argmax(axis=-1, keepdims=True)
         return (winners == np.arange(self._rows.shape[1])).reshape(n, self._rows.size).astype(float)
 
@@ -131,10 +131,10 @@ class Categorical(ExponentialFamily):
 
     def _unflatten(self, name: str, flat: ArrayLike) -> Array:
         size = self._rows.size - len(self._rows)
-        return _checks.vector(name, flat, size).reshape(*self._logits.shape[:-1], -1)
+        return checks.vector(name, flat, size).reshape(*self._logits.shape[:-1], -1)
 
     def _one_hot(self, theta: ArrayLike) -> Array:
-        theta = _checks.points("theta", theta, self._rows.size)
+        theta = checks.points("theta", theta, self._rows.size)
         theta = theta.reshape(*theta.shape[:-1], *self._rows.shape)
         valid = np.isin(theta, (0, 1)).all(axis=-1) & (theta.sum(axis=-1) == 1)
         check_support(valid, "be one-hot for each variable")
@@ -147,4 +147,4 @@ def _log_of_probs(probs: Array) -> Array:
             f"probs must be positive, but holds {probs.min():g}: an impossible class has no "
             "finite natural parameter. Drop the class, or pass a very negative logit."
         )
-    return np.log(_checks.probabilities("probs", probs))
+    return np.log(checks.probabilities("probs", probs))

@@ -10,10 +10,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _checks
-from .._types import Array
-from ._gaussian import LOG_2PI, GaussianFamily
-from ._precision import DiagonalPrecision, Precision
+from .._base import checks
+from .._base.types import Array
+from .gaussian import LOG_2PI, GaussianFamily
+from .precision import DiagonalPrecision, Precision
 
 
 class DiagonalGaussian(GaussianFamily):
@@ -31,7 +31,7 @@ class DiagonalGaussian(GaussianFamily):
     (array([12., -2.]), array([3.  , 9.25]))
     """
 
-    _curvature_ndim = 1
+    curvature_ndim = 1
 
     def _read_precision(self, values: Array) -> Precision:
         if values.ndim > 1:
@@ -54,13 +54,13 @@ class DiagonalGaussian(GaussianFamily):
     def with_natural_params(self, lam: ArrayLike) -> Self:
         first, second = self._halves("lam", lam)
         precision = DiagonalPrecision(-2 * second)
-        return self._of(precision.solve(first), precision)
+        return self.of(precision.solve(first), precision)
 
     def with_expectation_params(self, mu: ArrayLike) -> Self:
         m, second = self._halves("mu", mu)
         if (second <= m**2).any():
-            raise _checks.DomainError("mu must have E[θ²] > E[θ]² in every coordinate.")
-        return self._of(m, DiagonalPrecision(1 / (second - m**2)))
+            raise checks.DomainError("mu must have E[θ²] > E[θ]² in every coordinate.")
+        return self.of(m, DiagonalPrecision(1 / (second - m**2)))
 
     def sufficient_statistics(self, theta: ArrayLike) -> Array:
         theta = self._points(theta)
@@ -75,13 +75,13 @@ class DiagonalGaussian(GaussianFamily):
         cross = np.diag(2 * m * v)
         return np.block([[np.diag(v), cross], [cross, np.diag(2 * v**2 + 4 * m**2 * v)]])
 
-    def _chain_rule(self, g: Array, G: Array) -> Array:
+    def chain_rule(self, g: Array, G: Array) -> Array:
         # m = μ₁ and σ² = μ₂ − μ₁², so ∂/∂μ₁ = ∂/∂m − 2m ∂/∂σ² and ∂/∂μ₂ = ∂/∂σ².
         return np.concatenate([g - G * self.mean, G / 2])
 
-    def _undo_chain_rule(self, gradient: Array) -> tuple[Array, Array]:
+    def undo_chain_rule(self, gradient: Array) -> tuple[Array, Array]:
         first, second = gradient.reshape(2, -1)
         return first + 2 * second * self.mean, 2 * second
 
     def _halves(self, name: str, flat: ArrayLike) -> Array:
-        return _checks.vector(name, flat, 2 * self.mean.size).reshape(2, -1)
+        return checks.vector(name, flat, 2 * self.mean.size).reshape(2, -1)

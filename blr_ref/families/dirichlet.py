@@ -12,11 +12,11 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from .. import _checks
-from .._checks import DomainError
-from .._types import Array, Seed
-from ._positive import TINY, beta_rule, check_support, positive_vectors, solve_increasing, trigamma
+from .._base import checks
+from .._base.checks import DomainError
+from .._base.types import Array, Seed
 from .base import ExponentialFamily, _check_grid, _product_grid
+from .positive import TINY, beta_rule, check_support, positive_vectors, solve_increasing, trigamma
 
 
 class Dirichlet(ExponentialFamily):
@@ -62,15 +62,15 @@ class Dirichlet(ExponentialFamily):
         return _expected_logs(self._alpha)
 
     def with_natural_params(self, lam: ArrayLike) -> Self:
-        return type(self)(_checks.vector("lam", lam, self._alpha.size) + 1)
+        return type(self)(checks.vector("lam", lam, self._alpha.size) + 1)
 
     def with_expectation_params(self, mu: ArrayLike) -> Self:
-        return type(self)(_concentration_at(_checks.vector("mu", mu, self._alpha.size)))
+        return type(self)(_concentration_at(checks.vector("mu", mu, self._alpha.size)))
 
     def sufficient_statistics(self, theta: ArrayLike) -> Array:
-        theta = _checks.points("theta", theta, self._alpha.size)
+        theta = checks.points("theta", theta, self._alpha.size)
         check_support(theta > 0, "be positive")
-        return np.log(_checks.probabilities("theta", theta))
+        return np.log(checks.probabilities("theta", theta))
 
     def log_partition(self) -> float:
         return _log_beta(self._alpha)
@@ -79,7 +79,7 @@ class Dirichlet(ExponentialFamily):
         return np.diag(trigamma(self._alpha)) - trigamma(self._alpha.sum())
 
     def sample(self, n: int, rng: Seed) -> Array:
-        draws = _checks.generator(rng).dirichlet(self._alpha, _checks.count("n", n, 0))
+        draws = checks.generator(rng).dirichlet(self._alpha, checks.count("n", n, 0))
         return np.maximum(draws, TINY)
 
     def quadrature(self, n_points: int) -> tuple[Array, Array]:
@@ -114,7 +114,7 @@ class Beta(ExponentialFamily):
     """
 
     def __init__(self, a: ArrayLike, b: ArrayLike) -> None:
-        self._alpha = _checks.frozen(np.array(positive_vectors(a=a, b=b)))
+        self._alpha = checks.frozen(np.array(positive_vectors(a=a, b=b)))
 
     def __repr__(self) -> str:
         return f"Beta({self.a!r}, {self.b!r})"
@@ -142,14 +142,14 @@ class Beta(ExponentialFamily):
         return _expected_logs(self._alpha).ravel()
 
     def with_natural_params(self, lam: ArrayLike) -> Self:
-        return type(self)(*_checks.vector("lam", lam, self._alpha.size).reshape(2, -1) + 1)
+        return type(self)(*checks.vector("lam", lam, self._alpha.size).reshape(2, -1) + 1)
 
     def with_expectation_params(self, mu: ArrayLike) -> Self:
-        mu = _checks.vector("mu", mu, self._alpha.size).reshape(2, -1)
+        mu = checks.vector("mu", mu, self._alpha.size).reshape(2, -1)
         return type(self)(*_concentration_at(mu))
 
     def sufficient_statistics(self, theta: ArrayLike) -> Array:
-        theta = _checks.points("theta", theta, self.a.size)
+        theta = checks.points("theta", theta, self.a.size)
         check_support((theta > 0) & (theta < 1), "lie strictly between 0 and 1")
         return np.concatenate([np.log(theta), np.log1p(-theta)], axis=-1)
 
@@ -161,8 +161,8 @@ class Beta(ExponentialFamily):
         return np.diag(trigamma(self._alpha.ravel())) - np.tile(shared, (2, 2))
 
     def sample(self, n: int, rng: Seed) -> Array:
-        size = (_checks.count("n", n, 0), self.a.size)
-        return _inside(_checks.generator(rng).beta(self.a, self.b, size))
+        size = (checks.count("n", n, 0), self.a.size)
+        return _inside(checks.generator(rng).beta(self.a, self.b, size))
 
     def quadrature(self, n_points: int) -> tuple[Array, Array]:
         n_points = _check_grid(n_points, self.a.size)

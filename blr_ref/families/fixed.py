@@ -3,14 +3,14 @@
 T = θ,    λ = Sm,    μ = m,    A = mᵀSm/2,    F = S⁻¹,    h = N(θ | 0, S⁻¹)
 """
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _checks
-from .._types import Array
-from ._gaussian import GaussianFamily
+from .._base import checks
+from .._base.types import Array
+from .gaussian import GaussianFamily
 
 
 class FixedGaussian(GaussianFamily):
@@ -27,22 +27,22 @@ class FixedGaussian(GaussianFamily):
     array([4., 8.])
     """
 
-    _curvature_ndim = 0
+    curvature_ndim = 0
 
     @property
     def natural_params(self) -> Array:
-        return self._precision.times(self.mean)
+        return self.factorised.times(self.mean)
 
     @property
     def expectation_params(self) -> Array:
         return self.mean
 
     def with_natural_params(self, lam: ArrayLike) -> Self:
-        lam = _checks.vector("lam", lam, self.mean.size)
-        return self._moved_to(self._precision.solve(lam))
+        lam = checks.vector("lam", lam, self.mean.size)
+        return self.moved_to(self.factorised.solve(lam))
 
     def with_expectation_params(self, mu: ArrayLike) -> Self:
-        return self._moved_to(_checks.vector("mu", mu, self.mean.size))
+        return self.moved_to(checks.vector("mu", mu, self.mean.size))
 
     def sufficient_statistics(self, theta: ArrayLike) -> Array:
         return self._points(theta)
@@ -57,8 +57,8 @@ class FixedGaussian(GaussianFamily):
         """Zero, and not −λ: h is not constant here, and moving the mean changes no entropy."""
         return np.zeros(self.mean.size)
 
-    def _chain_rule(self, g: Array, G: Any) -> Array:
+    def chain_rule(self, g: Array, G: Array) -> Array:
         return g
 
-    def _undo_chain_rule(self, gradient: Array) -> tuple[Array, None]:
-        return gradient, None
+    def undo_chain_rule(self, gradient: Array) -> tuple[Array, Array]:
+        return gradient, np.zeros(())

@@ -13,10 +13,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _checks
-from .._types import Array, Indices
-from ._gaussian import LOG_2PI, GaussianFamily
-from ._precision import DensePrecision, Precision
+from .._base import checks
+from .._base.types import Array, Indices
+from .gaussian import LOG_2PI, GaussianFamily
+from .precision import DensePrecision, Precision
 
 
 class Gaussian(GaussianFamily):
@@ -33,7 +33,7 @@ class Gaussian(GaussianFamily):
     array([ 2.,  1., -1., -1., -2.])
     """
 
-    _curvature_ndim = 2
+    curvature_ndim = 2
 
     def _read_precision(self, values: Array) -> Precision:
         precision = super()._read_precision(values)
@@ -42,7 +42,7 @@ class Gaussian(GaussianFamily):
     @property
     def natural_params(self) -> Array:
         m, S = self.mean, self.precision
-        return np.concatenate([S @ m, _coefficients(-S / 2)])
+        return np.concatenate([S @ m, flatten_quadratic(-S / 2)])
 
     @property
     def expectation_params(self) -> Array:
@@ -51,16 +51,16 @@ class Gaussian(GaussianFamily):
 
     def with_natural_params(self, lam: ArrayLike) -> Self:
         d, (first, second) = self.mean.size, self._parts("lam", lam)
-        precision = DensePrecision(-2 * _matrix(second, d))
-        return self._of(precision.solve(first), precision)
+        precision = DensePrecision(-2 * quadratic_matrix(second, d))
+        return self.of(precision.solve(first), precision)
 
     def with_expectation_params(self, mu: ArrayLike) -> Self:
         m, second = self._parts("mu", mu)
         try:
             covariance = DensePrecision(_symmetric(second, m.size) - np.outer(m, m))
-        except _checks.DomainError:
-            raise _checks.DomainError("mu must make E[θθᵀ] − mmᵀ positive definite.") from None
-        return self._of(m, DensePrecision(covariance.inverse()))
+        except checks.DomainError:
+            raise checks.DomainError("mu must make E[θθᵀ] − mmᵀ positive definite.") from None
+        return self.of(m, DensePrecision(covariance.inverse()))
 
     def sufficient_statistics(self, theta: ArrayLike) -> Array:
         theta, (i, j, _) = self._points(theta), _pairs(self.mean.size)
@@ -68,7 +68,7 @@ class Gaussian(GaussianFamily):
 
     def log_partition(self) -> float:
         m, S = self.mean, self.precision
-        return float(m @ S @ m - self._precision.log_det() + m.size * LOG_2PI) / 2
+        return float(m @ S @ m - self.factorised.log_det() + m.size * LOG_2PI) / 2
 
     def fisher(self) -> Array:
         """Cov[T], by Isserlis' theorem."""
@@ -78,18 +78,18 @@ class Gaussian(GaussianFamily):
         second = centred + m[i, None] * cross[j] + m[j, None] * cross[i]
         return np.block([[C, cross], [cross.T, second]])
 
-    def _chain_rule(self, g: Array, G: Array) -> Array:
+    def chain_rule(self, g: Array, G: Array) -> Array:
         # m = μ₁ and Σ = μ₂ − μ₁μ₁ᵀ, so ∇_μ₁ = ∇_m − 2 ∇_Σ m and ∇_μ₂ = ∇_Σ.
-        return np.concatenate([g - G.dot(self.mean), _coefficients(G / 2)])
+        return np.concatenate([g - G.dot(self.mean), flatten_quadratic(G / 2)])
 
-    def _undo_chain_rule(self, gradient: Array) -> tuple[Array, Array]:
+    def undo_chain_rule(self, gradient: Array) -> tuple[Array, Array]:
         d = self.mean.size
-        G = 2 * _matrix(gradient[d:], d)
+        G = 2 * quadratic_matrix(gradient[d:], d)
         return gradient[:d] + G @ self.mean, G
 
     def _parts(self, name: str, flat: ArrayLike) -> tuple[Array, Array]:
         d = self.mean.size
-        flat = _checks.vector(name, flat, d + d * (d + 1) // 2)
+        flat = checks.vector(name, flat, d + d * (d + 1) // 2)
         return flat[:d].copy(), flat[d:]
 
 
@@ -100,14 +100,14 @@ def _pairs(d: int) -> tuple[Indices, Indices, Array]:
     return i, j, np.where(i == j, 1.0, 2.0)
 
 
-def _coefficients(matrix: Array) -> Array:
+def flatten_quadratic(matrix: Array) -> Array:
     """The coefficient of each θᵢθⱼ in θᵀMθ, for a symmetric M."""
     i, j, multiplicity = _pairs(len(matrix))
     return matrix[i, j] * multiplicity
 
 
-def _matrix(coefficients: Array, d: int) -> Array:
-    """The symmetric M with these `_coefficients`, or one for each of a stack."""
+def quadratic_matrix(coefficients: Array, d: int) -> Array:
+    """The symmetric M with these `flatten_quadratic`, or one for each of a stack."""
     _, _, multiplicity = _pairs(d)
     return _symmetric(coefficients / multiplicity, d)
 

@@ -12,10 +12,10 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from .. import _checks
-from .._types import Array, Seed
-from ._positive import TINY, check_support, gamma_rule, positive_vectors, solve_increasing, trigamma
+from .._base import checks
+from .._base.types import Array, Seed
 from .base import ExponentialFamily, _check_grid, _product_grid
+from .positive import TINY, check_support, gamma_rule, positive_vectors, solve_increasing, trigamma
 
 
 class Gamma(ExponentialFamily):
@@ -68,14 +68,14 @@ class Gamma(ExponentialFamily):
     def with_expectation_params(self, mu: ArrayLike) -> Self:
         mean_log, mean = self._halves("mu", mu)
         if mean.min() <= 0 or (mean_log >= np.log(mean)).any():
-            raise _checks.DomainError("mu must have E[θ] > 0 and E[log θ] < log E[θ].")
+            raise checks.DomainError("mu must have E[θ] > 0 and E[log θ] < log E[θ].")
         a = solve_increasing(
             lambda a: scipy.special.digamma(a) - np.log(a), mean_log - np.log(mean)
         )
         return type(self)(a, a / mean)
 
     def sufficient_statistics(self, theta: ArrayLike) -> Array:
-        theta = _checks.points("theta", theta, self.shape.size)
+        theta = checks.points("theta", theta, self.shape.size)
         check_support(theta > 0, "be positive")
         return np.concatenate([np.log(theta), theta], axis=-1)
 
@@ -88,8 +88,8 @@ class Gamma(ExponentialFamily):
         return np.block([[np.diag(trigamma(a)), cross], [cross, np.diag(a / b**2)]])
 
     def sample(self, n: int, rng: Seed) -> Array:
-        size = (_checks.count("n", n, 0), self.shape.size)
-        return np.maximum(_checks.generator(rng).gamma(self.shape, 1 / self.rate, size), TINY)
+        size = (checks.count("n", n, 0), self.shape.size)
+        return np.maximum(checks.generator(rng).gamma(self.shape, 1 / self.rate, size), TINY)
 
     def quadrature(self, n_points: int) -> tuple[Array, Array]:
         n_points = _check_grid(n_points, self.shape.size)
@@ -97,4 +97,4 @@ class Gamma(ExponentialFamily):
         return points / self.rate, weights
 
     def _halves(self, name: str, flat: ArrayLike) -> Array:
-        return _checks.vector(name, flat, 2 * self.shape.size).reshape(2, -1)
+        return checks.vector(name, flat, 2 * self.shape.size).reshape(2, -1)

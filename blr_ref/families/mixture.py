@@ -11,8 +11,8 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from .. import _checks
-from .._types import Array, Seed
+from .._base import checks
+from .._base.types import Array, Seed
 from .diagonal import DiagonalGaussian
 from .full import Gaussian
 
@@ -36,26 +36,26 @@ class Mixture:
     """
 
     def __init__(self, components: Iterable[_Component], weights: ArrayLike | None = None) -> None:
-        _checks.instance("components", components, Iterable, "a list of Gaussians")
+        checks.instance("components", components, Iterable, "a list of Gaussians")
         self._components = tuple(components)
         if not (count := len(self._components)):
             raise ValueError("components is empty. Give at least one Gaussian.")
         for k, each in enumerate(self._components):
-            _checks.instance(f"components[{k}]", each, _Component, "a Gaussian or DiagonalGaussian")
+            checks.instance(f"components[{k}]", each, _Component, "a Gaussian or DiagonalGaussian")
         if len(sizes := {each.mean.size for each in self._components}) > 1:
             raise ValueError(f"components must share one dimension, but have {sorted(sizes)}.")
         pi = np.full(count, 1 / count)
         if weights is not None:
-            pi = _checks.vector("weights", weights, count)
+            pi = checks.vector("weights", weights, count)
         if pi.min() <= 0:
-            raise _checks.DomainError(
+            raise checks.DomainError(
                 f"weights must be positive, but entry {pi.argmin()} is {pi.min():g}. "
                 "Leave an empty component out."
             )
-        self._log_weights = scipy.special.log_softmax(np.log(_checks.probabilities("weights", pi)))
+        self._log_weights = scipy.special.log_softmax(np.log(checks.probabilities("weights", pi)))
 
     @classmethod
-    def _of(cls, components: Iterable[_Component], logits: Array) -> Self:
+    def of(cls, components: Iterable[_Component], logits: Array) -> Self:
         """Keep the weights as logarithms, so that one which underflows can still come back."""
         q = cls.__new__(cls)
         q._components, q._log_weights = tuple(components), scipy.special.log_softmax(logits)
@@ -96,7 +96,7 @@ class Mixture:
 
     def sample(self, n: int, rng: Seed) -> Array:
         """Draw n points, one a row."""
-        n, generator = _checks.count("n", n, 0), _checks.generator(rng)
+        n, generator = checks.count("n", n, 0), checks.generator(rng)
         labels = generator.choice(len(self.components), n, p=self.weights)
         points = np.empty((n, self.mean.size))
         for k, each in enumerate(self.components):
@@ -107,14 +107,14 @@ class Mixture:
         log_pdfs = [each.log_pdf(theta) for each in self.components]
         return np.stack(log_pdfs, axis=-1) + self._log_weights
 
-    def _average_log_pdf(self, thetas: Array, w: Array, ndim: int) -> tuple[float, Array, Array]:
+    def average_log_pdf(self, thetas: Array, w: Array, ndim: int) -> tuple[float, Array, Array]:
         """Σ w log q, Σ w ∇log q and Σ w ∇²log q; of the last only the diagonal if ndim is 1.
 
         With uₖ = ∇log qₖ:  ∇log q = Σ rₖuₖ = ū,  ∇²log q = Σ rₖ((uₖ − ū)(uₖ − ū)ᵀ − Sₖ).
         """
         log_joint, d = self._log_joint(thetas), thetas.shape[1]
         r = scipy.special.softmax(log_joint, axis=-1).T
-        u = np.array([each._precision.times(each.mean - thetas) for each in self.components])
+        u = np.array([each.factorised.times(each.mean - thetas) for each in self.components])
         slope, hessian = np.einsum("kn,knd->nd", r, u), np.zeros((d,) * ndim)
         for each, share, spread in zip(self.components, r * w, u - slope, strict=True):
             S = each.precision if each.precision.ndim == ndim else np.diag(each.precision)

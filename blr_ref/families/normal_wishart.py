@@ -15,14 +15,14 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from .. import _checks
-from .._checks import DomainError
-from .._types import Array, Seed
-from ._gaussian import LOG_2PI
-from ._positive import TINY, gamma_rule, normal_rule, solve_increasing, trigamma
-from ._precision import DensePrecision
+from .._base import checks
+from .._base.checks import DomainError
+from .._base.types import Array, Seed
 from .base import ExponentialFamily, _check_grid, _product_grid
-from .full import _coefficients, _matrix, _pairs, _symmetric
+from .full import _pairs, _symmetric, flatten_quadratic, quadratic_matrix
+from .gaussian import LOG_2PI
+from .positive import TINY, gamma_rule, normal_rule, solve_increasing, trigamma
+from .precision import DensePrecision
 
 
 class NormalWishart(ExponentialFamily):
@@ -47,9 +47,9 @@ class NormalWishart(ExponentialFamily):
     """
 
     def __init__(self, location: ArrayLike, *, kappa: float, scale: ArrayLike, dof: float) -> None:
-        self._location = _checks.frozen(_checks.vector("location", location))
-        self._kappa, self._dof = _checks.number("kappa", kappa), _checks.number("dof", dof)
-        d, W = self._location.size, _checks.array("scale", scale)
+        self._location = checks.frozen(checks.vector("location", location))
+        self._kappa, self._dof = checks.number("kappa", kappa), checks.number("dof", dof)
+        d, W = self._location.size, checks.array("scale", scale)
         if self._kappa <= 0:
             raise DomainError(f"kappa must be positive, not {kappa:.3g}.")
         if self._dof <= d - 1:
@@ -59,7 +59,7 @@ class NormalWishart(ExponentialFamily):
                 f"scale must be a number or have shape ({d},) or ({d}, {d}) to match the "
                 f"location, but has shape {W.shape}."
             )
-        W = _checks.symmetric("scale", W) if W.ndim == 2 else W * np.eye(d)
+        W = checks.symmetric("scale", W) if W.ndim == 2 else W * np.eye(d)
         self._scale = DensePrecision(W, "scale")
 
     def __repr__(self) -> str:
@@ -90,19 +90,19 @@ class NormalWishart(ExponentialFamily):
 
     @property
     def mean(self) -> Array:
-        return np.concatenate([self.location, _triangle(self.dof * self.scale)])
+        return np.concatenate([self.location, triangle(self.dof * self.scale)])
 
     @property
     def natural_params(self) -> Array:
         m, kappa = self.location, self.kappa
-        third = _coefficients(-(self._scale.inverse() + kappa * np.outer(m, m)) / 2)
+        third = flatten_quadratic(-(self._scale.inverse() + kappa * np.outer(m, m)) / 2)
         return np.hstack([kappa * m, -kappa / 2, third, (self.dof - m.size) / 2])
 
     @property
     def expectation_params(self) -> Array:
         m, M = self.location, self.dof * self.scale
         log_det = _expected_log_det(self.dof, m.size) + self._scale.log_det()
-        return np.hstack([M @ m, m.size / self.kappa + m @ M @ m, _triangle(M), log_det])
+        return np.hstack([M @ m, m.size / self.kappa + m @ M @ m, triangle(M), log_det])
 
     def with_natural_params(self, lam: ArrayLike) -> Self:
         d = self.location.size
@@ -110,7 +110,7 @@ class NormalWishart(ExponentialFamily):
         if (kappa := -2 * second) <= 0:
             raise DomainError(f"kappa must be positive, not {kappa:.3g}.")
         m = first / kappa
-        inverse = -2 * _matrix(third, d) - kappa * np.outer(m, m)
+        inverse = -2 * quadratic_matrix(third, d) - kappa * np.outer(m, m)
         scale = DensePrecision(inverse, "the inverse of scale").inverse()
         return type(self)(m, kappa=kappa, scale=scale, dof=2 * fourth + d)
 
@@ -133,7 +133,7 @@ class NormalWishart(ExponentialFamily):
         pulled = np.einsum("...ij,...j->...i", precision, x)
         log_det = 2 * np.log(np.einsum("...ii->...i", root)).sum(axis=-1, keepdims=True)
         square = (x * pulled).sum(axis=-1, keepdims=True)
-        return np.concatenate([pulled, square, _triangle(precision), log_det], axis=-1)
+        return np.concatenate([pulled, square, triangle(precision), log_det], axis=-1)
 
     def log_partition(self) -> float:
         d, half = self.location.size, self.dof / 2
@@ -150,7 +150,7 @@ class NormalWishart(ExponentialFamily):
         wishart[:-1, :-1] = W[np.ix_(i, i)] * W[np.ix_(j, j)] + W[np.ix_(i, j)] * W[np.ix_(j, i)]
         wishart[:-1, :-1] *= nu
         wishart[:-1, -1] = wishart[-1, :-1] = 2 * W[i, j]
-        wishart[-1, -1] = trigamma(_shapes(nu, d)).sum()
+        wishart[-1, -1] = trigamma(gamma_shapes(nu, d)).sum()
         times_m = np.zeros((d, i.size + 1))
         times_m[i, np.arange(i.size)], times_m[j, np.arange(i.size)] = m[j], m[i]
         linear = np.vstack([times_m, m @ times_m, np.eye(i.size + 1)])
@@ -162,13 +162,13 @@ class NormalWishart(ExponentialFamily):
         return F
 
     def sample(self, n: int, rng: Seed) -> Array:
-        n, generator, d = _checks.count("n", n, 0), _checks.generator(rng), self.location.size
-        gammas = np.maximum(generator.gamma(_shapes(self.dof, d), size=(n, d)), TINY)
+        n, generator, d = checks.count("n", n, 0), checks.generator(rng), self.location.size
+        gammas = np.maximum(generator.gamma(gamma_shapes(self.dof, d), size=(n, d)), TINY)
         return self._from_noise(gammas, generator.standard_normal((n, d * (d + 1) // 2)))
 
     def quadrature(self, n_points: int) -> tuple[Array, Array]:
         d, n_points = self.location.size, _check_grid(n_points, self.mean.size)
-        gammas = [gamma_rule(shape, n_points) for shape in _shapes(self.dof, d)]
+        gammas = [gamma_rule(shape, n_points) for shape in gamma_shapes(self.dof, d)]
         noise, weights = _product_grid(gammas + [normal_rule(n_points)] * (d * (d + 1) // 2))
         return self._from_noise(noise[:, :d], noise[:, d:]), weights
 
@@ -181,11 +181,11 @@ class NormalWishart(ExponentialFamily):
         R = self._scale.root @ B
         offsets = np.linalg.solve(R.swapaxes(1, 2), normals[:, :d, None])[..., 0]
         x = self.location + offsets / np.sqrt(self.kappa)
-        return np.hstack([x, _triangle(R @ R.swapaxes(1, 2))])
+        return np.hstack([x, triangle(R @ R.swapaxes(1, 2))])
 
     def _unpack(self, theta: ArrayLike) -> tuple[Array, Array, Array]:
         """x, Λ and the Cholesky factor of Λ, for one point or a stack."""
-        d, theta = self.location.size, _checks.points("theta", theta, self.mean.size)
+        d, theta = self.location.size, checks.points("theta", theta, self.mean.size)
         precision = _symmetric(theta[..., d:], d)
         try:
             return theta[..., :d], precision, np.linalg.cholesky(precision)
@@ -196,21 +196,21 @@ class NormalWishart(ExponentialFamily):
             ) from None
 
     def _parts(self, name: str, flat: ArrayLike) -> tuple[Array, float, Array, float]:
-        d, flat = self.location.size, _checks.vector(name, flat, self.mean.size + 2)
+        d, flat = self.location.size, checks.vector(name, flat, self.mean.size + 2)
         return flat[:d], float(flat[d]), flat[d + 1 : -1], float(flat[-1])
 
 
-def _shapes(dof: Any, d: int) -> Array:
+def gamma_shapes(dof: Any, d: int) -> Array:
     """The shapes of the d Gamma variables in Bartlett's construction."""
     return (dof - np.arange(d)) / 2
 
 
 def _expected_log_det(dof: Any, d: int) -> float:
     """E[log det Λ] at W = I."""
-    return float(scipy.special.digamma(_shapes(dof, d)).sum() + d * np.log(2))
+    return float(scipy.special.digamma(gamma_shapes(dof, d)).sum() + d * np.log(2))
 
 
-def _triangle(matrices: Array) -> Array:
+def triangle(matrices: Array) -> Array:
     """The lower triangle of a matrix, or of each in a stack."""
     i, j, _ = _pairs(matrices.shape[-1])
     return matrices[..., i, j]

@@ -10,8 +10,8 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from .. import _checks
-from .._types import Array, Seed
+from .._base import checks
+from .._base.types import Array, Seed
 from .base import _MOST_GRID_ENTRIES, ExponentialFamily, _product_grid
 
 
@@ -34,7 +34,7 @@ class Product(ExponentialFamily):
         if not factors:
             raise ValueError("a Product needs at least one factor.")
         for k, q in enumerate(factors):
-            _checks.instance(f"factor {k}", q, ExponentialFamily, "an exponential family")
+            checks.instance(f"factor {k}", q, ExponentialFamily, "an exponential family")
         self._factors = factors
 
     def __repr__(self) -> str:
@@ -89,7 +89,7 @@ class Product(ExponentialFamily):
         return sum(q.kl(p) for q, p in zip(self.factors, other.factors, strict=True))
 
     def sample(self, n: int, rng: Seed) -> Array:
-        generator = _checks.generator(rng)  # One seed for each factor would couple them.
+        generator = checks.generator(rng)  # One seed for each factor would couple them.
         return np.hstack([q.sample(n, generator) for q in self.factors])
 
     def quadrature(self, n_points: int) -> tuple[Array, Array]:
@@ -105,16 +105,16 @@ class Product(ExponentialFamily):
 
     def _blocks(self, theta: ArrayLike) -> Iterable[tuple[Any, Array]]:
         ends = np.cumsum([q.mean.size for q in self.factors])
-        theta = _checks.points("theta", theta, int(ends[-1]))
+        theta = checks.points("theta", theta, int(ends[-1]))
         return zip(self.factors, np.split(theta, ends[:-1], axis=-1), strict=True)
 
     def _rebuild(self, method: str, name: str, flat: ArrayLike) -> Self:
         ends = np.cumsum([q.natural_params.size for q in self.factors])
-        parts = np.split(_checks.vector(name, flat, int(ends[-1])), ends[:-1])
+        parts = np.split(checks.vector(name, flat, int(ends[-1])), ends[:-1])
         factors = []
         for k, (q, part) in enumerate(zip(self.factors, parts, strict=True)):
             try:
                 factors.append(getattr(q, method)(part))
-            except _checks.DomainError as error:
-                raise _checks.DomainError(f"in factor {k} ({type(q).__name__}), {error}") from None
+            except checks.DomainError as error:
+                raise checks.DomainError(f"in factor {k} ({type(q).__name__}), {error}") from None
         return type(self)(*factors)

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _checks
-from .._types import Array, Seed
-from ._positive import positive_vectors
+from .._base import checks
+from .._base.types import Array, Seed
 from .base import _check_grid, _product_grid
+from .positive import positive_vectors
 
 
 class Uniform:
@@ -47,7 +47,7 @@ class Uniform:
 
     def log_pdf(self, theta: ArrayLike) -> Any:
         """log q(θ), for one point or for each row of a stack; −∞ outside the box."""
-        theta = _checks.points("theta", theta, self.upper.size)
+        theta = checks.points("theta", theta, self.upper.size)
         inside = ((theta >= 0) & (theta <= self.upper)).all(axis=-1)
         return np.where(inside, -self.entropy(), -np.inf)[()]
 
@@ -59,8 +59,8 @@ class Uniform:
 
     def sample(self, n: int, rng: Seed) -> Array:
         """Draw n points, one a row."""
-        shape = _checks.count("n", n, 0), self.upper.size
-        return self.upper * _checks.generator(rng).random(shape)
+        shape = checks.count("n", n, 0), self.upper.size
+        return self.upper * checks.generator(rng).random(shape)
 
     def quadrature(self, n_points: int) -> tuple[Array, Array]:
         """The Gauss–Legendre rule, which `gauss_hermite` uses for this family."""

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._types import Array
-from ..expectations import _block_size, _Blocks, delta
-from ..families._gaussian import GaussianFamily
-from ..risk import Risk
+from .._base.types import Array
+from ..families.gaussian import GaussianFamily
+from ..problems.risk import Risk
+from ..rule.expectations import Blocks, block_size, delta
 from ._problem import Problem
-from ._softmax import BlurredSoftmax
+from ._softmax import blurred
 
 
 class Draws(NamedTuple):
@@ -42,20 +42,20 @@ def draw(problem: Problem, n: int, rng: np.random.Generator) -> Draws:
 
 def averaged(
     problem: Problem, q: GaussianFamily, draws: Draws, prior: Array | float, noise: float
-) -> tuple[Risk, _Blocks]:
+) -> tuple[Risk, Blocks]:
     """A risk, and weighted points at which its data term and derivatives average as under q."""
     if problem.is_linear:
-        return BlurredSoftmax(problem, prior, q, *draws), delta(q)
-    size = _block_size(q)
+        return blurred(risk_of(problem, prior, noise), q, *draws), delta(q)
+    size = block_size(q)
     parts = (slice(start, start + size) for start in range(0, len(draws.noise), size))
-    blocks = ((q.mean + q._precision.color(draws.noise[k]), draws.weights[k]) for k in parts)
+    blocks = ((q.mean + q.factorised.color(draws.noise[k]), draws.weights[k]) for k in parts)
     return risk_of(problem, prior, noise), blocks
 
 
 def expected_misfit(problem: Problem, q: GaussianFamily, draws: Draws) -> float:
     """E_q[Σ wℓ], at a noise precision of 1."""
     risk, blocks = averaged(problem, q, draws, 0.0, 1.0)
-    misfit = sum(w @ risk._data_values(points) for points, w in blocks)
+    misfit = sum(w @ risk.data_term.values(points) for points, w in blocks)
     return float(misfit) if np.isfinite(misfit) else np.inf
 
 

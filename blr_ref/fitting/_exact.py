@@ -12,11 +12,11 @@ from contextlib import suppress
 
 import numpy as np
 
-from .._checks import DomainError
-from .._types import Array
-from ..families._gaussian import GaussianFamily
-from ..families._named import FAMILIES
-from ..rule import step
+from .._base.checks import DomainError
+from .._base.types import Array
+from ..families.gaussian import GaussianFamily
+from ..families.named import FAMILIES
+from ..rule.steps import step
 from ._objective import Objective, Point, whitened
 from ._problem import Problem, Solution
 
@@ -79,7 +79,7 @@ def _start(problem: Problem, objective: Objective, prior: Array, noise: float) -
         rate = (problem.weights @ problem.y + 0.5) / objective.total
         mean[-1], bend = np.log(rate), rate + 1
     family = FAMILIES[problem.family]
-    precision = objective.curvature(bend * objective.w, prior, family._curvature_ndim)
+    precision = objective.curvature(bend * objective.w, prior, family.curvature_ndim)
     for narrowing in 100.0 ** np.arange(10):
         if point := objective.at(family(mean, precision=narrowing * precision), prior, noise):
             return point
@@ -136,9 +136,9 @@ def _is_better(new: Point, old: Point) -> bool:
 def _step(recent: deque[Point], rho: float) -> GaussianFamily:
     """The rule, in coordinates centred on the mean so that λ loses no digits to it."""
     q, _, _, g, G, newton, _ = recent[-1]
-    centred = q._moved_to(np.zeros(q.mean.size))
-    new = step(centred, centred._chain_rule(g, G), rho)
-    return new._moved_to(q.mean + (new.mean if G.ndim == 2 else rho * newton))
+    centred = q.moved_to(np.zeros(q.mean.size))
+    new = step(centred, centred.chain_rule(g, G), rho)
+    return new.moved_to(q.mean + (new.mean if G.ndim == 2 else rho * newton))
 
 
 def _extrapolate(recent: deque[Point], rho: float) -> GaussianFamily:
@@ -148,12 +148,12 @@ def _extrapolate(recent: deque[Point], rho: float) -> GaussianFamily:
         np.array, zip(*((p.q.mean, p.newton, p.q.precision, p.G) for p in recent), strict=True)
     )
     changes = whitened(q, targets - precisions).reshape(len(recent), -1)
-    moves = np.hstack([q._precision.whiten(newtons), changes])
+    moves = np.hstack([q.factorised.whiten(newtons), changes])
     shares = np.linalg.lstsq((moves[-1] - moves[:-1]).T, moves[-1], rcond=1e-10)[0]
     shares = np.append(shares, 1 - shares.sum())
     shift = shares @ (means - q.mean + rho * newtons)
     precision = np.tensordot(shares, (1 - rho) * precisions + rho * targets, 1)
-    return q._of(q.mean + shift, type(q._precision)(precision))
+    return q.of(q.mean + shift, type(q.factorised)(precision))
 
 
 def _find_peak(slope: Callable[[float], float], x: float, highest: float) -> None:

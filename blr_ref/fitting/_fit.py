@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _checks
-from .._types import Array, Seed
-from .._warnings import warn
-from ..families._named import FAMILIES
-from ..models.linear import Linear
-from ..models.mlp import MLP
+from .._base import checks
+from .._base.types import Array, Seed
+from .._base.warnings import warn
+from ..families.named import FAMILIES
+from ..problems.linear import Linear
+from ..problems.mlp import MLP
 from . import _exact, _sampled
 from ._inputs import prepare
 from ._problem import Problem
@@ -66,8 +66,8 @@ def fit(
     >>> posterior.converged, posterior.predict([1, 3.5, 6]).round(1)
     (True, array([0.2, 0.5, 0.8]))
     """
-    _checks.choice("family", family, FAMILIES)
-    steps = None if steps is None else _checks.count("steps", steps)
+    checks.choice("family", family, FAMILIES)
+    steps = None if steps is None else checks.count("steps", steps)
     encoding, X, y, weights = prepare(X, y, sample_weight, likelihood, standardize)
     outputs = len(np.asarray(encoding.classes)) if likelihood == "softmax" else 1
     model = _check_model(model, X.shape[1], outputs, family)
@@ -75,16 +75,16 @@ def fit(
     if noise_precision is not None:
         if likelihood != "squared":
             raise ValueError(f"noise_precision has no meaning for {likelihood!r}. Leave it out.")
-        noise = _checks.positive("noise_precision", noise_precision) * encoding.y_scale**2
+        noise = checks.positive("noise_precision", noise_precision) * encoding.y_scale**2
     prior = _check_prior(prior_precision, model.n_params)
 
     problem = Problem(model, X, y, weights, likelihood, family, prior, noise, steps)
     solver = _exact if problem.is_linear and outputs == 1 else _sampled
     try:
-        solution = solver.solve(problem, _checks.generator(rng))
-    except _checks.DomainError as error:
+        solution = solver.solve(problem, checks.generator(rng))
+    except checks.DomainError as error:
         remedy = "Raise prior_precision" if standardize else "Use standardize=True"
-        raise _checks.DomainError(
+        raise checks.DomainError(
             f"this posterior is beyond floating point: {error} {remedy}, or drop columns that "
             "repeat others."
         ) from None
@@ -100,7 +100,7 @@ def fit(
 
 def _check_model(model: MLP | None, inputs: int, outputs: int, family: str) -> MLP:
     model = Linear(inputs, outputs) if model is None else model
-    _checks.instance("model", model, MLP, "an MLP, or None for a linear model")
+    checks.instance("model", model, MLP, "an MLP, or None for a linear model")
     if (model.sizes[0], model.sizes[-1]) != (inputs, outputs):
         raise ValueError(
             f"model must have {inputs} inputs and {outputs} outputs for this data and likelihood, "
@@ -116,9 +116,9 @@ def _check_model(model: MLP | None, inputs: int, outputs: int, family: str) -> M
 
 def _check_prior(value: ArrayLike | str, size: int) -> Array | None:
     if isinstance(value, str):
-        _checks.choice("prior_precision, unless it is numeric,", value, ["auto"])
+        checks.choice("prior_precision, unless it is numeric,", value, ["auto"])
         return None
-    prior = np.full(size, _checks.non_negative_array("prior_precision", value, size, "parameter"))
+    prior = np.full(size, checks.non_negative_array("prior_precision", value, size, "parameter"))
     if not prior.all():
         raise ValueError("prior_precision must be positive. For a nearly flat prior, use 1e-6.")
     return prior

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _checks
-from .._types import Array
-from ..likelihoods import _LIKELIHOODS
+from .._base import checks
+from .._base.types import Array
+from ..problems.likelihoods import LIKELIHOODS
 from ._tables import Names, listing, read_column, read_numbers, read_table
 
 CLASSIFIERS = ("logistic", "smoothed_hinge", "softmax")
@@ -49,8 +49,8 @@ def prepare(
     X: Any, y: Any, sample_weight: Any, likelihood: str, standardize: bool
 ) -> tuple[Encoding, Array, Array, Array]:
     """Check the data, and return its encoding with X, y and the weights of the rows that count."""
-    _checks.choice("likelihood", likelihood, _LIKELIHOODS)
-    _checks.instance("standardize", standardize, bool | np.bool_, "True or False")
+    checks.choice("likelihood", likelihood, LIKELIHOODS)
+    checks.instance("standardize", standardize, bool | np.bool_, "True or False")
     _check_order(X, "y", y)
     _check_order(X, "sample_weight", sample_weight)
     X, names = read_table(X)
@@ -163,4 +163,4 @@ def _code_labels(y: NDArray[Any], likelihood: str, which: str) -> tuple[NDArray[
             f"likelihood={likelihood!r} needs two classes, but y holds {len(labels)}: "
             f"{listing(labels)}. Use likelihood='softmax'."
         )
-    return _checks.frozen(classes), codes.astype(np.float64)
+    return checks.frozen(classes), codes.astype(np.float64)

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._marginals import EXPECTED
-from .._types import Array
-from ..families._gaussian import LOG_2PI, GaussianFamily
-from ..families._precision import DensePrecision
+from .._base.types import Array
+from ..families.gaussian import LOG_2PI, GaussianFamily
+from ..families.precision import DensePrecision
+from ..problems.marginals import EXPECTED
 from ._problem import Problem
 
 _DENSE_UP_TO = 500  # parameters; beyond, a diagonal q never forms the Hessian
@@ -56,7 +56,7 @@ class Objective:
     def at(self, q: GaussianFamily, prior: Array, noise: float) -> Point | None:
         """Evaluate q. None means that its bound is not finite."""
         m, S, variances = q.mean, q.precision, q.std**2
-        root = q._precision.spread.T if isinstance(q._precision, DensePrecision) else None
+        root = q.factorised.spread.T if isinstance(q.factorised, DensePrecision) else None
         terms = np.empty((3, len(self.X)))
         for rows in self._blocks():
             X = self.X[rows]
@@ -88,7 +88,7 @@ class Objective:
 
 def whitened(q: GaussianFamily, change: Array) -> Array:
     """A change of q's precision, or a stack of them, scaled so that its norm is Fisher's."""
-    if not isinstance(q._precision, DensePrecision):
+    if not isinstance(q.factorised, DensePrecision):
         return change / q.precision / np.sqrt(2)
-    root = q._precision.spread
+    root = q.factorised.spread
     return root @ change @ root.T / np.sqrt(2)

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import DomainError
-from .._marginals import expected_sigmoid
-from .._types import Array
-from ..families._gaussian import LOG_2PI, GaussianFamily
-from ..likelihoods import _LIKELIHOODS
-from ..models.mlp import MLP
+from .._base.checks import DomainError
+from .._base.types import Array
+from ..families.gaussian import LOG_2PI, GaussianFamily
+from ..problems.likelihoods import LIKELIHOODS
+from ..problems.marginals import expected_sigmoid
+from ..problems.mlp import MLP
 
 _DRAWS = 2048
 _BLOCK = 2**19  # numbers in one working array
@@ -105,7 +105,7 @@ def _outputs(q: GaussianFamily, model: MLP, X: Array) -> Iterator[tuple[slice, _
     """q(f) for one block of rows after another, so that memory stays bounded."""
     exact = model.sizes[1:] == (1,)
     if exact:
-        root = q._precision.spread if q.precision.ndim == 2 else None
+        root = q.factorised.spread if q.precision.ndim == 2 else None
     else:
         kept = list(_draws(q)) if _DRAWS * model.n_params <= _MOST_KEPT else None
     size = max(1, _BLOCK // max(X.shape[1], 256 if exact else _DRAWS * model.sizes[-1]))
@@ -117,15 +117,15 @@ def _outputs(q: GaussianFamily, model: MLP, X: Array) -> Iterator[tuple[slice, _
             _check_finite(std, start)
             yield rows, _Normal(design @ q.mean, std)
         else:
-            F = np.vstack([model._outputs(thetas, design) for thetas in kept or _draws(q)]).T.copy()
-            yield rows, _Draws(F[:, 0] if model.sizes[-1] == 1 else F)
+            F = np.vstack([model.outputs(thetas, X[rows]) for thetas in kept or _draws(q)])
+            yield rows, _Draws(np.moveaxis(F, 0, -1).copy())
 
 
 def _draws(q: GaussianFamily) -> Iterator[Array]:
     """Always the same draws of θ, a few at a time. Pairs m ± ε cancel the odd terms of an error."""
     rng, pairs = np.random.default_rng(0), 32
     for _ in range(_DRAWS // (2 * pairs)):
-        offsets = q._precision.color(rng.standard_normal((pairs, q.mean.size)))
+        offsets = q.factorised.color(rng.standard_normal((pairs, q.mean.size)))
         yield q.mean + np.vstack([offsets, -offsets])
 
 
@@ -143,7 +143,7 @@ def _probability(likelihood: str, f: Array) -> Array:
 
     if likelihood == "softmax":
         return softmax(f, axis=1)
-    loss = _LIKELIHOODS[likelihood].value
+    loss = LIKELIHOODS[likelihood].value
     return expit(loss(f, -1.0) - loss(f, 1.0))
 
 

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from .._types import Array
-from ..families._gaussian import GaussianFamily
-from ..models.mlp import MLP
+from .._base.types import Array
+from ..families.gaussian import GaussianFamily
+from ..problems.mlp import MLP
 
 
 class Problem(NamedTuple):

@@ -15,15 +15,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._checks import DomainError
-from .._types import Array
-from ..families._gaussian import LOG_2PI, GaussianFamily
-from ..families._named import FAMILIES
+from .._base.checks import DomainError
+from .._base.types import Array
 from ..families.diagonal import DiagonalGaussian
 from ..families.full import Gaussian
-from ..gradients import natural_gradient
-from ..risk import Risk
-from ..rule import step
+from ..families.gaussian import LOG_2PI, GaussianFamily
+from ..families.named import FAMILIES
+from ..problems.risk import Risk
+from ..rule.gradients import natural_gradient
+from ..rule.steps import step
 from ._draws import Draws, averaged, draw, expected_misfit, risk_of
 from ._problem import Problem, Solution
 
@@ -106,7 +106,7 @@ def _propose(problem: Problem, state: _State, draws: Draws) -> _Proposal:
     Centred on the mean, λ₁ = Sm is zero, and rounding in it cannot swamp a small step.
     """
     q, d = state.q, state.q.mean.size
-    centred = q._moved_to(np.zeros(d))
+    centred = q.moved_to(np.zeros(d))
     # Correlations that a diagonal q cannot hold still show its mean the way.
     widen = problem.family == "diagonal" and d <= _effort(problem).most_dense
     wide = Gaussian(centred.mean, precision=q.precision) if widen else centred
@@ -115,9 +115,9 @@ def _propose(problem: Problem, state: _State, draws: Draws) -> _Proposal:
     g, target = gradient[:d], step(wide, gradient, 1.0)
     newton = target.mean
     if widen:
-        gradient = centred._chain_rule(g, _diagonal(target))
+        gradient = centred.chain_rule(g, _diagonal(target))
         target = step(centred, gradient, 1.0)
-    distance = centred.kl(target._moved_to(centred.mean)) - float(g @ newton) / 2
+    distance = centred.kl(target.moved_to(centred.mean)) - float(g @ newton) / 2
     return _Proposal(gradient, newton, np.log(_diagonal(target) / _diagonal(q)), distance / d)
 
 
@@ -143,11 +143,11 @@ def _advance(
 ) -> tuple[_State, float]:
     """One step of the rule, and of the precisions that are learned."""
     mean = state.q.mean
-    stepped = step(state.q._moved_to(np.zeros(mean.size)), proposal.gradient, rho)
+    stepped = step(state.q.moved_to(np.zeros(mean.size)), proposal.gradient, rho)
     move = stepped.mean if problem.family == "full" else rho * proposal.newton
 
     def score(move: Array) -> tuple[float, float, Array]:
-        q = stepped._moved_to(mean + move)
+        q = stepped.moved_to(mean + move)
         misfit = expected_misfit(problem, q, draws)
         return _bound(problem, state._replace(q=q), misfit), misfit, move
 
@@ -155,7 +155,7 @@ def _advance(
     bound, misfit, move = max(
         score(move), score(move + _MOMENTUM * state.move), score(move / 4), key=lambda s: s[0]
     )
-    state = state._replace(q=stepped._moved_to(mean + move), move=move)
+    state = state._replace(q=stepped.moved_to(mean + move), move=move)
     if problem.prior_precision is None or problem.noise_precision is None:
         state = _learn_precisions(problem, state, misfit, rho)
         bound = _bound(problem, state, expected_misfit(problem, state.q, draws))
@@ -209,7 +209,7 @@ def _start(problem: Problem, rng: np.random.Generator) -> _State:
         if problem.noise_precision is None:
             noise = w.sum() / max(w @ (model(mean, problem.X) - y) ** 2, w.sum() / noise)
             risk = risk_of(problem, prior, noise)
-    precision = prior + risk._data_curvature("gauss_newton", mean, 1)
+    precision = prior + risk.data_term.curvature("gauss_newton", mean, 1)
     if not problem.is_linear:  # A unit idle at the mode has no curvature there, only nearby.
         precision = 10 * (precision + precision.mean())
     family = FAMILIES[problem.family]

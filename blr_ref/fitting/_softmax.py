@@ -7,33 +7,37 @@ noisy than sampling θ, and the inputs are touched once:
 """
 
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
-from .._checks import DomainError
-from .._types import Array
-from ..families._gaussian import GaussianFamily
-from ..risk import Risk
-from ._problem import Problem
+from .._base.checks import DomainError
+from .._base.types import Array, Derivatives
+from ..families.gaussian import GaussianFamily
+from ..problems.examples import Examples
+from ..problems.risk import Risk
 
 
-class BlurredSoftmax(Risk):
+def blurred(risk: Risk, q: GaussianFamily, noise: Array, shares: Array) -> Risk:
     """A risk whose delta method at q's mean gives its expectation under q."""
+    return risk.with_examples(
+        BlurredSoftmax(**vars(risk.examples), q=q, noise=noise, shares=shares)
+    )
 
-    def __init__(
-        self, problem: Problem, prior: Array | float, q: GaussianFamily, noise: Array, shares: Array
-    ) -> None:
-        model, X, y, weights = problem[:4]
-        super().__init__(model, X, y, likelihood="softmax", prior_precision=prior, weight=weights)
-        self._q, self._noise, self._shares = q, noise, shares
+
+@dataclass(eq=False)
+class BlurredSoftmax(Examples):
+    q: GaussianFamily
+    noise: Array
+    shares: Array
 
     def _softmax(self, theta: Array) -> Iterator[tuple[Array, Array, Array, Array, Array]]:
         """Blocks of X, Y and w, with the losses by (row, draw) and p by (row, class, draw)."""
-        (X, Y, w), K, noise = self._data, self.model.sizes[-1], self._noise
+        X, Y, w = np.column_stack([self.X, np.ones(len(self.X))]), self.y, self.w
+        K, noise = self.n_outputs, self.noise
         n, less_last = X.shape[1], np.eye(K)[:-1] - np.eye(K)[-1]
-        dense = self._q.precision.ndim == 2
-        spread = (self._q.covariance if dense else self._q.std**2).reshape(n, -1)
+        dense = self.q.precision.ndim == 2
+        spread = (self.q.covariance if dense else self.q.std**2).reshape(n, -1)
         size = max(32, 2**16 // (K * max(len(noise), n * K)))
         for rows in (slice(start, start + size) for start in range(0, len(X), size)):
             x = X[rows]
@@ -52,14 +56,14 @@ class BlurredSoftmax(Risk):
             total = odds.sum(axis=1)
             yield x, Y[rows], w[rows], np.log(total) - F[Y[rows] == 1], odds / total[:, None]
 
-    def _data_values(self, thetas: Array) -> Array:
+    def values(self, thetas: Array) -> Array:
         (theta,) = thetas
         each = sum(w.T @ losses for _, _, w, losses, _ in self._softmax(theta))
-        return each @ self._shares
+        return each @ self.shares
 
-    def _data_average(self, thetas: Array, weights: Array, curvature: str, G: Any) -> Array:
-        (theta,), v, K = thetas, self._shares, self.model.sizes[-1]
-        g = np.zeros(theta.size)
+    def average(self, thetas: Array, weights: Array, kind: str, ndim: int) -> Derivatives:
+        (theta,), v, K = thetas, self.shares, self.n_outputs
+        g, G = np.zeros(theta.size), np.zeros(theta.shape * ndim)
         for X, Y, w, _, p in self._softmax(theta):
             g += (X.T @ (w * (p @ v - Y))).ravel()
             # p(1 − p) is summed from the other classes, as 1 − p would round to zero.
@@ -70,4 +74,4 @@ class BlurredSoftmax(Risk):
                 continue
             for k in range(K):
                 G[k::K] += X.T @ (X[:, :, None] * bends[:, None, k]).reshape(len(X), -1)
-        return g
+        return Derivatives(g, G)

@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from .. import _checks
-from .._files import write_atomically
-from ..families._named import FAMILIES
-from ..likelihoods import _LIKELIHOODS
-from ..models.linear import Linear
-from ..models.mlp import MLP
+from .._base import checks
+from .._base.files import write_atomically
+from ..families.named import FAMILIES
+from ..problems.likelihoods import LIKELIHOODS
+from ..problems.linear import Linear
+from ..problems.mlp import MLP
 from ._inputs import CLASSIFIERS, Encoding
 from ._problem import Solution
 
@@ -92,8 +92,8 @@ def read(path: Location) -> tuple[Solution, Encoding, MLP, str]:
     try:
         with zipfile.ZipFile(io.BytesIO(contents)) as archive:
             header = json.loads(archive.read("header.json"))
-            _checks.choice("format", header["format"], [FORMAT])
-            if (version := _checks.count("version", header["version"])) <= VERSION:
+            checks.choice("format", header["format"], [FORMAT])
+            if (version := checks.count("version", header["version"])) <= VERSION:
                 return _parts(header, archive)
     except _DAMAGE as error:
         cause = f"missing: {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
@@ -108,7 +108,7 @@ def read(path: Location) -> tuple[Solution, Encoding, MLP, str]:
 
 
 def _path(path: Location) -> Path:
-    _checks.instance("path", path, str | os.PathLike, "a string or a Path")
+    checks.instance("path", path, str | os.PathLike, "a string or a Path")
     return Path(path).expanduser()
 
 
@@ -123,12 +123,12 @@ def _parts(header: dict[str, Any], archive: zipfile.ZipFile) -> tuple[Solution, 
         return values
 
     def positive(name: str, size: int) -> Any:
-        values = _checks.vector(name, member(name), size)
-        _checks.positive(name, values.min())
+        values = checks.vector(name, member(name), size)
+        checks.positive(name, values.min())
         return values
 
-    likelihood = _checks.choice("likelihood", header["likelihood"], _LIKELIHOODS)
-    family = FAMILIES[_checks.choice("family", header["family"], FAMILIES)]
+    likelihood = checks.choice("likelihood", header["likelihood"], LIKELIHOODS)
+    family = FAMILIES[checks.choice("family", header["family"], FAMILIES)]
     sizes, activation = header["sizes"], header["activation"]
     model = Linear(*sizes) if activation is None else MLP(sizes, activation=activation)
     d, outputs, size = model.sizes[0], model.sizes[-1], model.n_params
@@ -138,25 +138,25 @@ def _parts(header: dict[str, Any], archive: zipfile.ZipFile) -> tuple[Solution, 
         names = tuple(map(str, names))
         if not len(names) == len(set(names)) == d:
             raise ValueError(f"feature_names does not name {d} columns")
-    _checks.instance("converged", header["converged"], bool, "true or false")
-    precision = member("precision", (size,) * family._curvature_ndim)
+    checks.instance("converged", header["converged"], bool, "true or false")
+    precision = member("precision", (size,) * family.curvature_ndim)
     solution = Solution(
         family(member("mean", (size,)), precision=precision),
-        _checks.vector("history", member("history")),
+        checks.vector("history", member("history")),
         header["converged"],
-        _checks.non_negative_array(
+        checks.non_negative_array(
             "prior_precision", member("prior_precision", (size,)), size, "parameter"
         ),
-        _checks.positive("noise_precision", header["noise_precision"]),
+        checks.positive("noise_precision", header["noise_precision"]),
     )
     classified = likelihood in CLASSIFIERS
     encoding = Encoding(
         names,
-        _checks.frozen(member("classes", (max(outputs, 2),))) if classified else None,
-        _checks.vector("x_center", member("x_center"), d),
+        checks.frozen(member("classes", (max(outputs, 2),))) if classified else None,
+        checks.vector("x_center", member("x_center"), d),
         positive("x_scale", d),
-        _checks.number("y_center", header["y_center"]),
-        _checks.positive("y_scale", header["y_scale"]),
+        checks.number("y_center", header["y_center"]),
+        checks.positive("y_scale", header["y_scale"]),
         member("constant", (d,)).astype(bool),
     )
     return solution, encoding, model, likelihood

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._types import Array
+from .._base.types import Array
 
 Names = tuple[str, ...]
 

@@ -5,10 +5,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _checks
-from .._types import Array
-from ..families._gaussian import GaussianFamily
-from ..models.mlp import MLP
+from .._base import checks
+from .._base.types import Array
+from ..families.gaussian import GaussianFamily
+from ..problems.mlp import MLP
 from . import _predict, _storage, _summary
 from ._inputs import Encoding
 from ._problem import Solution
@@ -23,8 +23,8 @@ class Posterior:
 
     def __init__(self, solution: Solution, encoding: Encoding, model: MLP, likelihood: str) -> None:
         self._solution = solution._replace(
-            history=_checks.frozen(np.array(solution.history, dtype=np.float64)),
-            prior_precision=_checks.frozen(np.full(model.n_params, solution.prior_precision)),
+            history=checks.frozen(np.array(solution.history, dtype=np.float64)),
+            prior_precision=checks.frozen(np.full(model.n_params, solution.prior_precision)),
         )
         self._encoding, self._model, self._likelihood = encoding, model, likelihood
 
@@ -185,7 +185,7 @@ class Posterior:
     def _coefficient_root(self) -> Array:
         """R, where the coefficients' covariance is RᵀR."""
         self._require_linear()
-        return self._in_data_units(self.q._precision.spread)
+        return self._in_data_units(self.q.factorised.spread)
 
     def _coefficient_std(self) -> Array:
         if self.q.precision.ndim == 2:
@@ -203,6 +203,6 @@ class _NoCoefficients(AttributeError, ValueError):
 
 
 def _tails(name: str, level: Any) -> tuple[float, float]:
-    if not 0 < (level := _checks.number(name, level)) < 1:
+    if not 0 < (level := checks.number(name, level)) < 1:
         raise ValueError(f"{name} must lie between 0 and 1, as in 0.9, not {level:g}.")
     return (1 - level) / 2, (1 + level) / 2

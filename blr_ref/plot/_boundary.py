@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _checks
-from .._types import Array, Seed
+from .._base import checks
+from .._base.types import Array, Seed
 from ..fitting.posterior import Posterior
-from ..models.mlp import MLP
+from ..problems.mlp import MLP
 from ._canvas import BLACK, CLASS_COLORS, GREY, axes, grid_around
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ def boundary(
     """
     from scipy.special import softmax
 
-    _checks.instance("classifier", classifier, Posterior | MLP, "what fit returns, or a model")
+    checks.instance("classifier", classifier, Posterior | MLP, "what fit returns, or a model")
     fit = classifier if isinstance(classifier, Posterior) else None
     if (fit is None) == (q is None):
         raise ValueError("pass q= with a model, and not with a posterior, which has its own.")
@@ -56,11 +56,11 @@ def boundary(
     q = fit.q if fit else q
     if model.sizes[0] != 2:
         raise ValueError(f"boundary needs two features, not {model.sizes[0]}. Fit two columns.")
-    n_samples, rng = _checks.count("n_samples", n_samples, 0), _checks.generator(rng)
+    n_samples, rng = checks.count("n_samples", n_samples, 0), checks.generator(rng)
     center, scale = (fit._encoding.x_center, fit._encoding.x_scale) if fit else (0.0, 1.0)
-    points = model._design(fit._encoding.transform(X) if fit else X)[:, :2] * scale + center
+    points = model.inputs(fit._encoding.transform(X) if fit else X) * scale + center
     classes = list(np.asarray(fit.classes) if fit else range(max(model.sizes[-1], 2)))
-    groups = _groups(points, y, classes, signs=fit is None)
+    groups = labelled_groups(points, y, classes, signs=fit is None)
     x1, x2, grid = grid_around(limits, points, margin=0.25)
 
     def logits(theta: Array) -> Array:
@@ -69,7 +69,7 @@ def boundary(
         return f if len(f) > 1 else np.concatenate([0 * f, f])
 
     is_point = not hasattr(q, "sample")
-    mean = _checks.vector("q", q if is_point else q.mean, model.n_params)
+    mean = checks.vector("q", q if is_point else q.mean, model.n_params)
     thetas = [] if is_point else q.sample(max(n_samples, 200), rng)
     if fit:
         p = fit.predict(grid).T.reshape(-1, len(x2), len(x1))
@@ -80,7 +80,7 @@ def boundary(
 
     is_new, ax = ax is None, axes(ax)
     shaded = p[-1] if len(classes) == 2 else p
-    shading = _draw_boundary(ax, x1, x2, shaded, _margins(logits(mean)), sampled, groups)
+    shading = draw_boundary(ax, x1, x2, shaded, _margins(logits(mean)), sampled, groups)
     if fit:
         across, up = fit._column_names()
         ax.set_xlabel(across, parse_math=False)
@@ -92,7 +92,9 @@ def boundary(
     return ax
 
 
-def _groups(X: Array, y: ArrayLike | None, classes: list[Any], *, signs: bool) -> dict[str, Array]:
+def labelled_groups(
+    X: Array, y: ArrayLike | None, classes: list[Any], *, signs: bool
+) -> dict[str, Array]:
     """The points of each class by their name in the legend. `signs` allows ±1 for 0/1."""
     if y is None:
         return {"data": X}
@@ -112,7 +114,7 @@ def _margins(logits: Array) -> list[Array]:
     return [logits[k] - np.delete(logits, k, axis=0).max(axis=0) for k in range(1, len(logits))]
 
 
-def _draw_boundary(
+def draw_boundary(
     ax: Axes,
     x1: ArrayLike,
     x2: ArrayLike,

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _checks
-from .._types import Array
+from .._base import checks
+from .._base.types import Array
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,7 +28,7 @@ def axes(ax: Axes | None, height: float = 4.2) -> Axes:
         from matplotlib import pyplot
 
         return pyplot.subplots(figsize=(6, height), layout="constrained")[1]
-    _checks.instance("ax", ax, Axes, "one Matplotlib Axes")
+    checks.instance("ax", ax, Axes, "one Matplotlib Axes")
     return ax
 
 
@@ -44,7 +44,7 @@ def grid_around(
         span = np.ptp(points, axis=0)
         pad = np.where(span > 0, margin * span, np.maximum(abs(points[0]), 1))
         limits = np.column_stack([points.min(axis=0) - pad, points.max(axis=0) + pad])
-    box = _checks.array("limits", limits)
+    box = checks.array("limits", limits)
     if box.shape != (2, 2) or (box[:, 0] >= box[:, 1]).any():
         raise ValueError(f"limits must be ((left, right), (bottom, top)), rising, not {limits!r}.")
     x1, x2 = np.linspace(box[:, 0], box[:, 1], 101).T

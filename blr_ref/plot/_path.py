@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _checks
-from .._types import Array
+from .._base import checks
+from .._base.types import Array
 from ..algorithms.result import Result
-from ..families._gaussian import GaussianFamily
+from ..families.gaussian import GaussianFamily
 from ..families.mixture import Mixture
-from ..losses import Loss, _check_loss
+from ..problems.loss import Loss, check_fits
 from ._canvas import GREY, axes, colored, grid_around
 
 if TYPE_CHECKING:
@@ -42,12 +42,12 @@ def path(
     look : goes to ``Axes.plot``
     """
     if loss is not None:
-        _check_loss(loss, "a path in the plane", 2)
-    ellipses = _checks.count("ellipses", ellipses, 0)
+        check_fits(loss, "a path in the plane", 2)
+    ellipses = checks.count("ellipses", ellipses, 0)
     if isinstance(qs, Result):  # It keeps the means, and only the last q.
         qs = [*qs.history.means[:-1], qs.q if isinstance(qs.q, GaussianFamily) else qs.q.mean]
     tracks = _tracks(qs)
-    means = [_checks.array("qs", [_mean(q) for q in track]) for track in tracks]
+    means = [checks.array("qs", [_mean(q) for q in track]) for track in tracks]
     chosen = np.unique(np.linspace(len(means[0]) - 1, 0, ellipses).round().astype(int))
     rings = [_rings(track, chosen) for track in tracks]
     if loss is not None:
@@ -56,7 +56,7 @@ def path(
         values = _heights(loss, grid).reshape(len(x2), len(x1))
         if levels is None:
             levels = np.quantile(values.compressed(), np.linspace(0.08, 0.95, 9) ** 2)
-        levels = np.unique(_checks.vector("levels", levels))
+        levels = np.unique(checks.vector("levels", levels))
 
     ax = axes(ax)
     if loss is not None:
@@ -73,7 +73,7 @@ def path(
 def _heights(loss: Loss, grid: Array) -> np.ma.MaskedArray:
     """The loss at each point, masked where the view reaches beyond its domain."""
     with np.errstate(all="ignore"):
-        values = np.ma.masked_invalid(loss._values(grid))
+        values = np.ma.masked_invalid(loss.values(grid))
     if not values.count():
         raise ValueError("the loss is finite nowhere in view. Check it, or change limits.")
     return values
@@ -82,10 +82,10 @@ def _heights(loss: Loss, grid: Array) -> np.ma.MaskedArray:
 def _rings(track: tuple[Any, ...], steps: Iterable[int]) -> dict[int, Array]:
     """The ellipse at each of these steps whose iterate has a covariance."""
     chosen = {t: track[t] for t in steps if hasattr(track[t], "covariance")}
-    return {t: _ellipse(q.mean, q.covariance) for t, q in chosen.items()}
+    return {t: ellipse(q.mean, q.covariance) for t, q in chosen.items()}
 
 
-def _ellipse(mean: ArrayLike, covariance: ArrayLike) -> Array:
+def ellipse(mean: ArrayLike, covariance: ArrayLike) -> Array:
     """Points two standard deviations from the mean, m + 2Σ^½u for unit u, one a row."""
     variances, directions = np.linalg.eigh(np.asarray(covariance))
     angles = np.linspace(0, 2 * np.pi, 81)
@@ -95,7 +95,7 @@ def _ellipse(mean: ArrayLike, covariance: ArrayLike) -> Array:
 
 def _tracks(qs: Iterable[Any]) -> list[tuple[Any, ...]]:
     """The iterates of each component; anything but a mixture has one."""
-    _checks.instance("qs", qs, Iterable, "a list of distributions or points")
+    checks.instance("qs", qs, Iterable, "a list of distributions or points")
     steps = [q.components if isinstance(q, Mixture) else (q,) for q in qs]
     if not steps:
         raise ValueError("qs is empty. What learn returns can be read only once: keep a list.")
@@ -105,4 +105,4 @@ def _tracks(qs: Iterable[Any]) -> list[tuple[Any, ...]]:
 
 
 def _mean(q: Any) -> Array:
-    return _checks.vector("each point or mean of qs", q.mean if hasattr(q, "sample") else q, 2)
+    return checks.vector("each point or mean of qs", q.mean if hasattr(q, "sample") else q, 2)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import _checks
+from .._base import checks
 from ..algorithms.result import Result
 from ..fitting.posterior import Posterior
 from ._canvas import GREY, axes, colored
@@ -22,7 +22,7 @@ def intervals(
 
     `level` is the interval's probability. `look`, such as a label, goes to ``Axes.errorbar``.
     """
-    _checks.instance("posterior", posterior, Posterior, "what fit returns")
+    checks.instance("posterior", posterior, Posterior, "what fit returns")
     low, high = (ends.ravel(order="F") for ends in posterior.intervals(level))
     names = posterior._coefficient_names()
     ax = axes(ax, height=min(1.2 + 0.22 * len(names), 40))
@@ -40,7 +40,7 @@ def history(run: Posterior | Result, *, ax: Axes | None = None, **look: Any) -> 
 
     `look`, such as a label, goes to ``Axes.plot``.
     """
-    _checks.instance("run", run, Posterior | Result, "what fit or a named optimiser returns")
+    checks.instance("run", run, Posterior | Result, "what fit or a named optimiser returns")
     if isinstance(run, Result):
         steps, values, name = run.history.steps, run.history.losses, "loss at the mean"
     else:

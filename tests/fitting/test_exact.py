@@ -3,7 +3,7 @@ import pytest
 from scipy import integrate, optimize, special, stats
 
 import blr_ref as blr
-from blr_ref._marginals import EXPECTED
+from blr_ref.problems.marginals import EXPECTED
 from tests.oracles import assert_close
 
 LOSSES = {

@@ -73,7 +73,7 @@ def test_sampling_logits_agrees_with_sampling_parameters(family):
     blurred = BlurredSoftmax(problem, 1.0, q, *draw(problem, 8192, rng))
     risk = blr.Risk(model, X, y, likelihood="softmax", weight=weights)
     thetas = q.sample(1000, rng)
-    each = np.array([q._chain_rule(risk.gradient(t), curvature(risk, t, family)) for t in thetas])
+    each = np.array([q.chain_rule(risk.gradient(t), curvature(risk, t, family)) for t in thetas])
     errors = (blr.natural_gradient(q, blurred) - each.mean(axis=0)) / each.std(axis=0)
     assert abs(errors).max() < 4 / np.sqrt(1000)
 

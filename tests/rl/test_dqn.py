@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
+from blr_ref._kernels.jit import compiled, plain
+from blr_ref.rl.dqn import _Learner
 
 import blr_ref as blr
-from blr_ref._kernels.jit import compiled, plain
-from blr_ref._kernels.noise import new_stream
+from blr_ref._base.noise import new_stream
 from blr_ref.rl import Settings, _episode, _noisy, _replay, train
-from blr_ref.rl.dqn import _Learner
 from tests.oracles import assert_close
 
 AGENTS = ["adam", "vadam", "adam_independent", "natural"]

@@ -1,0 +1,1 @@
+"""Dropout, binary weights, search, and distributions that are no exponential family."""

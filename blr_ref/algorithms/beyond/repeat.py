@@ -1,0 +1,64 @@
+"""The loop for algorithms with a step of their own, whose state is q itself."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from typing import Protocol, TypeVar
+
+import numpy as np
+
+from ..._base import checks
+from ..._base.noise import Batches
+from ..._base.types import Array, Schedule
+from ...problems.loss import Loss, finite
+from ...rule.learning import path, runaway_check
+from ..result import Callback, Log, Result, check_callback, recorded_steps
+
+Gradient = Callable[[Array], Array]
+
+
+class _HasMean(Protocol):
+    @property
+    def mean(self) -> Array: ...
+
+
+_Q = TypeVar("_Q", bound=_HasMean)
+
+
+def repeat(
+    advance: Callable[[_Q, float], _Q],
+    loss: Loss,
+    q: _Q,
+    steps: int,
+    rho: Schedule,
+    records: int,
+    callback: Callback | None,
+    *,
+    point: Callable[[_Q], Array] = lambda q: q.mean,
+    remedy: str = "and check that exp(−ℓ) has a finite integral",
+) -> Result:
+    """Apply q ← advance(q, ρ) `steps` times, with a history of point(q)."""
+    rate, check_size = checks.schedule(rho), runaway_check(remedy)
+    log = Log(recorded_steps(steps, records), point(q), getattr(q, "precision", None))
+    check_callback(callback)
+
+    def checked(q: _Q, t: int) -> _Q:
+        check_size(q, new := advance(q, rate(t)))
+        return new
+
+    steps_taken = () if callback and callback(0, q) else path(checked, q, log.steps[-1])
+    for t, q in enumerate(steps_taken, start=1):
+        if log.note(t, point(q), getattr(q, "precision", None)) and callback and callback(t, q):
+            break
+    return Result(q, log.history(loss))
+
+
+def minibatch_gradients(
+    loss: Loss, theta: Array, batch_size: int | None, rng: np.random.Generator
+) -> Iterator[Gradient]:
+    """The data term's gradient, as a function of θ, on one minibatch after another."""
+    size, n = loss.split(theta, batch_size)
+    terms = map(loss.minibatch, Batches(rng, n, size)) if size < n else None
+    return (
+        lambda theta, term=term: finite("gradient", term.gradient(theta))  # type: ignore[misc]
+        for term in terms or itertools.repeat(loss.data_term)
+    )

@@ -1,0 +1,1 @@
+"""Exact and approximate inference as the rule."""

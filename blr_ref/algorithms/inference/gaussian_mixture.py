@@ -1,0 +1,246 @@
+"""EM, variational message passing and SVI for a mixture of Gaussians.
+
+All three alternate a step of the labels' q(z), with ρ = 1, and a step of the parameters' q(θ):
+
+    λ ← (1 − ρ)λ + ρ(λ₀ + N/M Σᵢ rᵢₖ t(xᵢ)),    over a batch of M of the N points
+
+VMP takes M = N and ρ = 1. So does EM, which also replaces q(θ) by its mode in the labels' step.
+"""
+
+import functools
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..._base import checks
+from ..._base.noise import Batches
+from ..._base.types import Array, Indices, Schedule, Seed
+from ...families.dirichlet import Dirichlet
+from ...families.normal_wishart import NormalWishart, triangle
+from ...families.product import Product
+from ...rule.learning import path
+from ..result import follow, recorded_steps
+from . import mixture_start as _start
+from . import mixture_steps as _steps
+
+
+@dataclass(frozen=True, eq=False)
+class _GaussianMixtureFit:
+    """What `em`, `vmp` and `svi` return.
+
+    Attributes
+    ----------
+    q : the Product of a Dirichlet over the weights and a NormalWishart for each component
+    weights, means, covariances : π, m and Λ⁻¹ at the mode of q for EM, and otherwise at its mean
+    steps : the steps recorded, from 0
+    objectives : the ELBO at each, computed when first read. For EM it is the log-likelihood,
+        plus the log-density of any prior.
+    """
+
+    q: Product = field(repr=False)
+    weights: Array
+    means: Array
+    covariances: Array
+    steps: Indices = field(repr=False)
+    _records: list[Any] = field(repr=False)
+    _model: "_Model" = field(repr=False)
+
+    @functools.cached_property
+    def objectives(self) -> Array:
+        return np.array([self._model.objective(q) for q in self._records])
+
+    def responsibilities(self, X: ArrayLike) -> Array:
+        """q(z = k) in column k, for each row of X."""
+        return _steps.local_step(self.q, _start.data(X, self.means.shape[1]), mode=self._model.mode)
+
+
+def em(
+    X: ArrayLike,
+    start: int | ArrayLike | Product,
+    *,
+    steps: int = 100,
+    prior: NormalWishart | None = None,
+    concentration: float = 1.0,
+    rng: Seed = 0,
+    records: int = 100,
+) -> _GaussianMixtureFit:
+    """Fit a Gaussian mixture by EM: `vmp` with q(θ) replaced by its mode.
+
+    The arguments are those of `vmp`, but the default prior is flat, which gives maximum
+    likelihood. With a `prior` this is MAP estimation, and no component can collapse.
+
+    Raises
+    ------
+    DomainError
+        If a component becomes empty or collapses. Nothing is added to the covariances.
+
+    Examples
+    --------
+    >>> np.sort(em([0.0, 1.0, 2.0, 20.0, 22.0], 2).means.ravel()).round(6)
+    array([ 1., 21.])
+    """
+    return _run(X, start, steps, prior, concentration, rng, records, mode=True)
+
+
+def vmp(
+    X: ArrayLike,
+    start: int | ArrayLike | Product,
+    *,
+    steps: int = 100,
+    prior: NormalWishart | None = None,
+    concentration: float = 1.0,
+    rng: Seed = 0,
+    records: int = 100,
+) -> _GaussianMixtureFit:
+    """Fit a Bayesian Gaussian mixture by variational message passing (Winn & Bishop 2005).
+
+    Each factor in turn takes a step with ρ = 1. A component with no points returns to its prior.
+
+    Parameters
+    ----------
+    X : (n, d) array, or a vector of n numbers
+    start : int, (n, K) array or Product
+        The number of components K ≥ 2, to start from k-means; the first responsibilities; or the
+        `q` of an earlier fit.
+    steps : int
+        How many times to update the labels and then the parameters.
+    prior : NormalWishart, optional
+        Of each component. The default sits at the data's mean, with κ = 0.01 and ν = d + 2, and
+        expects the variances of the data divided by K^(2/d).
+    concentration : float
+        Of the symmetric Dirichlet prior. Below 1 it favours emptying spare components.
+    rng : seed or numpy.random.Generator
+    records : int
+        How many steps `objectives` covers, besides the start.
+
+    Returns
+    -------
+    fit
+        With `q`, `weights`, `means`, `covariances`, the `objectives` at the recorded `steps`, and
+        ``responsibilities(X)``.
+
+    Examples
+    --------
+    >>> np.sort(vmp([0.0, 1.0, 2.0, 20.0, 22.0], 2).weights).round(2)  # (2 + 1)/7, (3 + 1)/7
+    array([0.43, 0.57])
+    """
+    return _run(X, start, steps, prior, concentration, rng, records)
+
+
+def svi(
+    X: ArrayLike,
+    start: int | ArrayLike | Product,
+    *,
+    batch_size: int | None,
+    steps: int = 1000,
+    rho: Schedule | None = None,
+    prior: NormalWishart | None = None,
+    concentration: float = 1.0,
+    rng: Seed = 0,
+    records: int = 100,
+) -> _GaussianMixtureFit:
+    """Fit a Bayesian Gaussian mixture by stochastic variational inference (Hoffman et al. 2013).
+
+    This is `vmp` with a fresh minibatch in each step, scaled by N/M, and a step size ρ ≤ 1.
+
+    Parameters
+    ----------
+    batch_size : int, or None for all points
+    rho : float, or a function of t = 0, 1, …
+        By default (t + 10)^−0.7.
+
+    Examples
+    --------
+    >>> fit = svi([0.0, 1.0, 2.0, 20.0, 22.0], 2, batch_size=4, steps=200)
+    >>> np.sort(fit.means.ravel()).round()
+    array([ 1., 21.])
+    """
+    rho = (lambda t: (t + 10) ** -0.7) if rho is None else rho
+    return _run(X, start, steps, prior, concentration, rng, records, batch_size=batch_size, rho=rho)
+
+
+@dataclass(frozen=True, eq=False)
+class _Model:
+    X: Array
+    alpha: float
+    prior: Any  # None if flat
+    mode: bool
+
+    def update(self, q: Any, X: Array, r: Array, rho: float) -> Any:
+        if self.mode:
+            _steps.check_weights(self.alpha - 1 + r.sum(axis=0))
+            if self.prior is None:
+                _steps.check_weights(r.sum(axis=0))
+        return _steps.global_step(q, X, r * (len(self.X) / len(X)), rho, self.alpha, self.prior)
+
+    def objective(self, q: Any) -> float:
+        from scipy.special import logsumexp
+
+        (dirichlet, *components), prior = q.factors, self.prior
+        total = logsumexp(_steps.log_joint(q, self.X, mode=self.mode), axis=1).sum()
+        weights_prior = Dirichlet(np.full(len(components), self.alpha))
+        if not self.mode:
+            total -= dirichlet.kl(weights_prior)
+            for c in components:
+                total -= _steps.moved(c, -c.location).kl(_steps.moved(prior, -c.location))
+            return float(total)
+        weights, means, precisions = _steps.point(q, mode=True)
+        if prior is not None or self.alpha != 1:
+            total += weights_prior.log_pdf(weights)
+        if prior is not None:
+            points = np.hstack([means - prior.location, triangle(precisions)])
+            total += _steps.moved(prior, -prior.location).log_pdf(points).sum()
+        return float(total)
+
+
+def _begin(
+    X: Array, start: Any, prior: Any, alpha: float, mode: bool, rng: np.random.Generator
+) -> tuple[_Model, Any]:
+    """The model and the first q."""
+    d, flat = X.shape[1], mode and prior is None
+    if isinstance(start, Product):
+        _start.check_q(start, d)
+        prior = None if flat else _start.read_prior(prior, X, len(start.factors) - 1)
+        model, q = _Model(X, alpha, prior, mode), start
+    else:
+        r = _start.responsibilities(start, X, rng)
+        prior = _start.read_prior(prior, X, r.shape[1])
+        model = _Model(X, alpha, None if flat else prior, mode)
+        q = model.update(_start.placeholder(X, r, prior), X, r, 1.0)
+    if mode:
+        if alpha < 1 or (not flat and prior.dof <= d):
+            raise ValueError(f"em needs a prior with a mode: concentration ≥ 1 and dof > {d}.")
+        if q.factors[0].concentration.min() <= 1 or min(c.dof for c in q.factors[1:]) <= d:
+            raise ValueError(f"em needs a start with a mode: concentrations > 1 and dof > {d}.")
+    return model, q
+
+
+def _run(
+    X: ArrayLike,
+    start: Any,
+    steps: int,
+    prior: Any,
+    concentration: float,
+    rng: Seed,
+    records: int,
+    *,
+    mode: bool = False,
+    batch_size: int | None = None,
+    rho: Schedule = 1.0,
+) -> _GaussianMixtureFit:
+    X, rate, generator = _start.data(X), checks.schedule(rho), checks.generator(rng)
+    recorded = recorded_steps(steps, records)
+    size = len(X) if batch_size is None else checks.batch_size(batch_size, len(X))
+    alpha = checks.positive("concentration", concentration)
+    model, q = _begin(X, start, prior, alpha, mode, generator)
+    batches = iter(Batches(generator, len(X), size))
+
+    def advance(q: Any, t: int) -> Any:
+        batch = X if size == len(X) else X[next(batches)]
+        return model.update(q, batch, _steps.local_step(q, batch, mode=mode), rate(t))
+
+    q, kept = follow(q, path(advance, q, recorded[-1]), recorded, lambda q: q)
+    weights, means, precisions = _steps.point(q, mode=mode)
+    return _GaussianMixtureFit(q, weights, means, np.linalg.inv(precisions), recorded, kept, model)

@@ -1,0 +1,98 @@
+"""The default prior and start of a Gaussian mixture, and the checks of a caller's own."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from ..._base import checks
+from ..._base.types import Array
+from ..._base.warnings import warn
+from ...families.dirichlet import Dirichlet
+from ...families.normal_wishart import NormalWishart
+from ...families.product import Product
+from .mixture_steps import moved
+
+_RESTARTS = 10
+_MOST_ROWS = 2000  # for k-means
+_SHARED = 0.01  # of each point, so that no component starts without spread
+
+
+def data(X: Any, d: int | None = None) -> Array:
+    X = checks.rows("X", X, d)
+    if np.abs(X).max() > 1e100:
+        raise ValueError("X holds values beyond 1e100, too large to square safely. Rescale it.")
+    return X
+
+
+def read_prior(prior: Any, X: Array, n_components: int) -> Any:
+    """The caller's prior, or a weak one under which the components share the data's volume."""
+    d = X.shape[1]
+    if prior is not None:
+        checks.instance("prior", prior, NormalWishart, "a NormalWishart")
+        if prior.location.size != d:
+            raise ValueError(f"prior has dimension {prior.location.size}, but X has {d} columns.")
+        return prior
+    if (flat := np.ptp(X, axis=0) < 1e-100).any():
+        raise ValueError(f"column {flat.argmax()} of X is constant. Drop it, or pass a prior.")
+    scale = np.diag(n_components ** (2 / d) / X.var(axis=0))
+    return NormalWishart(X.mean(axis=0), kappa=0.01, scale=scale, dof=d + 2)
+
+
+def check_q(q: Any, d: int) -> None:
+    first, *rest = q.factors
+    if not (
+        isinstance(first, Dirichlet)
+        and first.concentration.size == len(rest)
+        and all(isinstance(c, NormalWishart) and c.location.size == d for c in rest)
+    ):
+        raise ValueError(
+            "start must be the Product of a Dirichlet over K weights and K NormalWisharts of "
+            f"dimension {d}, like the q of an earlier fit."
+        )
+
+
+def responsibilities(start: Any, X: Array, rng: np.random.Generator) -> Array:
+    """The caller's responsibilities, or those of k-means with `start` clusters."""
+    r = checks.array("start", start)
+    if r.ndim == 0:
+        K = checks.count("start, the number of components,", start, 2)
+        return (1 - _SHARED) * np.eye(K)[_k_means(X, K, rng)] + _SHARED / K
+    if r.ndim != 2 or len(r) != len(X) or r.shape[1] < 2:
+        raise ValueError(
+            f"start must be a number of components, a q, or responsibilities of shape ({len(X)}, K)"
+            f" with K ≥ 2, but has shape {r.shape}. For labels, pass np.eye(K)[labels]."
+        )
+    checks.probabilities("start", r)
+    if r.any(axis=0).all() and np.ptp(r, axis=0).max() == 0:
+        warn(
+            "every row of start is the same, so the components start together and may never "
+            "separate. Pass the number of components instead."
+        )
+    return r
+
+
+def placeholder(X: Array, r: Array, prior: Any) -> Any:
+    """A q from which to take the first step. With ρ = 1 it affects only the rounding."""
+    shifts = r.T @ (X - prior.location) / (prior.kappa + r.sum(axis=0))[:, None]
+    return Product(Dirichlet(np.ones(r.shape[1])), *(moved(prior, shift) for shift in shifts))
+
+
+def _k_means(X: Array, K: int, rng: np.random.Generator) -> Any:
+    """The labels of the best of several runs of k-means++, on standardised columns."""
+    from scipy.cluster.vq import kmeans2, vq
+
+    spread = X.std(axis=0)
+    Z = (X - X.mean(axis=0)) / np.where(spread > 0, spread, 1.0)
+    sample = Z[rng.permutation(len(Z))[: max(_MOST_ROWS, 20 * K)]]
+    if len(np.unique(sample, axis=0)) < K:
+        sample = np.unique(Z, axis=0)
+        if len(sample) < K:
+            raise ValueError(
+                f"start asks for {K} components, but X has only {len(sample)} distinct rows. "
+                "Lower it."
+            )
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "One of the clusters is empty")  # such a run loses
+        runs = [kmeans2(sample, K, minit="++", seed=rng)[0] for _ in range(_RESTARTS)]
+    return vq(Z, min(runs, key=lambda centres: (vq(sample, centres)[1] ** 2).sum()))[0]

@@ -1,0 +1,107 @@
+"""The two steps of the rule that EM, VMP and SVI share, for a mixture of K Gaussians.
+
+    local:   q(zᵢ), categorical, takes ρ = 1 on the loss −E[log p(xᵢ, zᵢ | θ)]
+    global:  q(θ) = q(π) Πₖ q(mₖ, Λₖ) steps with ∇_μ E[ℓ] = −(λ₀ + Σᵢ rᵢₖ t(xᵢ))
+
+Each component is handled with the origin at its own location. The rule is the same for any
+origin, and at this one λ holds W⁻¹ without the term κmmᵀ, which would swamp it.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ..._base.checks import DomainError
+from ..._base.types import Array
+from ...families.categorical import Categorical
+from ...families.full import flatten_quadratic
+from ...families.gaussian import LOG_2PI
+from ...families.normal_wishart import NormalWishart
+from ...families.product import Product
+from ...rule.gradients import against_last
+from ...rule.steps import step
+
+_UNDERFLOW = 750.0  # exp(−750) is exactly 0 in floating point
+_RESOLUTION = 1e-13  # a sum this small beside its terms is mostly rounding error
+_REMEDY = "Use fewer components or another start, or vmp, whose prior prevents this."
+
+
+def moved(q: Any, shift: Array) -> Any:
+    """A Normal-Wishart with `shift` added to its location."""
+    return NormalWishart(q.location + shift, kappa=q.kappa, scale=q.scale, dof=q.dof)
+
+
+def point(q: Any, *, mode: bool) -> tuple[Array, Array, Array]:
+    """The weights, means and precisions at the mode of q, or at its mean."""
+    dirichlet, *components = q.factors
+    counts = dirichlet.concentration - (1 if mode else 0)
+    precisions = [(c.dof - (c.location.size if mode else 0)) * c.scale for c in components]
+    return counts / counts.sum(), np.array([c.location for c in components]), np.array(precisions)
+
+
+def log_joint(q: Any, X: Array, *, mode: bool) -> Array:
+    """log p(xᵢ, zᵢ = k | θ) in row i and column k: at the mode of q, or averaged over q."""
+    (dirichlet, *components), d = q.factors, X.shape[1]
+    weights, means, precisions = point(q, mode=mode)
+    if mode:
+        constant = np.log(weights) + np.linalg.slogdet(precisions)[1] / 2
+    else:
+        # E[log π] and E[log det Λ] are entries of μ; d/κ is the price of not knowing the mean.
+        constant = dirichlet.expectation_params + np.array(
+            [(c.expectation_params[-1] - d / c.kappa) / 2 for c in components]
+        )
+    roots = np.linalg.cholesky(precisions)
+    with np.errstate(over="ignore"):
+        squares = [(((X - m) @ L) ** 2).sum(axis=1) for m, L in zip(means, roots, strict=True)]
+    if not np.isfinite(squares).all():
+        raise DomainError("a row of X is so far from a component that its distance overflows.")
+    return constant - (np.transpose(squares) + d * LOG_2PI) / 2
+
+
+def local_step(q: Any, X: Array, *, mode: bool) -> Array:
+    """The responsibilities rᵢₖ = q(zᵢ = k), by one step with ρ = 1."""
+    loss = -log_joint(q, X, mode=mode)
+    # The cap changes no probability, but keeps a distant last class from swamping the others.
+    loss = np.minimum(loss - loss.min(axis=1, keepdims=True), _UNDERFLOW)
+    return step(Categorical(logits=np.zeros_like(loss)), against_last(loss), 1.0).probs
+
+
+def statistics(X: Array, r: Array) -> Array:
+    """Σᵢ rᵢ t(xᵢ), where t(x) = (x, −1/2, −xxᵀ/2, 1/2) multiplies T in log N(x | m, Λ⁻¹)."""
+    count = r.sum()
+    return np.concatenate([r @ X, [-count / 2], flatten_quadratic(-(X.T * r) @ X / 2), [count / 2]])
+
+
+def global_step(q: Any, X: Array, r: Array, rho: float, alpha: float, prior: Any) -> Any:
+    """One step of q(θ). No `prior` means a flat one, λ₀ = 0, as does a concentration α of 1."""
+    dirichlet, *components = q.factors
+    factors = [step(dirichlet, -(alpha - 1 + r.sum(axis=0)), rho)]
+    for k, component in enumerate(components):
+        origin = component.location
+        if prior is None:
+            _check_spread(k, component, X, r[:, k])
+        lam0 = 0.0 if prior is None else moved(prior, -origin).natural_params
+        gradient = -(lam0 + statistics(X - origin, r[:, k]))
+        factors.append(moved(step(moved(component, -origin), gradient, rho), origin))
+    return Product(*factors)
+
+
+def check_weights(counts: Array) -> None:
+    """Refuse a mode that lies on the edge of the simplex."""
+    if counts.min() <= _RESOLUTION * counts.sum():
+        raise DomainError(
+            f"component {counts.argmin()} is empty (its count is {counts.min():.3g}), so EM "
+            f"cannot estimate it. {_REMEDY}"
+        )
+
+
+def _check_spread(k: int, old: Any, X: Array, r: Array) -> None:
+    """Refuse a scatter matrix that is singular, or that the step's rounding would make so."""
+    centred = X - r @ X / r.sum()
+    terms = r @ (X - old.location) ** 2 + np.diag(np.linalg.inv(old.scale))
+    size = np.sqrt(terms + _RESOLUTION * (r @ X**2))
+    if np.linalg.eigvalsh((centred.T * r) @ centred / np.outer(size, size))[0] <= _RESOLUTION:
+        raise DomainError(
+            f"component {k} has collapsed: its {r.sum():.3g} points have no spread in some "
+            f"direction, so the likelihood has no maximum. {_REMEDY}"
+        )

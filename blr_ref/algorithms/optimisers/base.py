@@ -1,0 +1,86 @@
+"""What an optimiser is: a first state, and a map from each state to the next.
+
+For a Gaussian q = N(m, S⁻¹), with g = E[∇ℓ] and G = E[∇²ℓ], the rule reads (the report, §2.2)
+
+    S ← (1 − ρ)S + ρG,    m ← m − ρ S⁻¹g
+
+Each optimiser in this folder is those two lines, with its departures from them marked. The loop
+estimates the data's share of g and G. The prior's share is exact.
+"""
+
+from abc import ABC, abstractmethod
+from typing import Generic, NamedTuple, Protocol, TypeVar
+
+from ..._base.types import Array
+from ...families.gaussian import GaussianFamily
+
+
+class State(Protocol):
+    @property
+    def mean(self) -> Array: ...
+
+    @property
+    def precision(self) -> Array: ...
+
+
+class Estimate(Protocol):
+    @property
+    def gradient(self) -> Array: ...
+
+    @property
+    def curvature(self) -> Array: ...
+
+
+class PlainState(NamedTuple):
+    """The least that a state can hold."""
+
+    mean: Array
+    precision: Array
+
+
+_State = TypeVar("_State", bound=State)
+
+
+class Optimiser(ABC, Generic[_State]):
+    """An update of a Gaussian's mean and precision. Subclass it, and pass it to `algorithms.run`.
+
+    A state is any object with a `mean` and a `precision`, such as a named tuple.
+
+    Examples
+    --------
+    >>> from types import SimpleNamespace
+    >>> from blr_ref import Loss, algorithms
+    >>> class SignDescent(Optimiser):
+    ...     def init(self, mean, precision):
+    ...         return SimpleNamespace(mean=mean, precision=precision)
+    ...     def update(self, state, data, prior, rho):
+    ...         g = data.gradient + prior.gradient
+    ...         return self.init(state.mean - rho * g / abs(g), state.precision)
+    >>> bowl = Loss(lambda t: (t - 3) ** 2 / 2, lambda t: t - 3)
+    >>> algorithms.run(SignDescent(), bowl, [0.0], steps=4, rho=0.5).q.mean
+    array([2.])
+    """
+
+    curvature: str | None = None
+    """What `data.curvature` estimates: a name as in `natural_gradient`, or "squared_gradient".
+
+    By default it comes from Stein's identity if the run draws samples, and is otherwise the
+    Gauss–Newton matrix at the mean, or the Hessian of a loss that has none.
+    """
+
+    per_example = False
+    """Set it if `update` reads `data.rows` and `data.per_example_gradients`, as SAG does."""
+
+    family: type[GaussianFamily] | None = None  # of q; by default, as the precision's shape says
+
+    @abstractmethod
+    def init(self, mean: Array, precision: Array) -> _State:
+        """The first state."""
+
+    @abstractmethod
+    def update(self, state: _State, data: Estimate, prior: Estimate, rho: float) -> _State:
+        """The next state. `data` and `prior` each have a `gradient` and a `curvature`.
+
+        The data's are estimates for the whole sum over examples. A curvature is shaped like the
+        precision: a diagonal, or a matrix.
+        """

@@ -1,0 +1,91 @@
+"""IVON, improved variational online Newton (Shen et al. 2024, Algorithm 1).
+
+    p = β₂s + (1 − β₂)(h + δ),    s ← (s + p²/s)/2,    m ← m − ρ(û + δm)/s
+
+h = s(θ − m)∇ℓ(θ) is Stein's estimate of the curvature at θ ~ q, and û averages the gradients.
+The paper uses the mean loss with δ/N; with our summed loss the steps are the same. Unless `beta2`
+is given, 1 − β₂ = 10/steps (at most 0.1). A run too short to forget its first precision warns.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..._base import checks
+from ..._base.types import Array, Schedule, Seed
+from ...families.diagonal import DiagonalGaussian
+from ...problems.loss import Loss
+from ..result import Callback, Result
+from .base import Estimate, Optimiser
+from .run import run
+from .starting import Start, cautious_precision, memory, resumable
+
+
+class IVONState(NamedTuple):
+    t: int
+    mean: Array
+    precision: Array
+    momentum: Array
+
+
+@dataclass(frozen=True)
+class IVON(Optimiser[IVONState]):
+    beta1: float
+    beta2: float
+    family = DiagonalGaussian
+    curvature = "reparameterization"
+
+    def init(self, mean: Array, precision: Array) -> IVONState:
+        return IVONState(0, mean, precision, np.zeros_like(mean))
+
+    def update(self, state: IVONState, data: Estimate, prior: Estimate, rho: float) -> IVONState:
+        t, m, s, u = state
+        u = self.beta1 * u + (1 - self.beta1) * data.gradient  # departure: momentum
+        p = self.beta2 * s + (1 - self.beta2) * (data.curvature + prior.curvature)  # the rule
+        s = (s + p * (p / s)) / 2  # departure: kept positive, as by `positive_step`
+        g = u / (1 - self.beta1 ** (t + 1)) + prior.gradient  # departure: a bias correction
+        return IVONState(t + 1, m - rho * g / s, s, u)  # the rule
+
+
+@resumable
+def ivon(
+    loss: Loss,
+    start: Start,
+    *,
+    steps: int,
+    rho: Schedule,
+    batch_size: int | None = None,
+    precision: ArrayLike | None = None,
+    n_samples: int = 1,
+    rng: Seed = None,
+    records: int = 100,
+    beta1: float = 0.9,
+    beta2: float | None = None,
+    callback: Callback | None = None,
+) -> Result:
+    """Improved variational online Newton (Shen et al. 2024).
+
+    The curvature comes from Stein's identity and the precision takes a `positive_step`, so it
+    aims at the best diagonal Gaussian. Its departures are momentum and two rates. The precision
+    starts at N + δ unless given; in `ivon-opt`'s terms it is ess · (hess + weight_decay), and ρ is
+    the learning rate with ``rescale_lr=False``.
+
+    Examples
+    --------
+    >>> bowl = Loss(lambda t: 2 * (t - 3) ** 2, lambda t: 4 * (t - 3), lambda t: 4.0)
+    >>> q = ivon(bowl, [0.0], steps=2000, rho=0.01, rng=0).q
+    >>> q.mean.round(), q.std.round(1)
+    (array([3.]), array([0.5]))
+    """
+    precision = cautious_precision(loss, start, precision)
+    if n_samples == 0:
+        raise ValueError(
+            "n_samples must be at least 1: IVON learns the curvature from its samples."
+        )
+    optimiser = IVON(checks.decay("beta1", beta1), memory(beta2, steps, start))
+    return run(
+        optimiser, loss, start, steps=steps, rho=rho, batch_size=batch_size,
+        precision=precision, n_samples=n_samples, rng=rng, records=records, callback=callback,
+    )  # fmt: skip

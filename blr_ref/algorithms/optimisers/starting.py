@@ -1,0 +1,74 @@
+"""How the named optimisers begin: afresh, with defaults that suit the loss, or from a result."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import ParamSpec
+
+from numpy.typing import ArrayLike
+
+from ..._base import checks
+from ..._base.types import Array
+from ..._base.warnings import warn
+from ...families.gaussian import GaussianFamily
+from ...problems.loss import Loss, check_fits
+from ..result import Result
+
+Start = ArrayLike | Result
+_P = ParamSpec("_P")
+
+
+def starting_mean(loss: Loss, start: ArrayLike) -> Array:
+    if isinstance(start, GaussianFamily):
+        raise TypeError("start must be a vector, not a Gaussian. Pass q.mean.")
+    if isinstance(start, Result):
+        raise TypeError("start must be a vector: this algorithm cannot resume from a Result.")
+    mean = checks.vector("start", start)
+    check_fits(loss, "start", mean.size)
+    return mean
+
+
+def first_mean(loss: Loss, start: Start) -> Array:
+    return starting_mean(loss, start.q.mean if isinstance(start, Result) else start)
+
+
+def count_examples(loss: Loss, start: Start) -> int:
+    mean = first_mean(loss, start)
+    return loss.data_term.count(mean)
+
+
+def cautious_precision(loss: Loss, start: Start, precision: ArrayLike | None) -> ArrayLike:
+    """Unless told otherwise, credit each example with unit curvature: first steps are short."""
+    if precision is not None:
+        return precision
+    return count_examples(loss, start) + loss.prior.curvature(first_mean(loss, start).size, 1)
+
+
+def memory(beta2: float | None, steps: int, start: Start) -> float:
+    """β₂. By default 1 − β₂ = 10/steps (at most 0.1), so that the precision forgets its start."""
+    steps = checks.count("steps", steps, 0)
+    steps += int(start.history.steps[-1]) if isinstance(start, Result) else 0
+    beta2 = 1 - 10 / max(steps, 100) if beta2 is None else checks.decay("beta2", beta2)
+    if steps and beta2**steps > 0.1:
+        warn(
+            f"after {steps} steps with beta2={beta2:g}, the starting precision still has weight "
+            f"{beta2**steps:.2f} in q. Take more steps or lower beta2 before trusting its spread."
+        )
+    return beta2
+
+
+def resumable(named: Callable[_P, Result]) -> Callable[_P, Result]:
+    """Given a result as `start`, take the settings that the call leaves out from that run."""
+    accepted = inspect.signature(named).parameters
+
+    @functools.wraps(named)
+    def wrapper(*arguments: _P.args, **options: _P.kwargs) -> Result:
+        start = arguments[1] if len(arguments) > 1 else options.get("start")
+        if isinstance(start, Result) and (run := start.progress):
+            earlier = getattr(run.optimiser, "__dict__", {})
+            earlier = earlier | {"batch_size": run.batches.size, "n_samples": run.n_samples}
+            for name in earlier.keys() & accepted.keys():
+                options.setdefault(name, earlier[name])
+        return named(*arguments, **options)
+
+    return wrapper

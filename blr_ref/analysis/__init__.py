@@ -1,0 +1,1 @@
+"""Evidence, the noise of SGD, the Barron norm, and checks of your own mathematics."""

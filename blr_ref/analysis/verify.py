@@ -1,0 +1,189 @@
+"""Check your own mathematics: the laws of an exponential family, and the derivatives of a loss."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._base import checks
+from .._base.types import Array, Seed
+from ..families.base import ExponentialFamily
+from ..problems.loss import Loss, check_fits
+
+_Law = tuple[str, float, float]  # its name, the error, and the error allowed
+_SMOOTH, _SAMPLED = 1e-5, 6.0  # allowed by finite differences, and by sampling in standard errors
+
+
+def check_family(q: ExponentialFamily, *, rng: Seed = 0) -> dict[str, float]:
+    """Test the laws of a minimal exponential family at q.
+
+    Errors are in standard deviations of T, or in standard errors where a law is tested on samples.
+    The density's total is tested if q is discrete, or continuous in at most three dimensions.
+    Choose a q well inside the family: near its edge, rare states go unsampled and samples round
+    to the boundary, so that a correct family can fail.
+
+    Returns
+    -------
+    dict
+        The error of each law, if all hold.
+
+    Raises
+    ------
+    AssertionError
+        With each law that fails, and by how much.
+
+    Examples
+    --------
+    >>> from blr_ref import Gaussian
+    >>> check_family(Gaussian([1.0, 2.0], precision=3.0))["μ = ∇A"] < 1e-8
+    True
+    """
+    checks.instance("q", q, ExponentialFamily, "an ExponentialFamily")
+    k, F = q.natural_params.size, np.asarray(q.fisher())
+    if np.shape(q.expectation_params) != (k,) or F.shape != (k, k):
+        raise AssertionError(f"λ has {k} entries, so μ must have shape ({k},) and F ({k}, {k}).")
+    if not (np.diag(F) > 0).all():
+        raise AssertionError(f"F = Cov[T] must have a positive diagonal, not {np.diag(F)}.")
+    laws = [*_smooth_laws(q), *_sampled_laws(q, checks.generator(rng))]
+    return _report(type(q).__name__, laws, "\nIf q lies near the edge of its family, try another.")
+
+
+def check_loss(loss: Loss, theta: ArrayLike) -> dict[str, float]:
+    """Test each derivative that a loss supplies against finite differences at θ.
+
+    Errors are relative. Choose a θ away from kinks and minima. The result, and the error on
+    failure, are as for `check_family`.
+
+    Examples
+    --------
+    >>> check_loss(Loss(lambda t: t**3, lambda t: 2 * t**2), [1.0])
+    Traceback (most recent call last):
+    AssertionError: the loss breaks 1 of 1 laws:
+      gradient = ∇value: error 0.33, allowed 1e-05
+    """
+    theta = checks.vector("theta", theta)
+    check_fits(loss, "theta", theta.size)
+    if not loss.data_term.supplies("gradient"):
+        raise ValueError("loss has no gradient, so there is nothing to check. Pass one to Loss.")
+    try:
+        with np.errstate(all="ignore"):  # The longer differences may leave the loss's domain.
+            return _report("the loss", list(_loss_laws(loss, theta)))
+    except checks.DomainError:
+        raise AssertionError("the loss or one of its derivatives is not finite at theta.") from None
+
+
+def _loss_laws(loss: Loss, theta: Array) -> Iterator[_Law]:
+    def error(claimed: Array, f: Callable[[Array], Any]) -> float:
+        # No one step suits every scale; a wrong derivative is wrong at all of them.
+        steps = np.outer([1e-2, 1e-4, 1e-6, 1e-8], np.maximum(abs(theta), 1))
+        gaps = np.min([abs(claimed - _jacobian(f, theta, h)) for h in steps], axis=0)
+        size = np.maximum(abs(claimed), abs(_jacobian(f, theta, steps[1])))
+        floor = 1e-3 * size.max() + 1e-7 * abs(np.asarray(f(theta))).max() + 1e-12
+        return float((gaps / np.maximum(size, floor)).max())
+
+    gradient = loss.gradient(theta)
+    yield "gradient = ∇value", error(gradient, loss.value), _SMOOTH
+    if loss.data_term.supplies("hessian"):
+        yield "hessian = ∇gradient", error(loss.hessian(theta), loss.gradient), _SMOOTH
+    if loss.data_term.supplies("gauss_newton"):
+        eigenvalues = np.linalg.eigvalsh(loss.gauss_newton(theta))
+        negative = max(0.0, -eigenvalues[0]) / (abs(eigenvalues).max() or 1.0)
+        yield "gauss_newton has no negative eigenvalue", negative, 1e-10
+    if loss.data_term.supplies("per_example_gradients"):
+        rows = np.vstack([loss.per_example_gradients(theta), loss.prior.gradient(theta)])
+        gap = abs(rows.sum(axis=0) - gradient).max() / (abs(rows).sum(axis=0).max() or 1.0)
+        yield "per_example_gradients sum to the gradient", gap, 1e-8
+
+
+def _smooth_laws(q: ExponentialFamily) -> Iterator[_Law]:
+    lam, mu, F, at = q.natural_params, q.expectation_params, q.fisher(), q.with_natural_params
+    sd = np.sqrt(np.diag(F))
+    h, units = 1e-3 / sd, np.outer(sd, sd)
+
+    def worst(gap: Array) -> float:
+        return float(abs(gap).max())
+
+    yield "λ → q → λ", worst((at(lam).natural_params - lam) * sd), _SMOOTH
+    back = q.with_expectation_params(mu).natural_params
+    yield "μ → q → λ", worst((back - lam) * sd), _SMOOTH
+    slope = _jacobian(lambda x: at(x).log_partition(), lam, h)
+    yield "μ = ∇A", worst((slope - mu) / sd), _SMOOTH
+    bend = _jacobian(lambda x: at(x).expectation_params, lam, h)
+    yield "F = ∇μ", worst((bend - F) / units), _SMOOTH
+    yield "T is minimal (the condition number of F)", float(np.linalg.cond(F / units)), 1e12
+    slope = _jacobian(lambda x: at(x).entropy(), lam, h)
+    yield "∇_λ H = F ∇_μ H", worst((slope - F @ q.entropy_gradient()) / sd), _SMOOTH
+    step = h * np.cos(np.arange(lam.size)) / lam.size
+    ratio = (q.kl(at(lam + step)) + q.kl(at(lam - step))) / (step @ F @ step)
+    yield "KL ≈ δᵀFδ/2", float(abs(ratio - 1)), 1e-3
+
+
+def _sampled_laws(q: ExponentialFamily, rng: np.random.Generator) -> Iterator[_Law]:
+    points = q.sample(20_000, rng)
+    centred, log_q = q.sufficient_statistics(points) - q.expectation_params, q.log_pdf(points)
+    yield "samples have the mean q.mean", _score(points - q.mean), _SAMPLED
+    yield "samples have E[T] = μ", _score(centred), _SAMPLED
+    scores = [_score(centred * centred[:, [i]] - row) for i, row in enumerate(q.fisher())]
+    yield "samples have Cov[T] = F", max(scores), _SAMPLED
+    yield "H = −E[log q]", _score(log_q + q.entropy()), _SAMPLED
+    yield from _total_mass_law(points, log_q)
+    if points.shape[1] <= 3:
+        nodes, weights = q.quadrature(30)
+        gap = weights @ q.sufficient_statistics(nodes) - q.expectation_params
+        error = max(abs(weights.sum() - 1), abs(gap / np.sqrt(np.diag(q.fisher()))).max())
+        yield "quadrature has E[1] = 1 and E[T] = μ", error, 1e-2
+
+
+def _total_mass_law(points: Array, log_q: Array) -> Iterator[_Law]:
+    """That the density's total is 1, where samples can tell."""
+    n, d = points.shape
+    _, first, state, counts = np.unique(
+        points, return_index=True, return_inverse=True, return_counts=True, axis=0
+    )
+    spread = np.atleast_2d(np.cov(points.T))
+    if counts.max() >= 100:  # The likeliest state is drawn as often as the density says.
+        hits, claimed = state.ravel() == counts.argmax(), np.exp(log_q[first[counts.argmax()]])
+        yield "the density sums to 1", _score(hits - claimed), _SAMPLED
+    elif d <= 3 and min(len(set(x)) for x in points.T) > n / 2 and np.linalg.cond(spread) < 1e10:
+        # E[1/q; θ in a small ellipsoid] is the volume of that ellipsoid.
+        root = np.linalg.cholesky(spread)
+        radii = np.linalg.norm(np.linalg.solve(root, (points - np.median(points, 0)).T), axis=0)
+        radius = np.quantile(radii, 0.05)
+        volume = (np.sqrt(np.pi) * radius) ** d / math.gamma(d / 2 + 1) * np.diag(root).prod()
+        inside = np.exp(-log_q, out=np.zeros(n), where=radii < radius)
+        yield "the density integrates to 1", _score(inside / volume - 1), _SAMPLED
+
+
+def _score(errors: Array) -> float:
+    """How many standard errors from zero the mean of the worst column lies."""
+    return float(np.max(abs(errors.mean(0)) / (errors.std(0) / np.sqrt(len(errors)) + 1e-12)))
+
+
+def _jacobian(f: Callable[[Array], Any], x: Array, steps: Array) -> Array:
+    """Central differences of fourth order, shortened where they would leave f's domain."""
+
+    def along(e: Array, h: float) -> Any:
+        for _ in range(20):
+            with suppress(checks.DomainError):
+                near, far = (np.subtract(f(x + t * e), f(x - t * e)) for t in (h, 2 * h))
+                return (8 * near - far) / (12 * h)
+            h /= 10
+        raise AssertionError(f"cannot differentiate at {x}: every neighbour is outside the domain.")
+
+    return np.array([along(e, h) for e, h in zip(np.eye(x.size), steps, strict=True)])
+
+
+def _report(subject: str, laws: list[_Law], hint: str = "") -> dict[str, float]:
+    broken = [
+        f"\n  {name}: error {error:.2g}, allowed {allowed:g}"
+        for name, error, allowed in laws
+        if not error <= allowed
+    ]
+    if broken:
+        raise AssertionError(
+            f"{subject} breaks {len(broken)} of {len(laws)} laws:{''.join(broken)}{hint}"
+        )
+    return {name: float(error) for name, error, _ in laws}

@@ -1,0 +1,91 @@
+"""The look that all figures share. Nothing here touches pyplot or leaves a setting changed."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from string import ascii_lowercase
+from typing import Any
+
+import matplotlib.style
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
+from numpy.typing import ArrayLike
+
+from blr_ref import plot
+
+BLUE, ORANGE, GREEN, VERMILION, PURPLE, SKY = plot.PALETTE
+BLACK, GREY = plot.BLACK, plot.GREY
+
+# Thirteen algorithms need more hues than that, so the rest are from Paul Tol's muted palette.
+# No thirteen colours are distinct to every eye: each algorithm has a marker as well.
+_ALGORITHMS = {
+    "GD": (BLUE, "o"),
+    "SGD": (ORANGE, "s"),
+    "SAG": (GREEN, "^"),
+    "SAGA": ("#999933", "v"),
+    "Newton": ("#555555", "*"),
+    "momentum": ("#44AA99", "<"),
+    "RMSprop": ("#AA4499", ">"),
+    "Adam": (VERMILION, "D"),
+    "Vadam": (SKY, "P"),
+    "VOGN": ("#117733", "X"),
+    "IVON": (PURPLE, "p"),
+    "L-BFGS": ("#882255", "h"),
+    "natural gradient": ("#332288", "d"),
+}
+COLORS = {name: color for name, (color, _) in _ALGORITHMS.items()}
+MARKERS = {name: marker for name, (_, marker) in _ALGORITHMS.items()}
+
+_SETTINGS: dict[str, Any] = {
+    "axes.prop_cycle": cycler(color=plot.PALETTE),
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlelocation": "left",
+    "axes.titlesize": 10,
+    "font.size": 10,
+    "legend.fontsize": 8.5,
+    "legend.frameon": False,
+    "lines.linewidth": 1.6,
+    "lines.markersize": 4.5,
+    "pdf.fonttype": 42,
+    "savefig.dpi": 150,
+}
+
+
+def context() -> AbstractContextManager[None]:
+    """Apply the style, whatever the user's own Matplotlib settings are."""
+    return matplotlib.style.context(["default", _SETTINGS])
+
+
+def panels(*titles: str, columns: int = 2, height: float = 3.0) -> tuple[Figure, list[Axes]]:
+    """Return a page-wide figure with a lettered panel for each title, `height` inches a row."""
+    rows = -(-len(titles) // columns)
+    figure = Figure(figsize=(8.5, height * rows), layout="constrained")
+    axes = [figure.add_subplot(rows, columns, index + 1) for index in range(len(titles))]
+    for panel, letter, title in zip(axes, ascii_lowercase, titles, strict=False):
+        panel.set_title(f"({letter}) {title}")
+    return figure, axes
+
+
+def band(axes: Axes, x: ArrayLike, low: ArrayLike, high: ArrayLike, color: str) -> None:
+    """Shade between two curves. The figure's `note` must say what the band means."""
+    x, low, high = (np.asarray(values, dtype=float) for values in (x, low, high))
+    axes.fill_between(x, low, high, color=color, alpha=0.2, linewidth=0)
+
+
+def ticks(axis: Axis, values: Sequence[float], spec: str = "g") -> None:
+    """Mark just these values, as plain numbers, on a logarithmic axis."""
+    axis.set_ticks(values, [format(value, spec) for value in values])
+    axis.set_ticks([], minor=True)
+
+
+def note(figure: Figure, text: str) -> None:
+    """Write under the panels what a reader needs in order to read them."""
+    figure.supxlabel(text, fontsize=8.5, color="#444444")
+
+
+def stamp_as_preview(figure: Figure) -> None:
+    text = "PREVIEW: a reduced run (--quick), not the full protocol"
+    figure.suptitle(text, fontsize=10, color=VERMILION, weight="bold")

@@ -1,0 +1,33 @@
+"""Gathering the results of many seeds, and saying how sure their average is."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from blr_ref.figures.results import Numbers
+
+
+def stack(results: Sequence[Numbers], axis: int = 0) -> Numbers:
+    """Turn dicts with the same keys into one dict of arrays, which have a new `axis`."""
+    return {key: np.stack([each[key] for each in results], axis) for key in results[0]}
+
+
+def mean_and_error(values: Any) -> Numbers:
+    """The mean over seeds, which are the first axis, and its standard error."""
+    error = np.std(values, axis=0, ddof=1) / np.sqrt(len(values))
+    return {"mean": np.mean(values, axis=0), "standard_error": error}
+
+
+def interval(*samples: ArrayLike, combine: Callable[..., Any] = np.asarray) -> list[Any]:
+    """The interquartile mean over seeds, and the ends of its 95% bootstrap interval.
+
+    Seeds are the first axis. With `combine`, the same for a function of each sample's mean.
+    """
+    from scipy.stats import trim_mean
+
+    rng, arrays = np.random.default_rng(0), [np.asarray(x) for x in samples]
+    draws = [trim_mean(x[rng.integers(len(x), size=(len(x), 5000))], 0.25) for x in arrays]
+    low, high = np.percentile(combine(*draws), [2.5, 97.5], axis=0)
+    return [combine(*(trim_mean(x, 0.25) for x in arrays)), low, high]

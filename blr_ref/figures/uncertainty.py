@@ -1,0 +1,198 @@
+"""How far to trust the error bars of Adam, Vadam, VOGN and IVON, with HMC as the reference.
+
+Each data set comes from a network drawn from the prior. The model is then exactly right, so the
+true posterior is calibrated on average, and any miscalibration is the approximation's.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from scipy.special import logsumexp, ndtr
+
+import blr_ref as blr
+from blr_ref._base.types import Array
+from blr_ref.algorithms import adam, ivon, vadam, vogn
+from blr_ref.figures import hmc, style
+from blr_ref.figures.making import Run
+from blr_ref.figures.results import Numbers
+from blr_ref.figures.summaries import mean_and_error, stack
+
+_METHODS = ("HMC", "Adam", "Vadam", "VOGN", "IVON")
+_GRID = np.linspace(-5, 5, 101)
+_INNER, _OUTER = 1.5, 3.0  # Training inputs have |x| between these.
+_ON_DATA = (np.abs(_GRID).round(6) >= _INNER) & (np.abs(_GRID).round(6) <= _OUTER)
+_LEVELS = np.linspace(0, 1, 21)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The optimisers share the loss, start, batch size and rate, which falls linearly to zero."""
+
+    n_train: int = 32
+    noise: float = 0.2
+    sizes: tuple[int, ...] = (1, 8, 1)
+    steps: int = 10_000
+    rho: float = 0.01
+    batch_size: int = 8
+    samples_per_step: int = 4
+    predictive_samples: int = 1000
+    chains: int = 4
+    warmup: int = 60
+    draws: int = 300
+    leaps: int = 100
+
+
+def compute(run: Run) -> Numbers:
+    settings = Settings(steps=3000, warmup=30, draws=50) if run.quick else Settings()
+    seeds = run.seeds(2 if run.quick else 12)
+    trials = run.sweep(trial, [(settings, seed) for seed in seeds], "data sets")
+    statistics: Numbers = {}
+    for method in _METHODS:
+        scores = stack([each["scores"][method] for each in trials])
+        statistics[method] = {key: mean_and_error(x) for key, x in scores.items()}
+    statistics["diagnostics"] = {
+        name: [each[name] for each in trials] for name in ("largest_r_hat", "acceptance")
+    }
+    curves = stack([each["coverage"] for each in trials])
+    coverage = {method: mean_and_error(x) for method, x in curves.items()}
+    return {
+        "settings": vars(settings) | {"seeds": seeds},
+        "statistics": statistics,
+        "data": trials[0]["picture"] | {"levels": _LEVELS, "coverage": coverage},
+    }
+
+
+def trial(task: tuple[Settings, int]) -> Numbers:
+    """Draw a network and its data, fit them in five ways, and score fresh targets on the grid."""
+    settings, seed = task
+    rng, model, noise = np.random.default_rng(seed), blr.MLP(settings.sizes), settings.noise
+    truth = rng.standard_normal(model.n_params)
+    x = rng.uniform(_INNER, _OUTER, settings.n_train) * np.resize([-1, 1], settings.n_train)
+    y = rng.normal(model(truth, x), noise)
+    targets = rng.normal(model(truth, _GRID), noise, (5, len(_GRID)))
+    risk = blr.Risk(model, x, y, likelihood="squared", prior_precision=1.0, weight=noise**-2)
+
+    chains = hmc.sample(
+        partial(energy, x=x, y=y, noise=noise),
+        rng.standard_normal((settings.chains, model.n_params)),
+        warmup=settings.warmup,
+        draws=settings.draws,
+        leaps=settings.leaps,
+        rng=rng,
+    )
+    networks = {"HMC": chains.draws.reshape(-1, model.n_params)} | _optimise(risk, settings, rng)
+    outputs = {method: model(thetas, _GRID) for method, thetas in networks.items()}
+    # Swapping hidden units changes θ but not f, so it is f that has to mix.
+    r_hat = hmc.split_r_hat(outputs["HMC"].reshape(settings.draws, settings.chains, -1))
+
+    scores: Numbers = {}
+    curves, fits = {}, {}
+    for method, f in outputs.items():
+        rank, log_density = predictive(f, targets, noise)
+        spread = f.std(axis=0) / outputs["HMC"].std(axis=0)
+        scores[method] = {}
+        for place, where in (("on_data", _ON_DATA), ("away", ~_ON_DATA)):
+            scores[method] |= {
+                f"coverage_90_{place}": coverage(rank[:, where], 0.9),
+                f"log_likelihood_{place}": log_density[:, where].mean(),
+                f"spread_over_hmc_{place}": spread[where].mean(),
+            }
+        curves[method] = [coverage(rank[:, ~_ON_DATA], level) for level in _LEVELS]
+        low, high = np.quantile(f, [0.05, 0.95], axis=0)
+        fits[method] = {"mean": f.mean(axis=0), "low": low, "high": high}
+    return {
+        "scores": scores,
+        "coverage": curves,
+        "largest_r_hat": r_hat.max(),
+        "acceptance": chains.acceptance,
+        "picture": {"x": x, "y": y, "grid": _GRID, "truth": model(truth, _GRID), "fits": fits},
+    }
+
+
+def energy(thetas: Array, x: Array, y: Array, noise: float) -> tuple[Array, Array]:
+    """Return ℓ and ∇ℓ at each row, for f(x) = Σⱼ vⱼ tanh(wⱼx + bⱼ) + c and the prior N(0, I).
+
+    Written out here so that the reference does not depend on the optimisers' kernels.
+    """
+    w, b, v = thetas[:, :-1].reshape(len(thetas), 3, -1).swapaxes(0, 1)
+    hidden = np.tanh(w[..., None] * x + b[..., None])
+    residual = (v[:, None] @ hidden)[:, 0] + thetas[:, -1:] - y
+    slope = residual / noise**2
+    back = (1 - hidden**2) * slope[:, None]
+    parts = (v * (back @ x), v * back.sum(axis=2), (hidden @ slope[..., None])[..., 0])
+    gradient = np.concatenate([*parts, slope.sum(axis=1)[:, None]], axis=1) + thetas
+    return ((slope * residual).sum(axis=1) + (thetas**2).sum(axis=1)) / 2, gradient
+
+
+def _optimise(risk: blr.Risk, settings: Settings, rng: np.random.Generator) -> dict[str, Array]:
+    """Return each optimiser's networks, one a row. Adam has only one."""
+    start = risk.model.init(rng)
+    common: dict[str, Any] = {
+        "steps": settings.steps,
+        "rho": lambda t: settings.rho * (1 - t / settings.steps),
+        "batch_size": settings.batch_size,
+        "rng": rng,
+        "records": 1,
+    }
+    networks = {"Adam": adam(risk, start, **common).q.mean[None]}
+    common |= {"n_samples": settings.samples_per_step, "precision": 1000.0}
+    # The empirical Fisher would count the noise precision as repeats of an example.
+    variational: dict[str, Any] = {
+        "Vadam": vadam,
+        "VOGN": partial(vogn, curvature="gauss_newton"),
+        "IVON": ivon,
+    }
+    for name, optimiser in variational.items():
+        networks[name] = optimiser(risk, start, **common).q.sample(settings.predictive_samples, rng)
+    return networks
+
+
+def predictive(outputs: Array, targets: Array, noise: float) -> tuple[Array, Array]:
+    """Return the CDF and log density at the targets of N(f, noise²), mixed over the rows f."""
+    z = (targets - outputs[:, None]) / noise
+    normalizer = len(outputs) * noise * np.sqrt(2 * np.pi)
+    return ndtr(z).mean(axis=0), logsumexp(-(z**2) / 2, axis=0) - np.log(normalizer)
+
+
+def coverage(rank: Array, level: float) -> float:
+    """Return the share of targets in the central interval of that level, given their CDF values."""
+    return float(np.mean(np.abs(rank - 0.5) <= level / 2))
+
+
+def draw(result: Numbers) -> Figure:
+    data, settings = result["data"], result["settings"]
+    titles = ("HMC: the reference", "Adam: one network", *_METHODS[2:], "Calibration off the data")
+    figure, (*panels, calibration) = style.panels(*titles, columns=3, height=2.9)
+    grid, levels, reference = data["grid"], data["levels"], data["fits"]["HMC"]
+    for axes, method in zip(panels, _METHODS, strict=True):
+        fit, color = data["fits"][method], style.COLORS.get(method, style.BLACK)
+        style.band(axes, grid, fit["low"], fit["high"], color)
+        axes.plot(grid, fit["mean"], color=color)
+        for edge, label in (("low", "HMC's band"), ("high", None)):
+            axes.plot(grid, reference[edge], ":", color=style.BLACK, linewidth=0.8, label=label)
+        axes.plot(grid, data["truth"], "--", color=style.GREY, linewidth=1, label="truth")
+        axes.plot(data["x"], data["y"], "o", color=style.BLACK, markersize=2, label="data")
+        axes.set(xlabel="$x$", ylabel="$y$")
+        if axes is not panels[0]:
+            axes.sharey(panels[0])
+
+        mean, error = (np.array(data["coverage"][method][k]) for k in ("mean", "standard_error"))
+        marker = style.MARKERS.get(method)
+        calibration.plot(levels, mean, color=color, marker=marker, markevery=4, label=method)
+        style.band(calibration, levels, mean - error, mean + error, color)
+    panels[0].autoscale()
+    panels[0].legend()
+    calibration.plot([0, 1], [0, 1], "--", color=style.GREY, linewidth=1)
+    calibration.set(xlabel="level of the predictive interval", ylabel="share of targets inside")
+    calibration.legend(loc="upper left", labelspacing=0.2)
+    r_hat = max(result["statistics"]["diagnostics"]["largest_r_hat"])
+    style.note(
+        figure,
+        "(a) to (e): the first data set, with the mean and central 90% of the networks' outputs, "
+        f"before noise.\n(f): mean ± standard error over {len(settings['seeds'])} data sets; below "
+        rf"the diagonal is overconfident. HMC's largest split $\hat R$ is {r_hat:.3f}.",
+    )
+    return figure

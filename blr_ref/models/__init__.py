@@ -1,1 +1,0 @@
-"""Models f_θ(x) with hand-written derivatives. They know no family."""

@@ -1,0 +1,155 @@
+"""The regularised empirical risk of a model (the report, eq. 1), and its minibatches.
+
+ℓ(θ) = Σᵢ wᵢ ℓ(yᵢ, f_θ(xᵢ)) + δ‖θ‖²/2
+
+This file checks the parts and joins them. `examples` has the arithmetic.
+"""
+
+import copy
+from collections.abc import Iterator
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._base import checks
+from .._base.noise import Batches
+from .._base.types import Array, Indices, Seed
+from .data_term import DataTerm
+from .examples import Examples
+from .likelihoods import Likelihood, as_likelihood
+from .loss import Loss
+from .model import Model
+from .prior import Prior
+from .shapes import check_shapes, output_shape
+
+
+@runtime_checkable
+class _Gaussian(Protocol):
+    @property
+    def mean(self) -> Array: ...
+
+    @property
+    def precision(self) -> Array: ...
+
+
+class Risk(Loss):
+    """The loss of a model on data.
+
+    Parameters
+    ----------
+    model : Linear, MLP, or a `Model` of your own
+    X : array, one row for each example
+    y : array
+        Real targets, labels 0/1 or ±1, classes 0, 1, …, or counts, as the likelihood needs.
+    likelihood : a name, or a `Likelihood` of your own
+        "squared" is half the squared residual. "logistic", "softmax" and "poisson" are negative
+        log probabilities, constants included. "smoothed_hinge" makes an SVM.
+    prior_precision : number, or one for each parameter
+        δ. A single number applies to the intercepts too.
+    weight : number, or one for each example
+        w. In the loss, an example of weight 3 counts as three copies, and one of weight 0 as none.
+    prior : Gaussian, DiagonalGaussian or FixedGaussian, optional
+        N(m₀, S₀⁻¹), in place of `prior_precision`. It adds (θ − m₀)ᵀS₀(θ − m₀)/2 to the loss.
+
+    Examples
+    --------
+    >>> from blr_ref import Linear
+    >>> risk = Risk(Linear(1), [[0.0], [1.0]], [0.0, 2.0], likelihood="squared")
+    >>> risk.value([0.0, 0.0]), risk.gradient([0.0, 0.0])
+    (2.0, array([-2., -2.]))
+    """
+
+    _term: Examples
+
+    def __init__(
+        self,
+        model: Model,
+        X: ArrayLike,
+        y: ArrayLike,
+        *,
+        likelihood: str | Likelihood,
+        prior_precision: ArrayLike = 1.0,
+        weight: ArrayLike = 1.0,
+        prior: _Gaussian | None = None,
+    ) -> None:
+        checks.not_a_class("model", model)
+        checks.instance("model", model, Model, "a Linear, an MLP or a subclass of Model")
+        self._likelihood, formulas = likelihood, as_likelihood(likelihood)
+        self.n_params = checks.count("the model's n_params", getattr(model, "n_params", None))
+        self.has_kinks = model.has_kinks
+        self._set_prior(prior_precision)
+        if prior is not None:
+            self.prior = self._as_prior(prior)
+        X = model.inputs(X)
+        weight = checks.non_negative_array("weight", weight, len(X), "example")
+        shape, w = output_shape(model, X), np.full(len(X), weight)
+        y = formulas.targets(y, shape)
+        # Overwrite the examples of weight 0: their losses could overflow, and 0 · ∞ is NaN.
+        X[w == 0], y[w == 0] = X[w.argmax()], y[w.argmax()]
+        w, n_outputs = (w, 1) if len(shape) == 1 else (w[:, None], shape[1])
+        self._term = Examples(model, formulas, checks.frozen(X), checks.frozen(y), w, n_outputs)
+        self._n_examples = len(X)
+        check_shapes(self._term)
+
+    def _as_prior(self, prior: _Gaussian) -> Prior:
+        checks.instance("prior", prior, _Gaussian, "a Gaussian, such as an earlier result's q")
+        if (self.prior_precision != 1).any():
+            raise ValueError("prior has a precision of its own. Leave prior_precision out.")
+        if prior.mean.size != self.n_params:
+            raise ValueError(
+                f"prior has {prior.mean.size} parameters, but the model has {self.n_params}. "
+                "A model's n_params counts its intercepts too."
+            )
+        return Prior(prior.mean, prior.precision)
+
+    @property
+    def model(self) -> Model:
+        return self._term.model
+
+    @property
+    def likelihood(self) -> str | Likelihood:
+        return self._likelihood
+
+    @property
+    def n_examples(self) -> int:
+        return len(self._term.X)
+
+    @property
+    def examples(self) -> Examples:
+        return self._term
+
+    def on_rows(self, rows: Indices) -> "Risk":
+        """The risk of some examples, scaled by N/M to stand for them all."""
+        return self.with_examples(self._term.batch(rows))
+
+    def with_examples(self, examples: Examples) -> "Risk":
+        other = copy.copy(self)
+        other._term, other._n_examples = examples, len(examples.X)
+        return other
+
+    def minibatch(self, rows: Indices) -> DataTerm:
+        return self._term.batch(rows) if type(self) is Risk else self.on_rows(rows).data_term
+
+    def split(self, theta: Array, batch_size: int | None) -> tuple[int, int]:
+        n = self.n_examples
+        return n if batch_size is None else checks.batch_size(batch_size, n), n
+
+
+def minibatches(risk: Risk, batch_size: int, rng: Seed) -> Iterator[Risk]:
+    """Yield unbiased estimates of a risk without end (the report, §3.1).
+
+    Each is a fresh uniform draw of M of the N examples, without replacement. The data term is
+    scaled by N/M and the prior is not.
+
+    Examples
+    --------
+    >>> from blr_ref import Linear
+    >>> risk = Risk(Linear(1), [[1.0]] * 10, [1.0] * 10, likelihood="squared")
+    >>> batch = next(minibatches(risk, 2, rng=0))
+    >>> batch.n_examples, batch.value([0.0, 0.0]) == risk.value([0.0, 0.0])
+    (2, True)
+    """
+    checks.instance("the loss", risk, Risk, "a Risk to be split into minibatches here")
+    size = checks.batch_size(batch_size, risk.n_examples)
+    return map(risk.on_rows, Batches(checks.generator(rng), risk.n_examples, size))

@@ -1,0 +1,1 @@
+"""The rule: expectations under q, the natural gradient by two routes, the step and the loop."""

@@ -1,0 +1,143 @@
+import importlib
+import multiprocessing
+import os
+import re
+import sys
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import pytest
+
+from blr_ref.figures import FigureError, sweeping
+from blr_ref.figures.making import Run
+from blr_ref.figures.sweeping import sweep
+from tests.figures import toy
+
+
+@pytest.fixture
+def squares(tmp_path):
+    """Sweep with checkpoints; return the tasks that really ran."""
+    log = tmp_path / "log"
+
+    def run(*xs):
+        log.write_text("")
+        tasks = [(str(log), x) for x in xs]
+        assert sweep(toy.logged_square, tasks, checkpoints=tmp_path / "saved") == [x**2 for x in xs]
+        return [int(x) for x in log.read_text().split()]
+
+    return run
+
+
+def test_results_are_the_same_in_process_on_an_executor_and_resumed(tmp_path):
+    expected = [toy.normals(seed).tolist() for seed in range(5)]
+    with ThreadPoolExecutor(3) as executor:
+        assert sweep(toy.normals, range(5), executor=executor, checkpoints=tmp_path) == expected
+    assert sweep(toy.normals, range(5), checkpoints=tmp_path) == expected
+    assert sweep(toy.normals, range(5)) == expected
+
+
+def test_workers_give_the_same_results_on_one_blas_thread(monkeypatch):
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "7")
+    results = sweep(toy.normals_and_blas_threads, range(4), jobs=2)
+    assert results == [[toy.normals(seed).tolist(), "1"] for seed in range(4)]
+    assert os.environ["OPENBLAS_NUM_THREADS"] == "7"
+
+
+@pytest.mark.parametrize("task, error", [("raise", ZeroDivisionError), ("die", FigureError)])
+def test_a_failed_task_stops_the_other_workers(task, error):
+    with pytest.raises(error):
+        sweep(toy.fail_or_hang, ["hang", task, task], jobs=2)
+    assert not multiprocessing.active_children()
+
+
+def test_a_failed_task_leaves_no_work_queued_on_a_borrowed_executor():
+    failed, queued = Future(), Future()
+    failed.set_exception(ZeroDivisionError())
+    executor, futures = Executor(), iter([failed, queued])
+    executor.submit = lambda *task: next(futures)
+    with pytest.raises(ZeroDivisionError):
+        sweep(toy.normals, [1, 2], executor=executor)
+    assert queued.cancelled()
+
+
+def test_only_new_settings_are_computed(squares):
+    assert squares(1, 2) == [1, 2]
+    assert squares(3, 2, 1) == [3]
+
+
+def test_an_interrupted_sweep_resumes(squares, tmp_path):
+    (tmp_path / "log.fail3").touch()
+    with pytest.raises(KeyboardInterrupt):
+        squares(1, 2, 3, 4)
+    (tmp_path / "log.fail3").unlink()
+    assert squares(1, 2, 3, 4) == [3, 4]
+
+
+def test_a_damaged_checkpoint_is_computed_again(squares, tmp_path):
+    squares(5)
+    next((tmp_path / "saved").iterdir()).write_bytes(b"[\xff")
+    assert squares(5) == [5]
+
+
+def test_editing_any_formula_in_the_package_invalidates_checkpoints(squares, tmp_path, monkeypatch):
+    assert sweeping._PACKAGE == Path(sys.modules["blr_ref"].__file__).parent
+    formula = tmp_path / "package" / "families" / "formula.py"
+    formula.parent.mkdir(parents=True)
+    formula.write_text("a = 1")
+    monkeypatch.setattr(sweeping, "_PACKAGE", tmp_path / "package")
+    assert (squares(2), squares(2)) == ([2], [])
+    formula.write_text("a = 2")
+    assert squares(2) == [2]
+    # That process still ran the old formula, so one started after the edit must not trust it.
+    monkeypatch.setattr(sweeping, "_PACKAGE_AT_IMPORT", sweeping._package_digest())
+    assert squares(2) == [2]
+
+
+def test_checkpoints_follow_the_function_and_its_own_source(tmp_path, monkeypatch):
+    source = tmp_path / "student.py"
+    source.write_text("def f(x): return x + 1\ndef g(x): return -x")
+    monkeypatch.syspath_prepend(tmp_path)
+    student = importlib.import_module("student")
+    run = partial(sweep, tasks=[1], checkpoints=tmp_path)
+    assert (run(student.f), run(student.g)) == ([2], [-1])
+    source.write_text("def f(x): return x + 100")
+    assert run(student.f) == [2]  # Edited, but the old code is still the one loaded.
+    assert run(importlib.reload(student).f) == [101]
+    del sys.modules["student"]
+
+
+@pytest.mark.parametrize("function", [lambda x: x, partial(toy.normals)])
+def test_functions_that_can_hide_settings_are_refused(function):
+    with pytest.raises(ValueError, match="top of a module"):
+        sweep(function, [1])
+
+
+def test_progress_shows_the_time_left_only_when_asked(capsys):
+    sweep(toy.normals, [1, 2])
+    assert capsys.readouterr().err == ""
+    sweep(toy.normals, [1, 2], progress="seeds")
+    assert re.search(r"2/2, [\d:]+ gone, [\d:]+ left", capsys.readouterr().err)
+
+
+@dataclass(frozen=True)
+class Arm:
+    name: str
+    seed: int = 0
+
+
+def name_and_seed(arm):
+    return f"{arm.name}{arm.seed}"
+
+
+def test_each_distinct_arm_runs_once_for_each_seed(capsys):
+    done = Run(progress=True).repeat(name_and_seed, map(Arm, "aba"), [7, 8, 9], "arms")
+    assert done == {Arm("a"): ["a7", "a8", "a9"], Arm("b"): ["b7", "b8", "b9"]}
+    assert "6/6" in capsys.readouterr().err
+
+
+def test_seeds_differ_between_runs_and_streams_and_extend_each_other():
+    groups = [Run(seed=0).seeds(20), Run(seed=1).seeds(20), Run(seed=0).seeds(20, stream=1)]
+    assert len(set().union(*groups)) == 60
+    assert Run(seed=0).seeds(3) == groups[0][:3]
