@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 import blr_ref as blr
-from blr_ref._base.noise import new_stream
+from blr_ref._base.noise import Stream
+from blr_ref._base.twins import twins
 from blr_ref._base.types import Array
-from blr_ref._kernels.jit import compiled
 from blr_ref.figures import FigureError, style
 from blr_ref.figures.making import Run
 from blr_ref.figures.report import landscapes
@@ -47,10 +47,14 @@ def compute(run: Run) -> Numbers:
 
 def heat_map(means: Array, stds: Array, samples: int, seed: int) -> Array:
     """Estimate E[ℓ] by Monte Carlo, with a row for each std and fresh draws in every cell."""
-    stream, work = new_stream(np.random.default_rng(seed)), np.zeros((len(stds), 2, len(means)))
-    for std, rows in zip(stds, work, strict=True):
-        compiled(landscapes.add_bumpy)(stream, means, std, samples, rows)
-    return work[:, 0] / samples
+    stream = Stream(np.random.default_rng(seed))
+    if (estimate := twins().heat_map(stream, means, stds, samples)) is not None:
+        return estimate
+    total, noise = np.zeros((len(stds), len(means))), stream.normals(len(means))
+    for row, std in zip(total, stds, strict=True):
+        for _ in range(samples):
+            row += landscapes.bumpy(means + std * next(noise))
+    return total / samples
 
 
 def settle(loss: blr.Loss, start: float, std: float, rate: float) -> blr.FixedGaussian:
