@@ -1,1 +1,6 @@
-"""NoisyNet on CartPole."""
+"""NoisyNet on CartPole (the report, §2.3): exploration by noise on a Q-network's weights."""
+
+from .cartpole import CartPole
+from .dqn import Settings, train
+
+__all__ = ["CartPole", "Settings", "train"]
