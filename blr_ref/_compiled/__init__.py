@@ -8,8 +8,12 @@ def average(*job: object) -> None:
     return None
 
 
-gradients = outputs = average
+gradients = outputs = heat_map = average
 
 
 def advance(*job: object) -> None:
+    return None
+
+
+def episode(learner: object) -> None:
     return None
