@@ -9,11 +9,12 @@ from numpy.typing import ArrayLike
 from ._base import checks
 from ._base.types import Array
 from .fitting._fit import fit as _fit
-from .fitting._inputs import _read_weights
+from .fitting._inputs import read_weights
 from .problems.mlp import MLP
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+    from sklearn.utils import Tags
     from sklearn.utils.multiclass import check_classification_targets
     from sklearn.utils.validation import check_is_fitted, validate_data
 except ImportError as error:
@@ -54,7 +55,7 @@ class _Estimator(BaseEstimator):
         check_is_fitted(self, "posterior_")
         return validate_data(self, X, dtype=np.float64, reset=False)
 
-    def flatten_quadratic(self) -> Array:
+    def _coefficients(self) -> Array:
         check_is_fitted(self, "posterior_")
         if len(self.posterior_.model.sizes) > 2:
             raise AttributeError("a network has no coef_ or intercept_. See posterior_.q.")
@@ -110,7 +111,7 @@ class BLRClassifier(ClassifierMixin, _Estimator):
         self.steps = steps
         self.random_state = random_state
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = self.likelihood != "smoothed_hinge"
         return tags
@@ -120,7 +121,7 @@ class BLRClassifier(ClassifierMixin, _Estimator):
         likelihood = checks.choice("likelihood", self.likelihood, ("logistic", "smoothed_hinge"))
         checked, labels = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(labels)
-        weight = _read_weights(sample_weight, len(labels))
+        weight = read_weights(sample_weight, len(labels))
         n_classes = len(np.unique(labels[weight > 0]))
         if n_classes < 2:
             raise ValueError("y holds only one class with any weight. A classifier needs two.")
@@ -205,7 +206,7 @@ class BLRRegressor(RegressorMixin, _Estimator):
         self.steps = steps
         self.random_state = random_state
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.positive_only = self.likelihood == "poisson"
         return tags
@@ -221,7 +222,7 @@ class BLRRegressor(RegressorMixin, _Estimator):
             1,
             likelihood=likelihood,
             noise_precision=self.noise_precision,
-            sample_weight=_read_weights(sample_weight, len(targets)),
+            sample_weight=read_weights(sample_weight, len(targets)),
         )
         return self
 

@@ -25,7 +25,7 @@ class DomainError(ValueError):
     last: Any = None
 
 
-def failed_at(step: int, last: Any, cause: object) -> DomainError:
+def failed_at(step: int, last: object, cause: object) -> DomainError:
     """The error for a run that broke down at `step`."""
     error = DomainError(f"at step {step}, {cause} The last good q is this error's `last`.")
     error.step, error.last = step, last
@@ -48,7 +48,7 @@ def floats(name: str, value: Any) -> Array:
     return result
 
 
-def array(name: str, value: Any) -> Array:
+def array(name: str, value: object) -> Array:
     """As `floats`, with every entry finite."""
     result = floats(name, value)
     finite = np.isfinite(result)
@@ -62,7 +62,7 @@ def array(name: str, value: Any) -> Array:
     return result
 
 
-def vector(name: str, value: Any, size: int | None = None) -> Array:
+def vector(name: str, value: object, size: int | None = None) -> Array:
     """A finite, non-empty vector. A number counts as a vector of one entry."""
     result = np.atleast_1d(array(name, value))
     if result.ndim != 1 or result.size == 0 or size not in (None, result.size):
@@ -71,7 +71,7 @@ def vector(name: str, value: Any, size: int | None = None) -> Array:
     return result
 
 
-def points(name: str, value: Any, size: int) -> Array:
+def points(name: str, value: object, size: int) -> Array:
     """One point of `size` coordinates, or a stack of them along the last axis."""
     result = np.atleast_1d(array(name, value))
     if size == 1 and result.ndim == 1 and result.size != 1:
@@ -83,7 +83,7 @@ def points(name: str, value: Any, size: int) -> Array:
     return result
 
 
-def rows(name: str, value: Any, width: int | None = None) -> Array:
+def rows(name: str, value: object, width: int | None = None) -> Array:
     """At least one point, each a row. A vector holds points of one dimension."""
     result = array(name, value)
     result = result[:, None] if result.ndim == 1 else result
@@ -106,7 +106,7 @@ def probabilities(name: str, values: Array) -> Array:
     return values
 
 
-def non_negative_array(name: str, value: Any, size: int | None, each: str) -> Array:
+def non_negative_array(name: str, value: object, size: int | None, each: str) -> Array:
     """One non-negative number, or one for `each` of `size` things."""
     result = array(name, value)
     if result.ndim > 1 or (result.ndim == 1 and size not in (None, result.size)):
@@ -132,7 +132,7 @@ def symmetric(name: str, matrix: Array) -> Array:
     return matrix / 2 + matrix.T / 2
 
 
-def number(name: str, value: Any) -> float:
+def number(name: str, value: object) -> float:
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value.item()
     if isinstance(value, bool) or not isinstance(value, float | numbers.Real):
@@ -142,33 +142,33 @@ def number(name: str, value: Any) -> float:
     return float(value)
 
 
-def positive(name: str, value: Any) -> float:
+def positive(name: str, value: object) -> float:
     if (result := number(name, value)) <= 0:
         raise ValueError(f"{name} must be positive, not {value}.")
     return result
 
 
-def non_negative(name: str, value: Any) -> float:
+def non_negative(name: str, value: object) -> float:
     if (result := number(name, value)) < 0:
         raise ValueError(f"{name} must be zero or positive, not {value}.")
     return result
 
 
-def decay(name: str, value: Any) -> float:
+def decay(name: str, value: object) -> float:
     if not 0 <= (result := number(name, value)) < 1:
         raise ValueError(f"{name} is the share of an average to keep: in [0, 1), not {value}.")
     return result
 
 
-def count(name: str, value: Any, minimum: int = 1) -> int:
+def count(name: str, value: object, minimum: int = 1) -> int:
     if type(value) is int and value >= minimum:
         return value
-    if not number(name, value).is_integer() or value < minimum:
+    if not (whole := number(name, value)).is_integer() or whole < minimum:
         raise ValueError(f"{name} must be a whole number of at least {minimum}, not {value}.")
-    return int(value)
+    return int(whole)
 
 
-def batch_size(value: Any, n_examples: int) -> int:
+def batch_size(value: object, n_examples: int) -> int:
     if (result := count("batch_size", value)) > n_examples:
         raise ValueError(
             f"batch_size is {result}, but there are only {n_examples} examples. Lower it."
@@ -176,13 +176,13 @@ def batch_size(value: Any, n_examples: int) -> int:
     return result
 
 
-def choice(name: str, value: Any, options: Collection[str]) -> str:
+def choice(name: str, value: object, options: Collection[str]) -> str:
     if not isinstance(value, str) or value not in options:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}.")
     return value
 
 
-def instance(name: str, value: Any, kind: Any, wanted: str) -> None:
+def instance(name: str, value: object, kind: Any, wanted: str) -> None:
     if not isinstance(value, kind):
         raise TypeError(f"{name} must be {wanted}, not {type(value).__name__}.")
 

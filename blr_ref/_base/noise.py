@@ -22,7 +22,7 @@ def uniform_at(position: NDArray[np.uint64]) -> Array:
     z = position * _STRIDE
     z = (z ^ (z >> np.uint64(30))) * _MIXERS[0]
     z = (z ^ (z >> np.uint64(27))) * _MIXERS[1]
-    return (np.int64((z ^ (z >> np.uint64(31))) >> np.uint64(12)) + 0.5) * 2.0**-52
+    return (np.int64((z ^ (z >> np.uint64(31))) >> np.uint64(12)) + 0.5) * 2.0**-52  # type: ignore[return-value]
 
 
 def _box_muller(uniforms: Array) -> Array:

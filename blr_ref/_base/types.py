@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 Array = NDArray[np.floating[Any]]  # always float64, which NumPy's stubs often lose track of
 Indices = NDArray[np.intp]
+Labels = NDArray[Any]  # text, numbers, or anything else that names a class
+Real = float | Array
 Function = Callable[..., Any]
 Seed = int | np.random.Generator | np.random.SeedSequence | None
 Schedule = float | Callable[[int], float]

@@ -4,12 +4,15 @@ import inspect
 import os
 import warnings
 
-_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+import numpy as np
+
+# NumPy's frames lie between ours where np.errstate is a decorator.
+_OURS = os.path.dirname(os.path.dirname(__file__)) + os.sep, os.path.dirname(np.__file__) + os.sep
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn from the nearest frame outside the package, however many of ours lie between."""
     frame, level = inspect.currentframe(), 1
-    while frame and frame.f_code.co_filename.startswith(_PACKAGE):
+    while frame and frame.f_code.co_filename.startswith(_OURS):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)

@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from .optimisers.loop import Progress
 
 Callback = Callable[[int, Any], object]
-_Q, _Kept = TypeVar("_Q"), TypeVar("_Kept")
+_Q = TypeVar("_Q")
+_Kept = TypeVar("_Kept")
 
 
 @dataclass(frozen=True, eq=False)

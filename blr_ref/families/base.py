@@ -6,7 +6,7 @@
 """
 
 from abc import ABC, abstractmethod
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -67,7 +67,7 @@ class ExponentialFamily(ABC):
     def quadrature(self, n_points: int) -> tuple[Array, Array]:
         """Points θₖ, one a row, and weights wₖ with E[f] ≈ Σ wₖ f(θₖ); n_points an axis."""
 
-    def log_pdf(self, theta: ArrayLike) -> Any:
+    def log_pdf(self, theta: ArrayLike) -> Array:
         """log q(θ), for one point or for each row of a stack."""
         return self.sufficient_statistics(theta) @ self.natural_params - self.log_partition()
 

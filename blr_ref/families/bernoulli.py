@@ -6,7 +6,7 @@
 We store logits, which keep their digits long after p has rounded to 1.
 """
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import scipy
@@ -114,7 +114,7 @@ class Bernoulli(ExponentialFamily):
 
     # The general forms of these three subtract large numbers when the logits are large.
 
-    def log_pdf(self, theta: ArrayLike) -> Any:
+    def log_pdf(self, theta: ArrayLike) -> Array:
         low, high = self._log_probs
         return np.where(self.sufficient_statistics(theta) == 1, high, low).sum(axis=-1)
 

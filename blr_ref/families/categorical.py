@@ -6,7 +6,7 @@ All K indicators would make F singular, since they sum to 1. Flat vectors hold o
 another. We store logits, which still tell classes apart after a probability has rounded to 0.
 """
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import scipy
@@ -107,7 +107,7 @@ class Categorical(ExponentialFamily):
 
     # The general forms of these three subtract large numbers when the logits are large.
 
-    def log_pdf(self, theta: ArrayLike) -> Any:
+    def log_pdf(self, theta: ArrayLike) -> Array:
         return (self._one_hot(theta) * self._log_probs).sum(axis=(-2, -1))
 
     def entropy(self) -> float:

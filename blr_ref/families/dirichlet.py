@@ -6,7 +6,7 @@ The θₖ sum to 1 but their logarithms obey no linear constraint, so all K are 
 would make the base measure 1/Πθₖ, and the entropy's gradient would no longer be −λ.
 """
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import scipy
@@ -192,7 +192,7 @@ def _concentration_at(mu: Array) -> Array:
     if (scipy.special.logsumexp(mu, axis=0) >= 0).any():
         raise DomainError("mu must have Σ exp E[log θₖ] < 1, by Jensen's inequality.")
 
-    def alpha(total: Any) -> Array:
+    def alpha(total: Array) -> Array:
         return _inverse_digamma(mu + scipy.special.digamma(total))
 
     return alpha(solve_increasing(lambda t: t - alpha(t).sum(axis=0), np.zeros(mu.shape[1:])))

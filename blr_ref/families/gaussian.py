@@ -5,7 +5,7 @@ standard deviations from zero.
 """
 
 from abc import abstractmethod
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -80,7 +80,7 @@ class GaussianFamily(ExponentialFamily):
         """The standard deviation of each coordinate."""
         return np.sqrt(self.factorised.variances())
 
-    def log_pdf(self, theta: ArrayLike) -> Any:
+    def log_pdf(self, theta: ArrayLike) -> Array:
         z = self.factorised.whiten(self._points(theta) - self.mean)
         return (self.factorised.log_det() - self.mean.size * LOG_2PI - (z**2).sum(axis=-1)) / 2
 

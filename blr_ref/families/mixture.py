@@ -5,7 +5,7 @@ It is no exponential family, so it has no λ, μ or A. The joint q(θ, k) is one
 """
 
 from collections.abc import Iterable
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import scipy
@@ -86,7 +86,7 @@ class Mixture:
         within = np.tensordot(self.weights, [each.covariance for each in self.components], 1)
         return within + (self.weights * offsets.T) @ offsets
 
-    def log_pdf(self, theta: ArrayLike) -> Any:
+    def log_pdf(self, theta: ArrayLike) -> Array:
         """log q(θ), for one point or for each row of a stack."""
         return np.logaddexp.reduce(self._log_joint(theta), axis=-1)
 

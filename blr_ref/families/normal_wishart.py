@@ -9,7 +9,7 @@ A point is x and then the lower triangle of Λ. As for the full Gaussian, flat v
 triangle, and an off-diagonal entry of λ counts twice.
 """
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import scipy
@@ -200,12 +200,12 @@ class NormalWishart(ExponentialFamily):
         return flat[:d], float(flat[d]), flat[d + 1 : -1], float(flat[-1])
 
 
-def gamma_shapes(dof: Any, d: int) -> Array:
+def gamma_shapes(dof: float | Array, d: int) -> Array:
     """The shapes of the d Gamma variables in Bartlett's construction."""
     return (dof - np.arange(d)) / 2
 
 
-def _expected_log_det(dof: Any, d: int) -> float:
+def _expected_log_det(dof: float | Array, d: int) -> float:
     """E[log det Λ] at W = I."""
     return float(scipy.special.digamma(gamma_shapes(dof, d)).sum() + d * np.log(2))
 

@@ -1,15 +1,14 @@
 """What the families over positive quantities share: domains, quadrature and the map μ → λ."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import scipy
-from numpy.typing import ArrayLike
+from numpy.typing import Array
 
 from .._base import checks
 from .._base.checks import DomainError
-from .._base.types import Array
+from .._base.types import Array, Real
 
 TINY = float(np.finfo(float).tiny)  # stands for a positive number that would underflow to zero
 
@@ -28,17 +27,17 @@ def positive_vectors(**named: ArrayLike) -> list[Array]:
     return [checks.frozen(np.full(max(sizes), values)) for values in vectors]
 
 
-def check_support(inside: Any, wanted: str) -> None:
+def check_support(inside: ArrayLike, wanted: str) -> None:
     if not np.all(inside):
         raise ValueError(f"theta must {wanted}, as the family has no mass elsewhere.")
 
 
-def trigamma(x: Any) -> Any:
+def trigamma(x: ArrayLike) -> Array:
     """ψ′(x)."""
     return scipy.special.zeta(2, x)
 
 
-def solve_increasing(f: Callable[[Any], Any], target: Any) -> Any:
+def solve_increasing(f: Callable[[Array], Array], target: Real) -> Array:
     """The x > 0 with f(x) = target, entry by entry, by bisection of log x."""
     log_x = np.zeros(np.shape(target))
     for halving in range(58):

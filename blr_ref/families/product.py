@@ -74,7 +74,7 @@ class Product(ExponentialFamily):
 
     # A factor may have a base measure of its own, so each is asked for these four.
 
-    def log_pdf(self, theta: ArrayLike) -> Any:
+    def log_pdf(self, theta: ArrayLike) -> Array:
         return sum(q.log_pdf(x) for q, x in self._blocks(theta))
 
     def entropy(self) -> float:

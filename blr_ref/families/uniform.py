@@ -4,8 +4,6 @@ Its support moves with b, so it is no exponential family and has no regular Fish
 `algorithms.uniform_step` moves it by rescaling instead.
 """
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -45,7 +43,7 @@ class Uniform:
         """H(q) = Σ log b."""
         return float(np.log(self.upper).sum())
 
-    def log_pdf(self, theta: ArrayLike) -> Any:
+    def log_pdf(self, theta: ArrayLike) -> Array:
         """log q(θ), for one point or for each row of a stack; −∞ outside the box."""
         theta = checks.points("theta", theta, self.upper.size)
         inside = ((theta >= 0) & (theta <= self.upper)).all(axis=-1)

@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from blr_ref._base.files import make_writable_folder, write_atomically
+from blr_ref._base.types import Function
 from blr_ref.figures import FigureError, results
 from blr_ref.figures.registry import Entry
 from blr_ref.figures.sweeping import sweep
@@ -37,7 +38,7 @@ class Run:
         """Derive independent seeds. Another stream (for tuning, say) gives unrelated ones."""
         return np.random.SeedSequence(self.seed, spawn_key=[stream]).generate_state(count).tolist()
 
-    def sweep(self, function: Callable[[Any], Any], tasks: Iterable[Any], label: str) -> list[Any]:
+    def sweep(self, function: Function, tasks: Iterable[Any], label: str) -> list[Any]:
         """Map a module-level function over tasks; see `sweeping.sweep`."""
         return sweep(
             function,
@@ -49,7 +50,7 @@ class Run:
         )
 
     def repeat(
-        self, function: Callable[[Any], Any], arms: Iterable[Any], seeds: list[int], label: str
+        self, function: Function, arms: Iterable[Any], seeds: list[int], label: str
     ) -> dict[Any, list[Any]]:
         """Return each arm's results, one a seed. An arm is a frozen dataclass with a `seed` field.
 

@@ -19,12 +19,12 @@ _FIELDS = {"figure": str, "seed": int, "quick": bool}
 _SECTIONS = ("settings", "statistics", "data")
 
 
-def plain(value: Any) -> Any:
+def plain(value: object) -> Any:
     """Turn arrays, NumPy scalars and dataclasses into what JSON can hold, losing no digit."""
     return json.loads(json.dumps(value, default=_unwrap))
 
 
-def _unwrap(value: Any) -> Any:
+def _unwrap(value: object) -> object:
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
@@ -35,7 +35,7 @@ def _unwrap(value: Any) -> Any:
     )
 
 
-def _rounded(value: Any, digits: int) -> Any:
+def _rounded(value: object, digits: int) -> object:
     """Keep so many significant digits. JSON has no NaN or infinity, so those become null."""
     if isinstance(value, dict):
         return {key: _rounded(item, digits) for key, item in value.items()}
@@ -63,7 +63,7 @@ def assemble(name: str, numbers: Numbers, *, seed: int, quick: bool) -> Numbers:
 def encode(result: Numbers) -> bytes:
     """Return JSON with one key a line and each array on one line: compact, yet fit to read."""
 
-    def text(value: Any, indent: str) -> str:
+    def text(value: object, indent: str) -> str:
         if not (isinstance(value, dict) and value):
             return json.dumps(value, separators=(",", ":"), allow_nan=False)
         inner = indent + "  "

@@ -1,11 +1,12 @@
 """Gathering the results of many seeds, and saying how sure their average is."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from blr_ref._base.types import Array, Function
 from blr_ref.figures.results import Numbers
 
 
@@ -14,13 +15,13 @@ def stack(results: Sequence[Numbers], axis: int = 0) -> Numbers:
     return {key: np.stack([each[key] for each in results], axis) for key in results[0]}
 
 
-def mean_and_error(values: Any) -> Numbers:
+def mean_and_error(values: Array) -> Numbers:
     """The mean over seeds, which are the first axis, and its standard error."""
     error = np.std(values, axis=0, ddof=1) / np.sqrt(len(values))
     return {"mean": np.mean(values, axis=0), "standard_error": error}
 
 
-def interval(*samples: ArrayLike, combine: Callable[..., Any] = np.asarray) -> list[Any]:
+def interval(*samples: ArrayLike, combine: Function = np.asarray) -> list[Any]:
     """The interquartile mean over seeds, and the ends of its 95% bootstrap interval.
 
     Seeds are the first axis. With `combine`, the same for a function of each sample's mean.

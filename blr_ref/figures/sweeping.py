@@ -7,7 +7,7 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, as_completed
 from contextlib import ExitStack, contextmanager, suppress
 from importlib.metadata import version
@@ -18,6 +18,7 @@ from typing import Any
 from tqdm import tqdm
 
 from blr_ref._base.files import make_writable_folder, write_atomically
+from blr_ref._base.types import Function
 from blr_ref.figures import FigureError
 from blr_ref.figures.results import plain
 
@@ -32,8 +33,8 @@ _THREAD_LIMITS = (
 
 
 def sweep(
-    function: Callable[[Any], Any],
-    tasks: Iterable[Any],
+    function: Function,
+    tasks: Iterable[object],
     *,
     jobs: int = 1,
     executor: Executor | None = None,
@@ -64,7 +65,7 @@ def sweep(
             "what it captures would escape the checkpoints. Put that in the tasks."
         )
     tasks = list(tasks)
-    results: dict[int, Any] = {}
+    results: dict[int, object] = {}
     if checkpoints is not None:
         make_writable_folder(checkpoints)
         code = _code_digest(function)
@@ -102,13 +103,13 @@ def sweep(
     return [results[index] for index in range(len(tasks))]
 
 
-def _run(function: Callable[[Any], Any], task: Any) -> tuple[str, Any]:
+def _run(function: Function, task: object) -> tuple[str, object]:
     """Do one task. The key is made here so that it names the code that really ran."""
     key = _key(function, task, _code_digest(function))
     return key, plain(function(task))
 
 
-def _key(function: Callable[[Any], Any], task: Any, code: str) -> str:
+def _key(function: Function, task: object, code: str) -> str:
     identity = json.dumps([function.__qualname__, plain(task), code], sort_keys=True)
     return hashlib.sha256(identity.encode()).hexdigest()[:32] + ".json"
 
@@ -128,7 +129,7 @@ def _package_digest() -> str:
 _PACKAGE_AT_IMPORT = _package_digest()
 
 
-def _code_digest(function: Callable[[Any], Any]) -> str:
+def _code_digest(function: Function) -> str:
     """Identify the code behind a function: its own file, all of blr_ref, and the libraries.
 
     After an edit a live process may be running the old sources or the new. Naming both keeps

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._base import checks
-from .._base.types import Array
+from .._base.types import Array, Labels
 from ..problems.likelihoods import LIKELIHOODS
 from ._tables import Names, listing, read_column, read_numbers, read_table
 
@@ -23,7 +23,7 @@ class Encoding(NamedTuple):
     """What was done to the data, so that new rows can be treated alike."""
 
     feature_names: Names | None
-    classes: NDArray[Any] | None
+    classes: Labels | None
     x_center: Array
     x_scale: Array
     y_center: float
@@ -55,7 +55,7 @@ def prepare(
     _check_order(X, "sample_weight", sample_weight)
     X, names = read_table(X)
     y = _read_targets(y, len(X), likelihood)
-    weights = _read_weights(sample_weight, len(X))
+    weights = read_weights(sample_weight, len(X))
     if not (kept := weights > 0).all():
         X, y, weights = X[kept], y[kept], weights[kept]
 
@@ -104,7 +104,7 @@ def _standardize(table: Array, weights: Array) -> tuple[Array, Array]:
     return low + span * mean, span * spread
 
 
-def _read_weights(sample_weight: Any, n_rows: int) -> Array:
+def read_weights(sample_weight: Any, n_rows: int) -> Array:
     if sample_weight is None:
         return np.ones(n_rows)
     if np.isscalar(sample_weight):
@@ -120,7 +120,7 @@ def _read_weights(sample_weight: Any, n_rows: int) -> Array:
     return weights
 
 
-def _read_targets(y: Any, n_rows: int, likelihood: str) -> NDArray[Any]:
+def _read_targets(y: Any, n_rows: int, likelihood: str) -> Labels:
     if likelihood in CLASSIFIERS:
         labels = read_column("y", y, n_rows)
         if labels.dtype.kind in "fc":
@@ -135,7 +135,7 @@ def _read_targets(y: Any, n_rows: int, likelihood: str) -> NDArray[Any]:
     return y
 
 
-def _code_labels(y: NDArray[Any], likelihood: str, which: str) -> tuple[NDArray[Any], Array]:
+def _code_labels(y: Labels, likelihood: str, which: str) -> tuple[Labels, Array]:
     """The classes in sorted order, and each row's place among them."""
     try:
         classes, codes = np.unique(y, return_inverse=True)

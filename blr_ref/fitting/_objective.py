@@ -79,7 +79,7 @@ class Objective:
             return DensePrecision(G if G.ndim == 2 else self.curvature(bends, prior, 2)).solve(g)
         from scipy.sparse.linalg import LinearOperator, cg
 
-        def hessian(x: Array) -> Any:
+        def hessian(x: Array) -> Array:
             return (bends * (self.X @ x)) @ self.X + prior * x
 
         operator = LinearOperator(g.shape * 2, hessian, dtype=float)

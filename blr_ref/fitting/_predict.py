@@ -5,12 +5,11 @@ or a quadrature. Otherwise it is an average over draws of θ, the same for every
 """
 
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import numpy as np
 
 from .._base.checks import DomainError
-from .._base.types import Array
+from .._base.types import Array, Indices
 from ..families.gaussian import LOG_2PI, GaussianFamily
 from ..problems.likelihoods import LIKELIHOODS
 from ..problems.marginals import expected_sigmoid
@@ -32,7 +31,7 @@ class _Normal:
     def __init__(self, mean: Array, std: Array) -> None:
         self.mean, self.std = mean, std
 
-    def __getitem__(self, rows: Any) -> "_Normal":
+    def __getitem__(self, rows: Indices) -> "_Normal":
         return _Normal(self.mean[rows], self.std[rows])
 
     def average(self, function: Callable[[Array], Array], edges: Array) -> Array:
@@ -60,7 +59,7 @@ class _Draws:
     def __init__(self, values: Array) -> None:
         self.values = values
 
-    def __getitem__(self, rows: Any) -> "_Draws":
+    def __getitem__(self, rows: Indices) -> "_Draws":
         return _Draws(self.values[rows])
 
     def average(self, function: Callable[[Array], Array], edges: Array | None = None) -> Array:
@@ -144,7 +143,7 @@ def _probability(likelihood: str, f: Array) -> Array:
     if likelihood == "softmax":
         return softmax(f, axis=1)
     loss = LIKELIHOODS[likelihood].value
-    return expit(loss(f, -1.0) - loss(f, 1.0))
+    return expit(loss(f, -np.ones(1)) - loss(f, np.ones(1)))
 
 
 def _mean(output: _Output, likelihood: str) -> Array:

@@ -7,9 +7,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .._base.types import Array
+from .._base.types import Array, Labels
 
 Names = tuple[str, ...]
 
@@ -18,7 +17,7 @@ _LARGEST = 1e150  # Its square is still a float.
 _ENCODE = "Convert it to numbers, encode it (as with pandas.get_dummies), or drop it."
 
 
-def listing(items: Sequence[Any]) -> str:
+def listing(items: Sequence[object]) -> str:
     """The first few items, for a message."""
     more = f" and {len(items) - 6} more" if len(items) > 6 else ""
     return ", ".join(map(repr, items[:6])) + more
@@ -62,7 +61,7 @@ def read_table(X: Any, wanted: Names | None = None) -> tuple[Array, Names | None
     return table, names
 
 
-def read_column(name: str, values: Any, n_rows: int) -> NDArray[Any]:
+def read_column(name: str, values: Any, n_rows: int) -> Labels:
     """One value of any type for each row, with none missing."""
     column = _as_array(name, values)
     if column.shape not in ((n_rows,), (n_rows, 1)):
@@ -106,7 +105,7 @@ def read_numbers(name: str, values: Any, n_rows: int, remedy: str = "Convert it 
     return result
 
 
-def _as_array(name: str, values: Any) -> NDArray[Any]:
+def _as_array(name: str, values: Any) -> Labels:
     if values is None:
         raise ValueError(f"{name} must be an array, a list or a data frame, not None.")
     if np.ma.is_masked(values):
@@ -135,14 +134,14 @@ def _check_names(names: Names, wanted: Names | None) -> None:
         )
 
 
-def _is_missing(value: Any) -> bool:
+def _is_missing(value: object) -> bool:
     try:
         return value is None or bool(value != value)
     except TypeError:  # pandas.NA is neither equal nor unequal to itself.
         return True
 
 
-def _spells_a_number(value: Any) -> bool:
+def _spells_a_number(value: object) -> bool:
     try:
         float(str(value))
     except ValueError:

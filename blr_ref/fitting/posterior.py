@@ -3,10 +3,9 @@
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .._base import checks
-from .._base.types import Array
+from .._base.types import Array, Labels
 from ..families.gaussian import GaussianFamily
 from ..problems.mlp import MLP
 from . import _predict, _storage, _summary
@@ -65,7 +64,7 @@ class Posterior:
         return self._likelihood
 
     @property
-    def classes(self) -> NDArray[Any] | None:
+    def classes(self) -> Labels | None:
         """The labels in sorted order, or None unless classifying."""
         return self._encoding.classes
 
@@ -133,7 +132,7 @@ class Posterior:
         result = encoding.y_center + encoding.y_scale * result
         return tuple(result) if tails else result[0]
 
-    def predict_label(self, X: Any) -> NDArray[Any]:
+    def predict_label(self, X: Any) -> Labels:
         """The most probable class of each row, as one of the labels that were fitted."""
         if self.classes is None:
             raise ValueError(
@@ -202,7 +201,7 @@ class _NoCoefficients(AttributeError, ValueError):
     """Asked of a network. As an AttributeError, it lets `hasattr` answer."""
 
 
-def _tails(name: str, level: Any) -> tuple[float, float]:
+def _tails(name: str, level: float) -> tuple[float, float]:
     if not 0 < (level := checks.number(name, level)) < 1:
         raise ValueError(f"{name} must lie between 0 and 1, as in 0.9, not {level:g}.")
     return (1 - level) / 2, (1 + level) / 2

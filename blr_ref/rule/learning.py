@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Generator, Iterable, Iterator
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from .._base.checks import DomainError
 from .._base.twins import repeated
 from .._base.types import Array, Schedule
 from .._base.warnings import warn
+from ..families.base import ExponentialFamily
 from ..families.gaussian import GaussianFamily
 from ..problems.loss import Loss
 from .expectations import Expectation, delta
@@ -18,11 +19,18 @@ from .gradients import check_choices, natural_gradient
 from .steps import step
 
 Rule = Callable[[Any, Array, float], Any]
+_Family = TypeVar("_Family", bound=ExponentialFamily)
+_Q = TypeVar("_Q")
 RUNAWAY_REMEDY = "or standardise the features"
 
 
+class HasMean(Protocol):
+    @property
+    def mean(self) -> Array: ...
+
+
 def learn(
-    q: Any,
+    q: _Family,
     losses: Loss | Iterable[Loss],
     *,
     rho: Schedule,
@@ -30,7 +38,7 @@ def learn(
     expectation: Expectation = delta,
     curvature: str = "hessian",
     rule: Rule = step,
-) -> Iterator[Any]:
+) -> Iterator[_Family]:
     """Yield q after each step of the rule.
 
     Parameters
@@ -67,7 +75,7 @@ def learn(
 
     check_size = runaway_check()
 
-    def advance(q: Any, t: int) -> Any:
+    def advance(q: _Family, t: int) -> _Family:
         if (loss := next(stream, None)) is None:
             raise ValueError(f"losses ran out after {t} of {steps} steps. Lower steps.")
         with repeated(steps):
@@ -76,7 +84,7 @@ def learn(
         check_size(q, new)
         return new
 
-    def run() -> Iterator[Any]:
+    def run() -> Iterator[_Family]:
         last = yield from path(advance, q, steps)
         if isinstance(losses, Loss) and isinstance(last, GaussianFamily):
             warn_if_worse(losses, q.mean, last.mean)
@@ -84,7 +92,7 @@ def learn(
     return run()
 
 
-def path(advance: Callable[[Any, int], Any], q: Any, steps: int) -> Generator[Any, None, Any]:
+def path(advance: Callable[[_Q, int], _Q], q: _Q, steps: int) -> Generator[_Q, None, _Q]:
     """Yield each q ← advance(q, t), and return the last. A failure names its step."""
     for t in range(steps):
         try:
@@ -95,15 +103,15 @@ def path(advance: Callable[[Any, int], Any], q: Any, steps: int) -> Generator[An
     return q
 
 
-def check_rule(rule: Any) -> None:
+def check_rule(rule: object) -> None:
     checks.instance("rule", rule, Callable, "a function such as step or positive_step")
 
 
-def runaway_check(remedy: str = RUNAWAY_REMEDY) -> Callable[[Any, Any], None]:
+def runaway_check(remedy: str = RUNAWAY_REMEDY) -> Callable[[HasMean, HasMean], None]:
     """A check of q before and after each step of one run. The first step sets the limit."""
     limit = None
 
-    def check(old: Any, new: Any) -> None:
+    def check(old: HasMean, new: HasMean) -> None:
         nonlocal limit
         if limit is None:
             limit = runaway_limit(old.mean, new.mean)

@@ -8,7 +8,6 @@ Each function takes points, their weights and ∇ℓ at each, and is linear in t
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import scipy
@@ -99,7 +98,7 @@ def _beta_velocity(a: Array, b: Array, theta: Array, rest: Array) -> Array:
     return _velocity(tails, a, log_density)
 
 
-def _velocity(tails: Callable[[Array], Any], a: Array, log_density: Array) -> Array:
+def _velocity(tails: Callable[[Array], tuple[Array, Array]], a: Array, log_density: Array) -> Array:
     """−(∂P/∂a)/density, where tails(a) = (P, 1 − P).
 
     SciPy has no ∂P/∂a, so we take fourth-order differences of the smaller tail's logarithm.

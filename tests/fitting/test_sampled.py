@@ -5,10 +5,9 @@ from scipy.special import log_softmax, softmax
 from scipy.stats import norm
 
 import blr_ref as blr
-from blr_ref.fitting import _sampled
+from blr_ref.fitting import _sampled, _softmax
 from blr_ref.fitting._draws import draw
 from blr_ref.fitting._problem import Problem
-from blr_ref.fitting._softmax import BlurredSoftmax
 
 families = pytest.mark.parametrize("family", ["full", "diagonal"])
 
@@ -70,8 +69,8 @@ def test_sampling_logits_agrees_with_sampling_parameters(family):
     S = root @ root.T + 2 * np.eye(9)
     q = family(rng.normal(size=9), precision=S if family is blr.Gaussian else np.diag(S))
     problem = Problem(model, X, 1.0 * y, weights, "softmax", "full", None, 1.0, None)
-    blurred = BlurredSoftmax(problem, 1.0, q, *draw(problem, 8192, rng))
     risk = blr.Risk(model, X, y, likelihood="softmax", weight=weights)
+    blurred = _softmax.blurred(risk, q, *draw(problem, 8192, rng))
     thetas = q.sample(1000, rng)
     each = np.array([q.chain_rule(risk.gradient(t), curvature(risk, t, family)) for t in thetas])
     errors = (blr.natural_gradient(q, blurred) - each.mean(axis=0)) / each.std(axis=0)

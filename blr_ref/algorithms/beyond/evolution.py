@@ -6,7 +6,6 @@ For q = N(m, S⁻¹) and u = S(θ − m), differentiating the density in place o
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -67,7 +66,7 @@ def natural_evolution_strategies(
     records: int = 100,
     temperature: float = 0.0,
     family: str = "full",
-    rule: Callable[..., Any] = positive_step,
+    rule: Callable[..., GaussianFamily] = positive_step,
     callback: Callback | None = None,
 ) -> Result:
     """Minimise E_q[ℓ] − τH(q) by the rule, with `score_function_gradient` for the gradient.

@@ -47,7 +47,7 @@ def uniform_step(
     gradient = sum(w @ (t * finite("gradient", loss.gradients(t))) for t, w in expectation(q))
     with np.errstate(over="ignore", under="ignore"):
         # H = Σ log b, so its gradient in log b is 1.
-        upper = np.exp(descend(np.log(q.upper), gradient, temperature, rho))
+        upper = np.exp(descend(np.log(q.upper), np.asarray(gradient), temperature, rho))
     if not (np.isfinite(upper).all() and upper.all()):
         raise checks.DomainError(
             f"the step with rho={rho:g} took the upper bound beyond floating point. Lower rho, "

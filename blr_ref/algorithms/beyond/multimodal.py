@@ -7,12 +7,11 @@ With the Fisher matrix of the joint q(θ, k), b = ℓ + log q, and Eₖ under co
 The log q inside b stands for the entropy. It pushes the components apart.
 """
 
-from typing import Any
-
 import numpy as np
 
 from ..._base import checks
 from ..._base.types import Array, Schedule
+from ...families.gaussian import GaussianFamily
 from ...families.mixture import Mixture
 from ...problems.loss import Loss, check_fits, finite
 from ...rule.expectations import Expectation, check_expectation
@@ -127,7 +126,7 @@ def mixture_objective(q: Mixture, loss: Loss, *, expectation: Expectation) -> fl
 
 
 def _under(
-    component: Any, q: Mixture, loss: Loss, expectation: Expectation, curvature: str
+    component: GaussianFamily, q: Mixture, loss: Loss, expectation: Expectation, curvature: str
 ) -> tuple[float, Array]:
     """Eₖ[b] and its gradient in μₖ. Sharing points lets the noise of ℓ and of log q cancel."""
     cost, gradient = 0.0, np.zeros_like(component.natural_params)

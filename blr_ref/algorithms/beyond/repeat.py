@@ -2,26 +2,22 @@
 
 import itertools
 from collections.abc import Callable, Iterator
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from ..._base import checks
 from ..._base.noise import Batches
 from ..._base.types import Array, Schedule
+from ...problems.data_term import DataTerm
 from ...problems.loss import Loss, finite
-from ...rule.learning import path, runaway_check
+from ...rule.learning import HasMean, path, runaway_check
 from ..result import Callback, Log, Result, check_callback, recorded_steps
 
 Gradient = Callable[[Array], Array]
 
 
-class _HasMean(Protocol):
-    @property
-    def mean(self) -> Array: ...
-
-
-_Q = TypeVar("_Q", bound=_HasMean)
+_Q = TypeVar("_Q", bound=HasMean)
 
 
 def repeat(
@@ -58,7 +54,8 @@ def minibatch_gradients(
     """The data term's gradient, as a function of θ, on one minibatch after another."""
     size, n = loss.split(theta, batch_size)
     terms = map(loss.minibatch, Batches(rng, n, size)) if size < n else None
-    return (
-        lambda theta, term=term: finite("gradient", term.gradient(theta))  # type: ignore[misc]
-        for term in terms or itertools.repeat(loss.data_term)
-    )
+    return map(_checked_gradient, terms or itertools.repeat(loss.data_term))
+
+
+def _checked_gradient(term: DataTerm) -> Gradient:
+    return lambda theta: finite("gradient", term.gradient(theta))

@@ -9,7 +9,6 @@ VMP takes M = N and ρ = 1. So does EM, which also replaces q(θ) by its mode in
 
 import functools
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -44,7 +43,7 @@ class _GaussianMixtureFit:
     means: Array
     covariances: Array
     steps: Indices = field(repr=False)
-    _records: list[Any] = field(repr=False)
+    _records: list[Product] = field(repr=False)
     _model: "_Model" = field(repr=False)
 
     @functools.cached_property
@@ -165,23 +164,23 @@ def svi(
 class _Model:
     X: Array
     alpha: float
-    prior: Any  # None if flat
+    prior: NormalWishart | None  # None if flat
     mode: bool
 
-    def update(self, q: Any, X: Array, r: Array, rho: float) -> Any:
+    def update(self, q: Product, X: Array, r: Array, rho: float) -> Product:
         if self.mode:
             _steps.check_weights(self.alpha - 1 + r.sum(axis=0))
             if self.prior is None:
                 _steps.check_weights(r.sum(axis=0))
         return _steps.global_step(q, X, r * (len(self.X) / len(X)), rho, self.alpha, self.prior)
 
-    def objective(self, q: Any) -> float:
+    def objective(self, q: Product) -> float:
         from scipy.special import logsumexp
 
         (dirichlet, *components), prior = q.factors, self.prior
         total = logsumexp(_steps.log_joint(q, self.X, mode=self.mode), axis=1).sum()
         weights_prior = Dirichlet(np.full(len(components), self.alpha))
-        if not self.mode:
+        if prior is not None and not self.mode:
             total -= dirichlet.kl(weights_prior)
             for c in components:
                 total -= _steps.moved(c, -c.location).kl(_steps.moved(prior, -c.location))
@@ -196,8 +195,13 @@ class _Model:
 
 
 def _begin(
-    X: Array, start: Any, prior: Any, alpha: float, mode: bool, rng: np.random.Generator
-) -> tuple[_Model, Any]:
+    X: Array,
+    start: ArrayLike | Product,
+    prior: NormalWishart | None,
+    alpha: float,
+    mode: bool,
+    rng: np.random.Generator,
+) -> tuple[_Model, Product]:
     """The model and the first q."""
     d, flat = X.shape[1], mode and prior is None
     if isinstance(start, Product):
@@ -210,7 +214,7 @@ def _begin(
         model = _Model(X, alpha, None if flat else prior, mode)
         q = model.update(_start.placeholder(X, r, prior), X, r, 1.0)
     if mode:
-        if alpha < 1 or (not flat and prior.dof <= d):
+        if alpha < 1 or (prior is not None and not flat and prior.dof <= d):
             raise ValueError(f"em needs a prior with a mode: concentration ≥ 1 and dof > {d}.")
         if q.factors[0].concentration.min() <= 1 or min(c.dof for c in q.factors[1:]) <= d:
             raise ValueError(f"em needs a start with a mode: concentrations > 1 and dof > {d}.")
@@ -219,9 +223,9 @@ def _begin(
 
 def _run(
     X: ArrayLike,
-    start: Any,
+    start: ArrayLike | Product,
     steps: int,
-    prior: Any,
+    prior: NormalWishart | None,
     concentration: float,
     rng: Seed,
     records: int,
@@ -237,7 +241,7 @@ def _run(
     model, q = _begin(X, start, prior, alpha, mode, generator)
     batches = iter(Batches(generator, len(X), size))
 
-    def advance(q: Any, t: int) -> Any:
+    def advance(q: Product, t: int) -> Product:
         batch = X if size == len(X) else X[next(batches)]
         return model.update(q, batch, _steps.local_step(q, batch, mode=mode), rate(t))
 

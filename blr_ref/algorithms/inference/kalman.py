@@ -185,7 +185,7 @@ def _model(
         row = np.argwhere(np.isinf(y))[0, 0]
         raise ValueError(f"y is infinite at row {row}. Mark a missing entry with NaN.")
     (n, p), d = y.shape, prior.mean.size
-    A, C = _matrix("transition", A, d, d), quadratic_matrix("observation", C, p, d)
+    A, C = _matrix("transition", A, d, d), _matrix("observation", C, p, d)
     Q = checks.symmetric("transition_covariance", _matrix("transition_covariance", Q, d, d))
     R = checks.symmetric("observation_covariance", _matrix("observation_covariance", R, p, p))
     if np.linalg.eigvalsh(Q + 1e-12 * np.diag(np.diag(Q)))[0] < -1e-14 * np.abs(Q).max():

@@ -1,12 +1,12 @@
 """The default prior and start of a Gaussian mixture, and the checks of a caller's own."""
 
 import warnings
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..._base import checks
-from ..._base.types import Array
+from ..._base.types import Array, Indices
 from ..._base.warnings import warn
 from ...families.dirichlet import Dirichlet
 from ...families.normal_wishart import NormalWishart
@@ -18,14 +18,14 @@ _MOST_ROWS = 2000  # for k-means
 _SHARED = 0.01  # of each point, so that no component starts without spread
 
 
-def data(X: Any, d: int | None = None) -> Array:
+def data(X: ArrayLike, d: int | None = None) -> Array:
     X = checks.rows("X", X, d)
     if np.abs(X).max() > 1e100:
         raise ValueError("X holds values beyond 1e100, too large to square safely. Rescale it.")
     return X
 
 
-def read_prior(prior: Any, X: Array, n_components: int) -> Any:
+def read_prior(prior: NormalWishart | None, X: Array, n_components: int) -> NormalWishart:
     """The caller's prior, or a weak one under which the components share the data's volume."""
     d = X.shape[1]
     if prior is not None:
@@ -39,7 +39,7 @@ def read_prior(prior: Any, X: Array, n_components: int) -> Any:
     return NormalWishart(X.mean(axis=0), kappa=0.01, scale=scale, dof=d + 2)
 
 
-def check_q(q: Any, d: int) -> None:
+def check_q(q: Product, d: int) -> None:
     first, *rest = q.factors
     if not (
         isinstance(first, Dirichlet)
@@ -52,7 +52,7 @@ def check_q(q: Any, d: int) -> None:
         )
 
 
-def responsibilities(start: Any, X: Array, rng: np.random.Generator) -> Array:
+def responsibilities(start: ArrayLike, X: Array, rng: np.random.Generator) -> Array:
     """The caller's responsibilities, or those of k-means with `start` clusters."""
     r = checks.array("start", start)
     if r.ndim == 0:
@@ -72,13 +72,13 @@ def responsibilities(start: Any, X: Array, rng: np.random.Generator) -> Array:
     return r
 
 
-def placeholder(X: Array, r: Array, prior: Any) -> Any:
+def placeholder(X: Array, r: Array, prior: NormalWishart) -> Product:
     """A q from which to take the first step. With ρ = 1 it affects only the rounding."""
     shifts = r.T @ (X - prior.location) / (prior.kappa + r.sum(axis=0))[:, None]
     return Product(Dirichlet(np.ones(r.shape[1])), *(moved(prior, shift) for shift in shifts))
 
 
-def _k_means(X: Array, K: int, rng: np.random.Generator) -> Any:
+def _k_means(X: Array, K: int, rng: np.random.Generator) -> Indices:
     """The labels of the best of several runs of k-means++, on standardised columns."""
     from scipy.cluster.vq import kmeans2, vq
 

@@ -7,8 +7,6 @@ Each component is handled with the origin at its own location. The rule is the s
 origin, and at this one λ holds W⁻¹ without the term κmmᵀ, which would swamp it.
 """
 
-from typing import Any
-
 import numpy as np
 
 from ..._base.checks import DomainError
@@ -26,12 +24,12 @@ _RESOLUTION = 1e-13  # a sum this small beside its terms is mostly rounding erro
 _REMEDY = "Use fewer components or another start, or vmp, whose prior prevents this."
 
 
-def moved(q: Any, shift: Array) -> Any:
+def moved(q: NormalWishart, shift: Array) -> NormalWishart:
     """A Normal-Wishart with `shift` added to its location."""
     return NormalWishart(q.location + shift, kappa=q.kappa, scale=q.scale, dof=q.dof)
 
 
-def point(q: Any, *, mode: bool) -> tuple[Array, Array, Array]:
+def point(q: Product, *, mode: bool) -> tuple[Array, Array, Array]:
     """The weights, means and precisions at the mode of q, or at its mean."""
     dirichlet, *components = q.factors
     counts = dirichlet.concentration - (1 if mode else 0)
@@ -39,7 +37,7 @@ def point(q: Any, *, mode: bool) -> tuple[Array, Array, Array]:
     return counts / counts.sum(), np.array([c.location for c in components]), np.array(precisions)
 
 
-def log_joint(q: Any, X: Array, *, mode: bool) -> Array:
+def log_joint(q: Product, X: Array, *, mode: bool) -> Array:
     """log p(xᵢ, zᵢ = k | θ) in row i and column k: at the mode of q, or averaged over q."""
     (dirichlet, *components), d = q.factors, X.shape[1]
     weights, means, precisions = point(q, mode=mode)
@@ -58,7 +56,7 @@ def log_joint(q: Any, X: Array, *, mode: bool) -> Array:
     return constant - (np.transpose(squares) + d * LOG_2PI) / 2
 
 
-def local_step(q: Any, X: Array, *, mode: bool) -> Array:
+def local_step(q: Product, X: Array, *, mode: bool) -> Array:
     """The responsibilities rᵢₖ = q(zᵢ = k), by one step with ρ = 1."""
     loss = -log_joint(q, X, mode=mode)
     # The cap changes no probability, but keeps a distant last class from swamping the others.
@@ -72,7 +70,9 @@ def statistics(X: Array, r: Array) -> Array:
     return np.concatenate([r @ X, [-count / 2], flatten_quadratic(-(X.T * r) @ X / 2), [count / 2]])
 
 
-def global_step(q: Any, X: Array, r: Array, rho: float, alpha: float, prior: Any) -> Any:
+def global_step(
+    q: Product, X: Array, r: Array, rho: float, alpha: float, prior: NormalWishart | None
+) -> Product:
     """One step of q(θ). No `prior` means a flat one, λ₀ = 0, as does a concentration α of 1."""
     dirichlet, *components = q.factors
     factors = [step(dirichlet, -(alpha - 1 + r.sum(axis=0)), rho)]
@@ -95,7 +95,7 @@ def check_weights(counts: Array) -> None:
         )
 
 
-def _check_spread(k: int, old: Any, X: Array, r: Array) -> None:
+def _check_spread(k: int, old: NormalWishart, X: Array, r: Array) -> None:
     """Refuse a scatter matrix that is singular, or that the step's rounding would make so."""
     centred = X - r @ X / r.sum()
     terms = r @ (X - old.location) ** 2 + np.diag(np.linalg.inv(old.scale))

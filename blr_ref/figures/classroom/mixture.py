@@ -5,7 +5,6 @@ no mixture of Gaussians. Sums over a fine grid give the true masses and the KL d
 """
 
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -22,7 +21,7 @@ _QUADRANTS = np.array([[1, 1], [-1, 1], [-1, -1], [1, -1]])
 _COLORS = (style.BLUE, style.ORANGE, style.GREEN, style.PURPLE)
 
 
-def _himmelblau(t: Any) -> Any:
+def _himmelblau(t: Array) -> Array:
     return ((t[0] ** 2 + t[1] - 11) ** 2 + (t[0] + t[1] ** 2 - 7) ** 2) / 4
 
 

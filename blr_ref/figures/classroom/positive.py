@@ -24,7 +24,7 @@ _LOOKS: dict[str, Any] = {
 _EXACT = blr.gauss_hermite(3)
 
 
-def _wells(t: Any) -> Any:
+def _wells(t: Array) -> Array:
     return 4 * (t[0] ** 2 - 1) ** 2 + 2 * (t[1] - t[0] / 2) ** 2
 
 

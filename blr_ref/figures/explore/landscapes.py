@@ -1,11 +1,9 @@
 """Four losses of two parameters. Each function takes one point, or a stack of them."""
 
-from typing import Any
-
 import numpy as np
 from scipy.special import expit
 
-from blr_ref._base.types import Array, Function
+from blr_ref._base.types import Array, Derivatives, Function
 from blr_ref.problems.loss import Loss
 
 LIMITS = (-4.0, 4.0), (-3.0, 3.0)  # The part of the plane that is shown.
@@ -18,15 +16,13 @@ class Landscape(Loss):
         super().__init__(value, gradient, hessian)
         self._stacked = value, gradient, hessian
 
-    def _values(self, thetas: Array) -> Array:
+    def values(self, thetas: Array) -> Array:
         return self._stacked[0](thetas)
 
-    def _average(self, thetas: Array, weights: Array, curvature: str, G: Any) -> Array:
+    def average(self, thetas: Array, weights: Array, kind: str, ndim: int) -> Derivatives:
         _, gradient, hessian = self._stacked
-        if G is not None:
-            average = np.tensordot(weights, hessian(thetas), 1)
-            G += average if G.ndim == 2 else np.diag(average)
-        return weights @ gradient(thetas)
+        G = np.tensordot(weights, hessian(thetas), 1) if ndim else np.zeros(())
+        return Derivatives(weights @ gradient(thetas), np.diag(G) if ndim == 1 else G)
 
 
 def _outer(v: Array) -> Array:

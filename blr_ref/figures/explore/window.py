@@ -126,7 +126,7 @@ class Playground:
         if self._contours is not None:
             self._contours.remove()
         x, y = np.meshgrid(*(np.linspace(*limits, 161) for limits in LIMITS))
-        values = LOSSES[self.choice.loss]._values(np.stack([x, y], axis=-1))
+        values = LOSSES[self.choice.loss].values(np.stack([x, y], axis=-1))
         height = np.sqrt(values - values.min())  # Evenly spaced contours in a bowl.
         levels = np.linspace(0, np.quantile(height, 0.85), 11)
         self._contours = self.axes.contourf(x, y, height, levels, cmap=_SHADES, zorder=0)
