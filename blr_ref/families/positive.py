@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 import scipy
-from numpy.typing import Array
+from numpy.typing import ArrayLike
 
 from .._base import checks
 from .._base.checks import DomainError

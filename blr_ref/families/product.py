@@ -75,7 +75,7 @@ class Product(ExponentialFamily):
     # A factor may have a base measure of its own, so each is asked for these four.
 
     def log_pdf(self, theta: ArrayLike) -> Array:
-        return sum(q.log_pdf(x) for q, x in self._blocks(theta))
+        return np.sum([q.log_pdf(x) for q, x in self._blocks(theta)], axis=0)
 
     def entropy(self) -> float:
         return sum(q.entropy() for q in self.factors)

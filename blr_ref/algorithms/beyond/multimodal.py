@@ -122,7 +122,7 @@ def mixture_objective(q: Mixture, loss: Loss, *, expectation: Expectation) -> fl
         sum(w @ (finite("value", loss.values(t)) + q.log_pdf(t)) for t, w in expectation(each))
         for each in q.components
     ]
-    return float(q.weights @ costs)
+    return float(q.weights @ np.array(costs))
 
 
 def _under(
