@@ -12,7 +12,7 @@ from itertools import accumulate, chain, count, islice
 import numpy as np
 
 from blr_ref import rl
-from blr_ref._base.noise import draw_normal, draw_uniform, new_stream
+from blr_ref._base.noise import Stream
 
 from . import Race, dqn_jax, dqn_torch
 from .dqn_jax import BATCH, NOISY, PLAIN
@@ -47,17 +47,17 @@ def check(agent, peer):
     """`peer` maps the first parameters and the draws to whether each step ends an episode."""
     ends = np.cumsum(list(rl.train(rl.Settings(agent), episodes=CHECKED_EPISODES, rng=0)))
     rng = np.random.default_rng(0)
-    start, stream = first_parameters(rng), new_stream(rng)
+    start, stream = first_parameters(rng), Stream(rng)
     draws = draw(agent, ends[-1], rng)
     for t, (fresh, uniforms, factors, shakes) in enumerate(zip(*draws, strict=True)):
         if t == 0 or t in ends:  # Overwrite the draws with ours, in the order that we take them.
-            fresh[:] = [0.1 * draw_uniform(stream) - 0.05 for _ in fresh]
+            fresh[:] = 0.1 * stream.uniform(4) - 0.05
         learning = t >= BATCH - 1
         for k in range(len(factors) if learning else 1):
             for normals in factors[k, :48], factors[k, 48:], shakes[k]:
-                draw_normal(stream, normals)
+                normals[:] = stream.normal(len(normals))
             if learning and k == 0:
-                uniforms[:] = [draw_uniform(stream) for _ in uniforms]
+                uniforms[:] = stream.uniform(BATCH)
     np.testing.assert_array_equal(np.flatnonzero(peer(start, draws)) + 1, ends)
 
 

@@ -1,31 +1,35 @@
 import numpy as np
 import pytest
-from blr_ref._kernels.jit import compiled, plain
-from blr_ref.rl.dqn import _Learner
 
 import blr_ref as blr
-from blr_ref._base.noise import new_stream
-from blr_ref.rl import Settings, _episode, _noisy, _replay, train
+from blr_ref._base.noise import Stream
+from blr_ref.rl import Settings, agents, cartpole, dqn, train
+from blr_ref.rl.replay import Batch, ReplayBuffer
 from tests.oracles import assert_close
 
-AGENTS = ["adam", "vadam", "adam_independent", "natural"]
+# At width 5 there are 25 plain weights and 42 noisy ones.
 
 
 def learner(agent, **options):
-    return _Learner(Settings(agent, width=5, batch_size=4, **options), 9, np.random.default_rng(0))
+    settings = Settings(agent, width=5, batch_size=4, **options)
+    return dqn.Learner(settings, 9, np.random.default_rng(0))
 
 
-def spy(monkeypatch, name, record):
-    """Collect record(*arguments) after each call of a function of the episode."""
-    original, seen = getattr(_episode, name), []
+def spy(monkeypatch, owner, name, record):
+    """Collect record(result, *arguments) after each call of a function."""
+    original, seen = getattr(owner, name), []
 
     def watched(*arguments):
         result = original(*arguments)
-        seen.append(record(*arguments))
+        seen.append(record(result, *arguments))
         return result
 
-    monkeypatch.setattr(_episode, name, watched)
+    monkeypatch.setattr(owner, name, watched)
     return seen
+
+
+def stream(seed=0):
+    return Stream(np.random.default_rng(seed))
 
 
 def q_values(torch, w, states):
@@ -41,18 +45,18 @@ def test_the_adam_agents_equal_pytorch_given_the_same_noise_and_batches(
 ):
     torch = pytest.importorskip("torch")
     ours = learner(agent)
-    start = np.concatenate([ours.first[0][0, 0], ours.noisy[0][0, 0]])
-    d, epsilon = ours.model.n_params, ours.arrays[4][_noisy.EPSILON]
-    steps = spy(monkeypatch, "td_gradient", lambda *a: (a[3][0][a[3][1]], epsilon[: d - 25].copy()))
+    start, d = np.concatenate([ours.plain.mean, ours.noisy.mean]), ours.network.n_params
+    steps = spy(monkeypatch, ours, "learn", lambda _, draws, batch, y: (batch, draws[0][1]))
     for _ in range(3):
-        ours.episode(plain)
+        ours.episode()
 
     p = torch.tensor(start, requires_grad=True)
     optimiser = torch.optim.Adam([p], lr=0.01)
     for batch, noise in steps:
-        batch, w = torch.tensor(batch), torch.cat([p[:25], p[25:d] + p[d:] * torch.tensor(noise)])
-        y = 1 + 0.95 * batch[:, 9] * q_values(torch, w, batch[:, 4:8]).max(1).values.detach()
-        chosen = q_values(torch, w, batch[:, :4]).gather(1, batch[:, 8:9].long())[:, 0]
+        states, after, actions, alive = map(torch.tensor, batch)
+        w = torch.cat([p[:25], p[25:d] + p[d:] * torch.tensor(noise)])
+        y = 1 + 0.95 * alive * q_values(torch, w, after).max(1).values.detach()
+        chosen = q_values(torch, w, states).gather(1, actions[:, None].long())[:, 0]
         loss = n * ((chosen - y) ** 2).mean()
         if prior:
             loss = loss + prior * (p**2).sum() / 2 - p[d:].abs().log().sum()
@@ -63,41 +67,46 @@ def test_the_adam_agents_equal_pytorch_given_the_same_noise_and_batches(
 
 def test_the_natural_agent_takes_a_positive_step_on_mean_and_variance(monkeypatch):
     ours = learner("natural")
-    states, (theta, _, g) = ours.noisy[0], ours.vectors
-    seen = spy(monkeypatch, "td_gradient", lambda *_: (states.copy(), theta[25:] + 0, g[25:] + 0))
-    ours.episode(plain)
-    (m, s, _, _), w, g = seen[0][0][0], seen[0][1], seen[0][2]
-    new_m, new_s, _, _ = seen[1][0][1]
+    seen = spy(monkeypatch, dqn, "td_gradient", lambda g, _, w, *rest: (ours.noisy, w, g))
+    ours.episode()
+    (old, w, g), (new, _, _) = seen[:2]
+    m, s, w, g = old.mean, old.precision, w[25:], 1e4 * g[25:]
     G = s * (w - m) * g + 100
     gradient = np.concatenate([g + 100 * m - G * m, G / 2])
     q = blr.positive_step(blr.DiagonalGaussian(m, precision=s), gradient, 0.001)
-    assert_close(new_s, q.precision, 1e-12)
-    assert_close(new_m, m - 0.01 * (g + 100 * m) / new_s, 1e-12)
+    assert_close(new.precision, q.precision, 1e-12)
+    assert_close(new.mean, m - 0.01 * (g + 100 * m) / new.precision, 1e-12)
 
 
 def test_vadam_averages_seven_gradients_and_their_squares_before_one_update(monkeypatch):
     ours = learner("vadam")
-    m, states = ours.first[0][0, 0].copy(), ours.first[0]
-    seen = spy(monkeypatch, "td_gradient", lambda *a: (a[-1][:25].copy(), states[1, 0].copy()))
-    ours.episode(plain)
-    means = np.array([g for g, _ in seen[:7]]) / 90
+    m = ours.plain.mean
+    seen = spy(monkeypatch, dqn, "td_gradient", lambda g, *_: (g[:25], ours.plain.mean))
+    ours.episode()
+    means = np.array([g for g, _ in seen[:7]])
     expected = m - 0.01 * (means.mean(0) + m / 90) / (np.sqrt((means**2).mean(0)) + 1 / 90)
     assert len(np.unique(means, axis=0)) == 7
     assert_close(seen[7][1], expected, 1e-12)
 
 
-@pytest.mark.parametrize("agent", AGENTS)
-def test_the_kernel_equals_the_same_code_in_python(agent):
-    a, b = learner(agent), learner(agent)
-    assert [a.episode(compiled) for _ in range(3)] == [b.episode(plain) for _ in range(3)]
-    assert_close(a.mean_weights(), b.mean_weights(), 1e-8)
+def test_vadam_shakes_mu_and_sigma_by_a_hundredth_of_their_standard_deviation():
+    agent, n = agents.AGENTS["vadam"], 20_000
+    state = agent.init(np.zeros(n), np.zeros(n))._replace(precision=np.repeat([4.0, 25.0], n))
+    w = agent.weights(state, np.full(n, 3.0), stream())
+    assert w.std() == pytest.approx(0.01 * np.hypot(1 / 2, 3 / 5), rel=4 / np.sqrt(2 * n))
+
+
+@pytest.mark.parametrize("agent", ["adam", "adam_independent", "natural"])
+def test_the_first_noise_is_sigma0_over_the_root_of_the_inputs(agent):
+    ours = learner(agent, sigma0=0.3)
+    theta, epsilon = ours.draw()
+    expected = np.concatenate([np.zeros(25), 0.3 / np.sqrt(5) * epsilon])
+    assert_close(theta - ours.mean_weights(), expected, 1e-12)
 
 
 def test_factorised_noise_has_rank_one_in_each_layer_and_the_known_variance():
-    layout, stream = blr.MLP([4, 5, 5, 2])._layout[1:], new_stream(np.random.default_rng(0))
-    draws = np.empty((3000, 42))
-    for row in draws:
-        _noisy.factorised(stream, layout, np.empty(10), row)
+    source = stream()
+    draws = np.array([agents.factorised(source, [5, 5, 2]) for _ in range(3000)])
     assert np.linalg.matrix_rank(draws[0, :30].reshape(6, 5)) == 1
     assert np.linalg.matrix_rank(draws[0, 30:].reshape(6, 2)) == 1
     for squares, expected in (draws[:, 0] ** 2, 2 / np.pi), (draws[:, 25] ** 2, (2 / np.pi) ** 0.5):
@@ -105,39 +114,36 @@ def test_factorised_noise_has_rank_one_in_each_layer_and_the_known_variance():
 
 
 def test_noise_is_fresh_at_each_step_and_vanishes_with_sigma(monkeypatch):
-    weights = spy(monkeypatch, "best_action", lambda *arguments: arguments[2].copy())
-    learner("adam").episode(plain)
+    ours = learner("adam")
+    weights = spy(monkeypatch, ours, "draw", lambda draw: draw[0])
+    ours.episode()
     assert (weights[0][25:] != weights[1][25:]).all()  # No update has happened yet.
-    quiet = learner("adam")
-    quiet.noisy[0][0, 0, 42:], mean = 0.0, quiet.mean_weights()
-    weights.clear()
-    quiet.episode(plain)
-    assert (weights[0] == mean).all()
+    ours.noisy.mean[42:] = 0.0
+    assert (ours.draw()[0] == ours.mean_weights()).all()
 
 
 def test_the_time_limit_is_no_fall_and_its_target_bootstraps(monkeypatch):
-    monkeypatch.setattr(_episode, "_TIME_LIMIT", 5)  # too short for the pole to fall
+    monkeypatch.setattr(cartpole, "TIME_LIMIT", 5)  # too short for the pole to fall
     ours = learner("adam")
-    assert ours.episode(plain) == 5 and ours.buffer[:5, _replay.ALIVE].all()
-    ours.buffer[3, _replay.ALIVE], theta, y = 0.0, ours.vectors[0], np.empty(2)
-    batch = (ours.buffer, np.array([4, 3]), *ours.model._workspace(2)[:2])
-    _episode.td_targets(_episode.RELU, ours.model._layout, theta, batch, 0.95, y)
-    assert_close(y, [1 + 0.95 * ours.model(theta, ours.buffer[4:5, 4:8]).max(), 1], 1e-12)
+    assert ours.episode() == 5 and ours.buffer.sample(stream(), 100).alive.all()
+    theta, after = ours.mean_weights(), ours.buffer.rows[:2, 4:8]
+    y = dqn.td_targets(ours.network, theta, Batch(None, after, None, np.array([1, 0])), 0.95)
+    assert_close(y, [1 + 0.95 * ours.network(theta, after[:1]).max(), 1], 1e-12)
 
 
 def test_a_target_network_stays_frozen_for_its_period(monkeypatch):
-    used = spy(monkeypatch, "td_targets", lambda *arguments: arguments[2].copy())
+    used = spy(monkeypatch, dqn, "td_targets", lambda y, network, theta, *_: theta)
     ours = learner("adam", target_period=3)
-    ours.episode(plain), ours.episode(plain)
+    ours.episode(), ours.episode()
     changed = [bool((a != b).any()) for a, b in zip(used[:6], used[1:7], strict=True)]
     assert changed == [False, False, True] * 2
 
 
 def test_a_full_buffer_forgets_its_oldest_transition():
-    buffer = np.zeros((3, _replay.WIDTH))
+    buffer = ReplayBuffer(3)
     for count in range(5):
-        _replay.store(buffer, count, np.full(4, count), 1, np.zeros(4), False)
-    assert sorted(buffer[:, 0]) == [2, 3, 4]
+        buffer.add(np.full(4, count), 1, np.zeros(4), False)
+    assert set(buffer.sample(stream(), 100).states[:, 0]) == {2, 3, 4}
 
 
 def test_divergence_names_the_step_and_carries_finite_weights():
