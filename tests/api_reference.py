@@ -3,24 +3,27 @@
 import inspect
 import re
 from importlib import import_module
+from operator import attrgetter
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGE = ROOT / "docs" / "api.md"
 
 # For each public module, its groups and the source files, or folders, that fill them.
+# A name with a dot is shown in this group, and not with its own module.
 GROUPS = {
     "blr_ref": {
         "Fitting in one call": "fitting",
         "Families": "families",
-        "Models and losses": "models losses risk",
+        "Models and losses": "linear mlp loss risk",
+        "Open parts": "likelihoods model optimisers algorithms.run",
         "Expectations": "expectations",
-        "The rule": "gradients fisher_route rule learning checks",
+        "The rule": "gradients fisher_route steps learning checks",
         "Checking your own maths": "verify",
         "Evidence, noise and norms": "evidence sgd_noise barron",
     },
     "blr_ref.algorithms": {
-        "Optimisers": "optimization adaptive online_newton variational result",
+        "Optimisers": "descent newton sag adam rmsprop online_newton ivon vadam result",
         "Dropout, binary weights and search": "dropout binary evolution",
         "Inference": "conjugate kalman hidden_markov laplace gaussian_mixture cvi",
         "Beyond exponential families": "multimodal lie_group",
@@ -31,12 +34,56 @@ GROUPS = {
     "blr_ref.sklearn": {"Estimators": "sklearn"},
 }
 
+# What the page lists is promised for ever, so a member appears only if it is named here.
+MEMBERS = {
+    "BLRClassifier": "fit predict_proba predict coef_ intercept_",
+    "BLRRegressor": "fit predict predict_interval coef_ intercept_",
+    "Bernoulli": "logits probs signed",
+    "Beta": "a b",
+    "CartPole": "state step",
+    "Categorical": "logits probs",
+    "DiagonalGaussian": "precision covariance std",
+    "Dirichlet": "concentration",
+    "ExponentialFamily": (
+        "mean natural_params expectation_params with_natural_params with_expectation_params "
+        "sufficient_statistics log_partition fisher sample quadrature log_pdf entropy "
+        "entropy_gradient kl"
+    ),
+    "FixedGaussian": "precision covariance std",
+    "Gamma": "shape rate",
+    "Gaussian": "precision covariance std",
+    "History": "steps means precisions losses",
+    "Likelihood": "value slope bend",
+    "Loss": (
+        "prior_precision value gradient hessian gauss_newton empirical_fisher per_example_gradients"
+    ),
+    "MLP": "sizes activation n_params is_weight init __call__",
+    "Mixture": "components weights mean covariance log_pdf responsibilities sample",
+    "Model": "n_params forward backward init __call__ jacobian is_linear",
+    "NormalWishart": "location kappa scale dof",
+    "Optimiser": "init update curvature per_example",
+    "Posterior": (
+        "q elbo converged history model likelihood classes feature_names prior_precision "
+        "noise_precision coefficients coefficient_covariance intervals predict predict_label "
+        "summary save load"
+    ),
+    "Product": "factors",
+    "Risk": "model likelihood n_examples",
+    "Uniform": "upper mean entropy log_pdf kl sample quadrature",
+}
+
 HEAD = """\
 # API reference
 
 Every public name, with a link to its source. `help(name)` gives its full description.
 A class's methods and properties follow it; inherited ones are listed under the public base class.
-A class shown without a signature is not for you to construct.
+A class shown without a signature is not for you to construct, though you may
+[subclass the open parts](own-parts.md).
+
+What this page lists keeps working in later releases, under the names given here. Any other name or
+member is private, with or without an underscore. Module paths, pickles and random streams are not
+promised: a seed repeats its results on one version, and [`save`](saving.md) writes files that last.
+
 `python -m tests.api_reference` writes this page, and a test fails when it is stale.
 """
 
@@ -73,23 +120,16 @@ def purpose(value):
     return "`".join(parts).replace("|", r"\|")
 
 
-def members(cls, exported):
-    """The methods and properties of a class that no exported base class already lists."""
-    ours = [base for base in cls.__mro__ if base.__module__.startswith("blr_ref")]
-    listed = {name for base in ours[1:] if base in exported for name in dir(base)}
-    found = {}
-    for base in ours:
-        for name, value in vars(base).items():
-            # scikit-learn plants methods of its own in its subclasses.
-            if name in listed or re.fullmatch(r"_(?!_call__).*|set_\w+_request", name):
-                continue
-            if inspect.isfunction(value):
-                found.setdefault(name, signature(value, method=True))
-            elif isinstance(value, classmethod | staticmethod):
-                found.setdefault(name, signature(getattr(cls, name)))
-            elif hasattr(value, "__get__"):
-                found.setdefault(name, "")
-    return [f"`.{name}{arguments}`" for name, arguments in found.items()]
+def member(cls, name):
+    """A method with its arguments, or the bare name of a property or an attribute."""
+    declared = {key for base in cls.__mro__ for key in inspect.get_annotations(base)}
+    if name not in declared and not hasattr(cls, name):
+        raise ValueError(f"{cls.__name__}.{name} is promised, but does not exist.")
+    value = getattr(cls, name, None)
+    if not inspect.isroutine(value) or inspect.ismethoddescriptor(value):
+        return f"`.{name}`"
+    unbound = inspect.isfunction(inspect.getattr_static(cls, name))
+    return f"`.{name}{signature(value, method=unbound)}`"
 
 
 def row(name, value, exported):
@@ -101,20 +141,24 @@ def row(name, value, exported):
     if inspect.isclass(value):
         bases = [base.__name__ for base in value.__mro__[1:] if base in exported]
         text += f" Extends `{bases[0]}`." if bases else ""
-        text += f"<br>{', '.join(own)}" if (own := members(value, exported)) else ""
+        own = [member(value, each) for each in MEMBERS.get(name, "").split()]
+        text += f"<br>{', '.join(own)}" if own else ""
     return f"| [`{name}`](../{path}) | {arguments and f'`{arguments}`'} | {text} |"
 
 
 def render():
-    lines = [HEAD]
+    lines, moved = [HEAD], set()
     for module, groups in GROUPS.items():
-        left = public(module)
+        left = {k: v for k, v in public(module).items() if f"{module}.{k}" not in moved}
         exported = list(left.values())
         lines.append(f"## `{module}`\n")
         for title, sources in groups.items():
             lines += [f"### {title}\n"] * (len(groups) > 1)
             lines += ["| Name | Signature | Purpose |", "| --- | --- | --- |"]
             for source in sources.split():
+                if "." in source:
+                    moved.add(f"{module}.{source}")
+                    lines.append(row(source, attrgetter(source)(import_module(module)), exported))
                 for name in sorted(left):
                     if len(groups) == 1 or source in left[name].__module__.split("."):
                         lines.append(row(name, left.pop(name), exported))

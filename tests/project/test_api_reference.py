@@ -18,8 +18,25 @@ def test_the_reference_is_not_stale():
 
 def test_a_changed_default_changes_the_page(monkeypatch):
     monkeypatch.setitem(blr_ref.step.__kwdefaults__, "temperature", 0.5)
-    row = "| [`step`](../blr_ref/rule.py) | `(q, gradient, rho, *, temperature=0.5)` | Take one"
+    row = "[`step`](../blr_ref/rule/steps.py) | `(q, gradient, rho, *, temperature=0.5)` | Take"
     assert row in api_reference.render()
+
+
+def test_a_new_method_is_not_promised_by_accident(monkeypatch):
+    before = api_reference.render()
+    monkeypatch.setattr(blr_ref.Gaussian, "helper", lambda self: None, raising=False)
+    assert api_reference.render() == before
+
+
+def test_a_promised_member_cannot_vanish(monkeypatch):
+    monkeypatch.delattr(blr_ref.MLP, "is_weight")
+    with pytest.raises(ValueError, match=r"MLP\.is_weight is promised"):
+        api_reference.render()
+
+
+def test_every_class_in_the_table_of_members_is_public():
+    names = {name for module in api_reference.GROUPS for name in api_reference.public(module)}
+    assert set(api_reference.MEMBERS) <= names
 
 
 def test_a_name_in_no_group_is_not_left_out_silently(monkeypatch):

@@ -1,4 +1,4 @@
-"""Each layer of the package imports only from itself and the layers before it."""
+"""The folders are layers, each importing only from those before it, and Numba stays in one."""
 
 import ast
 from importlib.util import resolve_name
@@ -6,75 +6,117 @@ from pathlib import Path
 
 import pytest
 
-PACKAGE = Path(__file__).parents[1] / "blr_ref"
+PACKAGE = Path(__file__).parents[2] / "blr_ref"
 
-# Add each new top-level module or subpackage to its layer. `__init__` is `blr_ref` itself.
-LAYERS = {
-    "ground": ["checks", "_files", "_kernels", "_types", "_warnings", "datasets"],
-    "families": ["families"],
-    "problems": ["_marginals", "likelihoods", "losses", "models", "risk"],
-    "rule": ["pathwise", "expectations", "fisher_route", "gradients", "learning", "rule"],
-    "algorithms": ["algorithms", "rl"],
-    "users": [
-        "__init__",
-        "barron",
-        "evidence",
-        "sgd_noise",
-        "fitting",
-        "plot",
-        "sklearn",
-        "verify",
-    ],
-    "experiments": ["_experiments"],
-    "entry": ["__main__", "_cli"],
-}
+# Add each new top-level module or folder in its place. `__init__` is `blr_ref` itself.
+LAYERS = [
+    "_base", "datasets", "families", "problems", "rule", "algorithms", "rl", "fitting", "analysis",
+    "plot", "sklearn", "__init__", "figures", "_cli", "__main__", "_compiled",
+]  # fmt: skip
 STRANGERS = {("problems", "families")}  # A loss knows no family, although they come first.
-LAYER_OF = {module: layer for layer, modules in LAYERS.items() for module in modules}
+GATE = "_base/twins.py"
+
+# What Numba documents for its users. `numba.core`, `numba.np` and the like change without notice.
+NUMBA_MODULES = {"extending", "types", "typed", "experimental", "config"}
+NUMBA_NAMES = {"njit", "jit", "vectorize", "literal_unroll", "typeof", "carray", "from_dtype"}
+NUMBA_NAMES |= {"float64", "int64", "uint64", "intp", "__version__"}
 
 
-def imports(source, package):
-    """The top-level modules of blr_ref that `source` imports, inside functions too."""
-    names = []
+def imported(source, file):
+    """The full name of all that `source` imports, inside functions and by `import_module` too."""
+    package = ".".join(["blr_ref", *Path(file).parent.parts])
     for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.Import):
-            names += [alias.name for alias in node.names]
+            yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             base = resolve_name("." * node.level + (node.module or ""), package)
-            names += [f"{base}.{alias.name}" for alias in node.names]
-    tops = [f"{name}.".split(".")[1] for name in names if name.split(".")[0] == "blr_ref"]
-    return {top if top in LAYER_OF else "__init__" for top in tops}
+            yield from (f"{base}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith("import_module"):
+            if isinstance(name := node.args[0], ast.Constant):
+                yield resolve_name(name.value, package)
 
 
-def violations(module, source, package):
-    order, own = list(LAYERS), LAYER_OF[module]
-    allowed = [layer for layer in order[: order.index(own) + 1] if (own, layer) not in STRANGERS]
-    return {name for name in imports(source, package) if LAYER_OF[name] not in allowed}
+def layer(name):
+    top = f"{name}.".split(".")[1]
+    return top if top in LAYERS else "__init__"
+
+
+def upward(source, file):
+    own = Path(file).parts[0].removesuffix(".py")
+    allowed = {top for top in LAYERS[: LAYERS.index(own) + 1] if (own, top) not in STRANGERS}
+    allowed |= {"_compiled"} if file == GATE else set()
+    ours = [name for name in imported(source, file) if name.split(".")[0] == "blr_ref"]
+    return {layer(name) for name in ours} - allowed
+
+
+def compilers(source, file):
+    """Any use of llvmlite, of Numba outside `_compiled`, or of Numba's internals."""
+    names = list(imported(source, file))
+    if "numba" in names:
+        names += [ast.unparse(n) for n in ast.walk(ast.parse(source)) if type(n) is ast.Attribute]
+    found = set()
+    for name in names:
+        top, *rest = name.split(".")
+        public = not rest or rest[0] in NUMBA_MODULES | NUMBA_NAMES
+        if top == "llvmlite" or (top == "numba" and not (public and file.startswith("_compiled/"))):
+            found.add(name)
+    return found
+
+
+def private(source, file):
+    """The underscore names that come from another folder than the file's own."""
+    found = set()
+    for name in imported(source, file):
+        top, *folder = name.split(".")
+        if top == "blr_ref" and folder and folder[-1][0] == "_" and folder[-1][:2] != "__":
+            folder.pop()
+            while not PACKAGE.joinpath(*folder).is_dir():
+                folder.pop()
+            if name.count(".") > 1 and Path(*folder) != Path(file).parent:
+                found.add(name)
+    return found
+
+
+@pytest.mark.parametrize("rule", [upward, compilers, private])
+def test_every_module_keeps_the_rule(rule):
+    files = {path.relative_to(PACKAGE).as_posix(): path for path in PACKAGE.rglob("*.py")}
+    found = {file: rule(path.read_text(encoding="utf-8"), file) for file, path in files.items()}
+    assert {file: names for file, names in found.items() if names} == {}
+
+
+def test_the_layers_are_the_packages_contents():
+    tops = {path.relative_to(PACKAGE).parts[0] for path in PACKAGE.rglob("*.py")}
+    assert {top.removesuffix(".py") for top in tops} == set(LAYERS)
+
+
+def test_few_modules_lie_outside_a_folder():
+    assert len(list(PACKAGE.glob("*.py"))) <= 6
 
 
 @pytest.mark.parametrize(
-    "path", sorted(path.relative_to(PACKAGE) for path in PACKAGE.rglob("*.py")), ids=str
-)
-def test_a_module_imports_only_from_earlier_layers(path):
-    module = path.parts[0].removesuffix(".py")
-    assert module in LAYER_OF, f"add {module} to LAYERS"
-    package = ".".join(["blr_ref", *path.parent.parts])
-    assert not violations(module, (PACKAGE / path).read_text(encoding="utf-8"), package)
-
-
-@pytest.mark.parametrize(
-    "source, culprit",
+    "rule, file, source, culprit",
     [
-        ("from ..rule import step", "rule"),
-        ("from .. import algorithms", "algorithms"),
-        ("import blr_ref.families.full", "families"),
-        ("import blr_ref as blr", "__init__"),
-        ("def lazily():\n    from blr_ref import step", "__init__"),
+        (upward, "problems/a.py", "from ..rule.steps import step", "rule"),
+        (upward, "problems/a.py", "from .. import algorithms", "algorithms"),
+        (upward, "problems/a.py", "import blr_ref.families.full", "families"),
+        (upward, "problems/a.py", "import blr_ref as blr", "__init__"),
+        (upward, "problems/a.py", "def lazily():\n    from blr_ref import step", "__init__"),
+        (upward, "figures/a.py", "from .._compiled import cache", "_compiled"),
+        (upward, "_base/a.py", "import_module('blr_ref._compiled')", "_compiled"),
+        (compilers, "rule/a.py", "import numba", "numba"),
+        (compilers, "_compiled/a.py", "from llvmlite import ir", "llvmlite.ir"),
+        (compilers, "_compiled/a.py", "from numba.core import caching", "numba.core.caching"),
+        (compilers, "_compiled/a.py", "import numba\nnumba.core", "numba.core"),
+        (private, "rule/a.py", "from ..families.full import _x", "blr_ref.families.full._x"),
+        (private, "plot/a.py", "from ..fitting import _exact", "blr_ref.fitting._exact"),
     ],
 )
-def test_a_forbidden_import_is_noticed(source, culprit):
-    assert violations("models", source, "blr_ref.models") == {culprit}
+def test_a_forbidden_import_is_noticed(rule, file, source, culprit):
+    assert rule(source, file) == {culprit}
 
 
 def test_the_fisher_route_does_not_import_the_explicit_one():
-    source = (PACKAGE / "fisher_route.py").read_text(encoding="utf-8")
-    assert not imports(source, "blr_ref") & {"gradients", "rule", "learning", "__init__"}
+    file = "rule/fisher_route.py"
+    names = imported((PACKAGE / file).read_text(encoding="utf-8"), file)
+    used = {name.split(".")[2] for name in names if name.startswith("blr_ref.rule.")}
+    assert used == {"expectations"}

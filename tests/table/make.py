@@ -30,7 +30,8 @@ def markdown(*lines):
 def long_form(measure):
     def cells(row):
         function = operator.attrgetter(row.function)(blr_ref)
-        file = Path(inspect.getfile(function)).relative_to(Path(blr_ref.__file__).parents[1])
+        file = Path(inspect.getfile(inspect.unwrap(function)))
+        file = file.relative_to(Path(blr_ref.__file__).parents[1])
         return [
             *row[:4],
             f"[`{function.__name__}`](../{file.as_posix()})",
