@@ -45,7 +45,8 @@ def draw(agent, steps, rng):
 
 def check(agent, peer):
     """`peer` maps the first parameters and the draws to whether each step ends an episode."""
-    ends = np.cumsum(list(rl.train(rl.Settings(agent), episodes=CHECKED_EPISODES, rng=0)))
+    returns = rl.train(rl.Settings(agent), episodes=1000, rng=0)  # long, so it runs compiled
+    ends = np.cumsum(list(islice(returns, CHECKED_EPISODES)))
     rng = np.random.default_rng(0)
     start, stream = first_parameters(rng), Stream(rng)
     draws = draw(agent, ends[-1], rng)

@@ -3,6 +3,11 @@
 Each function takes a job, and returns None if the NumPy reference is to run it.
 """
 
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ..rl.dqn import Learner
+
 
 def average(*job: object) -> None:
     return None
@@ -15,5 +20,16 @@ def advance(*job: object) -> None:
     return None
 
 
-def episode(learner: object) -> None:
-    return None
+def episode(learner: "Learner") -> int | None:
+    from . import cache, formulas
+
+    agent, n_params = learner.agent, learner.network.n_params
+    short = learner.episodes * agent.n_samples <= 100
+    # So large a network spends its time in BLAS either way, and a kernel would hold up Ctrl-C.
+    large = n_params * (learner.settings.batch_size + 30) * agent.n_samples > 5e6
+    parts = learner, learner.network, agent, agent.plain_optimiser, agent.noisy_optimiser
+    if short or large or not all(map(formulas.is_builtin, parts)) or not cache.available():
+        return None
+    from . import episodes
+
+    return episodes.episode(learner)

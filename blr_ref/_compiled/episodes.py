@@ -1,0 +1,168 @@
+"""The twin of `rl.dqn.Learner.episode`."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._base.types import Array, Function, Indices
+from ..algorithms.optimisers.base import Optimiser
+from ..problems.activations import ReLU
+from ..rl import agents, cartpole
+from ..rl.dqn import Learner
+from . import network, noisy_layers
+from .arrays import aligned, borrowed
+from .cache import jitable, kernel
+from .network import A, D, Z, sum_products, top_row
+from .noise import uniform
+from .noisy_layers import STD, Constants, M, S, add_with_squares
+
+_STATE, _NEXT, _ACTION, _ALIVE = 0, 4, 8, 9  # columns of the replay buffer
+_near_rest, _has_fallen = jitable(cartpole.near_rest), jitable(cartpole.has_fallen)
+_push = jitable(cartpole.push, inline=False)
+
+
+class Numbers(NamedTuple):
+    rho: float
+    discount: float
+    n_examples: float
+    prior_precision: float
+    perturbation: float
+    n_samples: int
+    target_period: int
+    time_limit: int
+
+
+def episode(learner: Learner) -> int:
+    given, agent, sizes = learner.settings, learner.agent, learner.network.sizes
+    optimisers = agent.plain_optimiser, agent.noisy_optimiser
+    numbers = Numbers(
+        float(given.rho), float(given.discount), agent.n_examples, agent.prior_precision,
+        agents.PERTURBATION, agent.n_samples, given.target_period, cartpole.TIME_LIMIT,
+    )  # fmt: skip
+    counts = np.array([learner.buffer.count, learner.updates])
+    plain, noisy = _packed(learner.plain, learner.updates), _packed(learner.noisy, learner.updates)
+    vectors = aligned(3, learner.network.n_params)
+    vectors[1] = learner.target
+    length, position = kernel(_playing, type(agent), *map(type, optimisers))(
+        numbers, *map(_constants, optimisers), np.uint64(learner.stream.position), counts,
+        network.layout(sizes), learner.buffer.rows, plain, noisy, vectors,
+        network.workspace(sizes, 1), network.workspace(sizes, -(-given.batch_size // 8) * 8),
+        np.zeros(given.batch_size, np.intp), np.zeros(given.batch_size + 4),
+    )  # fmt: skip
+    learner.buffer.count, t = counts.tolist()
+    learner.stream.position, learner.updates, learner.target = position, t, vectors[1]
+    learner.plain = type(learner.plain)(t, *plain[t % 2, : len(learner.plain) - 1])
+    learner.noisy = type(learner.noisy)(t, *noisy[t % 2, : len(learner.noisy) - 1])
+    if not length:
+        raise learner.diverged()
+    return int(length)
+
+
+def _packed(state: tuple, t: int) -> Array:
+    """Update t reads plane t % 2 and writes the other, so a failure spoils nothing.
+
+    The third plane holds the sums of the derivatives, and the fourth a draw's noise.
+    """
+    planes = aligned(4, 4, len(state[1]))
+    for row, values in zip(planes[t % 2], state[1:], strict=False):
+        row[:] = values
+    return planes
+
+
+def _constants(optimiser: Optimiser) -> Constants:
+    return Constants(*(getattr(optimiser, name, 0.0) for name in Constants._fields))
+
+
+@jitable
+def _copy(source: Array, out: Array) -> None:
+    for i in range(len(source)):
+        out[i] = source[i]
+
+
+@jitable
+def _load(buffer: Array, rows: Indices, column: int, work: Array) -> None:
+    for j in range(len(rows)):
+        for i in range(4):
+            work[A, i, j] = buffer[rows[j], column + i]
+
+
+def _playing(agent: type, plain_optimiser: type, noisy_optimiser: type) -> Function:
+    forward, backward = network.forward_pass(ReLU), network.backward_pass(ReLU)
+    draw_weights, add_derivatives = noisy_layers.drawing(agent), noisy_layers.adding(agent)
+    update_plain, update_noisy = map(noisy_layers.updating, (plain_optimiser, noisy_optimiser))
+    needs_std = agent in (agents.VadamNoisyNet, agents.NaturalNoisyNet)
+
+    def play(
+        c: Numbers, for_plain: Constants, for_noisy: Constants, position: np.uint64,
+        counts: Indices, layers: Indices, buffer: Array, plain: Array, noisy: Array,
+        vectors: Array, one: Array, work: Array, rows: Indices, spare: Array,
+    ) -> tuple[int, np.uint64]:  # fmt: skip
+        """Return the episode's length, or 0 if an update failed, and the stream's position."""
+        layers, buffer, rows = borrowed(layers), borrowed(buffer), borrowed(rows)
+        plain, noisy, vectors = borrowed(plain), borrowed(noisy), borrowed(vectors)
+        one, work, spare = borrowed(one), borrowed(work), borrowed(spare)
+        theta, target, g, state, y = vectors[0], vectors[1], vectors[2], spare[:4], spare[4:]
+        split, top, size = layers[1, 2], top_row(layers), len(rows)
+        plain_sums, noisy_sums, draw = plain[2, :2], noisy[2, :2], noisy[3]
+        for i in range(4):
+            state[i] = _near_rest(uniform(position, i))  # type: ignore[arg-type]
+        position += np.uint64(4)
+
+        for length in range(1, c.time_limit + 1):
+            t, now = counts[1], counts[1] % 2
+            if needs_std:
+                std, s = draw[STD], noisy[now, S]
+                for i in range(len(s)):
+                    std[i] = 1.0 / np.sqrt(s[i])
+            _copy(plain[now, M], theta)
+            w = theta[split:]
+            position = draw_weights(position, layers, noisy[now], c.perturbation, draw, w)
+            for i in range(4):
+                one[A, i, 0] = state[i]
+            forward(layers, theta, one)
+            action = 1 if one[Z, top + 1, 0] > one[Z, top, 0] else 0
+            after, row = _push(state, action), buffer[counts[0] % len(buffer)]
+            fell = _has_fallen(after)
+            for i in range(4):
+                row[_STATE + i], row[_NEXT + i], state[i] = state[i], after[i], after[i]
+            row[_ACTION], row[_ALIVE] = action, 0.0 if fell else 1.0
+            counts[0] += 1
+
+            if counts[0] >= size:
+                if c.target_period == 0 or t % c.target_period == 0:
+                    _copy(theta, target)
+                for j in range(size):
+                    rows[j] = int(uniform(position, j) * min(counts[0], len(buffer)))
+                position += np.uint64(size)
+                _load(buffer, rows, _NEXT, work)
+                forward(layers, target, work)
+                for j in range(size):
+                    best = max(work[Z, top, j], work[Z, top + 1, j])
+                    y[j] = 1.0 + c.discount * buffer[rows[j], _ALIVE] * best
+                _load(buffer, rows, _STATE, work)
+                for k in range(c.n_samples):
+                    if k:
+                        position = draw_weights(
+                            position, layers, noisy[now], c.perturbation, draw, w
+                        )
+                    forward(layers, theta, work)
+                    for j in range(size):  # The spare columns' slopes stay at zero.
+                        taken = top + int(buffer[rows[j], _ACTION])
+                        work[D, top, j] = work[D, top + 1, j] = 0.0
+                        work[D, taken, j] = 2.0 * c.n_examples / size * (work[Z, taken, j] - y[j])
+                    backward(layers, theta, work, D)
+                    sum_products(layers, work, A, D, g)
+                    add_with_squares(g[:split], plain_sums)
+                    add_derivatives(noisy[now], draw, g[split:], noisy_sums)
+                numbers = float(t), c.rho, c.prior_precision, 1.0 / c.n_samples
+                if not (
+                    update_plain(for_plain, numbers, plain[now], plain_sums, plain[1 - now])
+                    and update_noisy(for_noisy, numbers, noisy[now], noisy_sums, noisy[1 - now])
+                ):
+                    return 0, position
+                counts[1] += 1
+            if fell:
+                return length, position
+        return c.time_limit, position
+
+    return play
