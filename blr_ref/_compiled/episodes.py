@@ -1,11 +1,11 @@
 """The twin of `rl.dqn.Learner.episode`."""
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from .._base.types import Array, Function, Indices
-from ..algorithms.optimisers.base import Optimiser
+from ..algorithms.optimisers.base import Optimiser, State
 from ..problems.activations import ReLU
 from ..rl import agents, cartpole
 from ..rl.dqn import Learner
@@ -43,7 +43,7 @@ def episode(learner: Learner) -> int:
     plain, noisy = _packed(learner.plain, learner.updates), _packed(learner.noisy, learner.updates)
     vectors = aligned(3, learner.network.n_params)
     vectors[1] = learner.target
-    length, position = kernel(_playing, type(agent), *map(type, optimisers))(
+    length, position = kernel(_playing, *map(type, (agent, *optimisers)))(
         numbers, *map(_constants, optimisers), np.uint64(learner.stream.position), counts,
         network.layout(sizes), learner.buffer.rows, plain, noisy, vectors,
         network.workspace(sizes, 1), network.workspace(sizes, -(-given.batch_size // 8) * 8),
@@ -51,22 +51,27 @@ def episode(learner: Learner) -> int:
     )  # fmt: skip
     learner.buffer.count, t = counts.tolist()
     learner.stream.position, learner.updates, learner.target = position, t, vectors[1]
-    learner.plain = type(learner.plain)(t, *plain[t % 2, : len(learner.plain) - 1])
-    learner.noisy = type(learner.noisy)(t, *noisy[t % 2, : len(learner.noisy) - 1])
+    learner.plain = _unpacked(plain, t, like=learner.plain)
+    learner.noisy = _unpacked(noisy, t, like=learner.noisy)
     if not length:
         raise learner.diverged()
     return int(length)
 
 
-def _packed(state: tuple, t: int) -> Array:
+def _packed(state: State, t: int) -> Array:
     """Update t reads plane t % 2 and writes the other, so a failure spoils nothing.
 
     The third plane holds the sums of the derivatives, and the fourth a draw's noise.
     """
-    planes = aligned(4, 4, len(state[1]))
-    for row, values in zip(planes[t % 2], state[1:], strict=False):
+    planes = aligned(4, 4, len(state.mean))
+    for row, values in zip(planes[t % 2], cast(tuple, state)[1:], strict=False):
         row[:] = values
     return planes
+
+
+def _unpacked(planes: Array, t: int, like: State) -> State:
+    kind = cast(Function, type(like))
+    return cast(State, kind(t, *planes[t % 2][: len(cast(tuple, like)) - 1]))
 
 
 def _constants(optimiser: Optimiser) -> Constants:
