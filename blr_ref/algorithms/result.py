@@ -51,6 +51,8 @@ class Result:
     q: Any
     history: History
     progress: "Progress | None" = field(default=None, repr=False, kw_only=True)
+    algorithm: str = field(default="", repr=False, kw_only=True)
+    settings: dict[str, object] = field(default_factory=dict, repr=False, kw_only=True)
 
 
 class Log:

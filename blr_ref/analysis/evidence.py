@@ -3,7 +3,8 @@
     log p(y) ≈ log p(y | m) − δ‖m‖²/2 − ½ log det(∇²ℓ(m)/δ)
 
 at a minimum m of the risk ℓ. A risk omits constants: p(y, θ) = exp(c − ℓ(θ)). Everything here
-restores c, so that models with different priors, sizes and noise levels can be compared.
+restores c, so that models with different priors, sizes and noise levels can be compared. With
+a Gaussian as the risk's `prior`, read (m − m₀)ᵀS₀(m − m₀) for δ‖m‖², and S₀ for δ.
 """
 
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from ..algorithms.inference.laplace import laplace_approximation
 from ..families.full import Gaussian
 from ..families.gaussian import LOG_2PI, GaussianFamily
 from ..problems.loss import check_fits, finite
-from ..problems.mlp import MLP, has_hidden_units
+from ..problems.mlp import has_hidden_units
 from ..problems.risk import Risk
 from ..rule.expectations import Expectation, delta, monte_carlo
 from ..rule.steps import bayes_objective
@@ -82,14 +83,14 @@ def laplace_evidence(
     of_prior, of_likelihood = _log_constants(risk)
     if risk.has_kinks:
         raise ValueError(
-            "risk has a ReLU network, whose Hessian misses its kinks. Use activation='tanh', or "
+            "risk has kinks, as of a ReLU network, which its Hessian misses. Smooth it, or "
             "fit a q with ivon and take its evidence_bound."
         )
     if start is None:
         if has_hidden_units(risk.model):
             raise ValueError("start is needed, as a network has many minima. Pass trained weights.")
         model = risk.model
-        start = np.zeros(model.n_params) if isinstance(model, MLP) else model.init(0)
+        start = np.zeros(model.n_params) if model.is_linear else model.init(0)
     fit = laplace_approximation(risk, start, steps=steps, tolerance=tolerance, records=1)
     q = fit.q
     assert isinstance(q, Gaussian)
@@ -160,9 +161,10 @@ def _log_constants(risk: Risk) -> tuple[float, float]:
             "no evidence. Make it positive, for the intercepts and biases too."
         )
     if not examples.likelihood.is_probability:
+        name = str(risk.likelihood).replace("_", " ")
         warn(
-            "the smoothed hinge is no log probability, so this is E[exp(−loss)] under the prior, "
-            "not a probability of the labels. To compare models, use likelihood='logistic'."
+            f"the {name} is no log probability, so this is E[exp(−loss)] under the prior, not a "
+            "probability of y. To compare models, use one that is, such as likelihood='logistic'."
         )
     log_det = (
         np.linalg.slogdet(risk.prior_precision)[1] if risk.prior.is_full else np.log(prior).sum()

@@ -1,9 +1,7 @@
 """Check your own mathematics: the laws of an exponential family, and the derivatives of a loss."""
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import suppress
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,9 +10,9 @@ from .._base import checks
 from .._base.types import Array, Seed
 from ..families.base import ExponentialFamily
 from ..problems.loss import Loss, check_fits
+from .derivatives import SMOOTH, Law, differences, loss_laws
 
-_Law = tuple[str, float, float]  # its name, the error, and the error allowed
-_SMOOTH, _SAMPLED = 1e-5, 6.0  # allowed by finite differences, and by sampling in standard errors
+_SAMPLED = 6.0  # the error allowed by sampling, in standard errors
 
 
 def check_family(q: ExponentialFamily, *, rng: Seed = 0) -> dict[str, float]:
@@ -55,7 +53,8 @@ def check_loss(loss: Loss, theta: ArrayLike) -> dict[str, float]:
     """Test each derivative that a loss supplies against finite differences at θ.
 
     Errors are relative. Choose a θ away from kinks and minima. The result, and the error on
-    failure, are as for `check_family`.
+    failure, are as for `check_family`. For a `Risk`, the error also names the part at fault: the
+    likelihood, the model or the activation, and which of its methods.
 
     Examples
     --------
@@ -70,35 +69,12 @@ def check_loss(loss: Loss, theta: ArrayLike) -> dict[str, float]:
         raise ValueError("loss has no gradient, so there is nothing to check. Pass one to Loss.")
     try:
         with np.errstate(all="ignore"):  # The longer differences may leave the loss's domain.
-            return _report("the loss", list(_loss_laws(loss, theta)))
+            return _report("the loss", list(loss_laws(loss, theta)))
     except checks.DomainError:
         raise AssertionError("the loss or one of its derivatives is not finite at theta.") from None
 
 
-def _loss_laws(loss: Loss, theta: Array) -> Iterator[_Law]:
-    def error(claimed: Array, f: Callable[[Array], Any]) -> float:
-        # No one step suits every scale; a wrong derivative is wrong at all of them.
-        steps = np.outer([1e-2, 1e-4, 1e-6, 1e-8], np.maximum(abs(theta), 1))
-        gaps = np.min([abs(claimed - _jacobian(f, theta, h)) for h in steps], axis=0)
-        size = np.maximum(abs(claimed), abs(_jacobian(f, theta, steps[1])))
-        floor = 1e-3 * size.max() + 1e-7 * abs(np.asarray(f(theta))).max() + 1e-12
-        return float((gaps / np.maximum(size, floor)).max())
-
-    gradient = loss.gradient(theta)
-    yield "gradient = ∇value", error(gradient, loss.value), _SMOOTH
-    if loss.data_term.supplies("hessian"):
-        yield "hessian = ∇gradient", error(loss.hessian(theta), loss.gradient), _SMOOTH
-    if loss.data_term.supplies("gauss_newton"):
-        eigenvalues = np.linalg.eigvalsh(loss.gauss_newton(theta))
-        negative = max(0.0, -eigenvalues[0]) / (abs(eigenvalues).max() or 1.0)
-        yield "gauss_newton has no negative eigenvalue", negative, 1e-10
-    if loss.data_term.supplies("per_example_gradients"):
-        rows = np.vstack([loss.per_example_gradients(theta), loss.prior.gradient(theta)])
-        gap = abs(rows.sum(axis=0) - gradient).max() / (abs(rows).sum(axis=0).max() or 1.0)
-        yield "per_example_gradients sum to the gradient", gap, 1e-8
-
-
-def _smooth_laws(q: ExponentialFamily) -> Iterator[_Law]:
+def _smooth_laws(q: ExponentialFamily) -> Iterator[Law]:
     lam, mu, F, at = q.natural_params, q.expectation_params, q.fisher(), q.with_natural_params
     sd = np.sqrt(np.diag(F))
     h, units = 1e-3 / sd, np.outer(sd, sd)
@@ -106,22 +82,22 @@ def _smooth_laws(q: ExponentialFamily) -> Iterator[_Law]:
     def worst(gap: Array) -> float:
         return float(abs(gap).max())
 
-    yield "λ → q → λ", worst((at(lam).natural_params - lam) * sd), _SMOOTH
+    yield "λ → q → λ", worst((at(lam).natural_params - lam) * sd), SMOOTH
     back = q.with_expectation_params(mu).natural_params
-    yield "μ → q → λ", worst((back - lam) * sd), _SMOOTH
-    slope = _jacobian(lambda x: at(x).log_partition(), lam, h)
-    yield "μ = ∇A", worst((slope - mu) / sd), _SMOOTH
-    bend = _jacobian(lambda x: at(x).expectation_params, lam, h)
-    yield "F = ∇μ", worst((bend - F) / units), _SMOOTH
+    yield "μ → q → λ", worst((back - lam) * sd), SMOOTH
+    slope = differences(lambda x: at(x).log_partition(), lam, h)
+    yield "μ = ∇A", worst((slope - mu) / sd), SMOOTH
+    bend = differences(lambda x: at(x).expectation_params, lam, h)
+    yield "F = ∇μ", worst((bend - F) / units), SMOOTH
     yield "T is minimal (the condition number of F)", float(np.linalg.cond(F / units)), 1e12
-    slope = _jacobian(lambda x: at(x).entropy(), lam, h)
-    yield "∇_λ H = F ∇_μ H", worst((slope - F @ q.entropy_gradient()) / sd), _SMOOTH
+    slope = differences(lambda x: at(x).entropy(), lam, h)
+    yield "∇_λ H = F ∇_μ H", worst((slope - F @ q.entropy_gradient()) / sd), SMOOTH
     step = h * np.cos(np.arange(lam.size)) / lam.size
     ratio = (q.kl(at(lam + step)) + q.kl(at(lam - step))) / (step @ F @ step)
     yield "KL ≈ δᵀFδ/2", float(abs(ratio - 1)), 1e-3
 
 
-def _sampled_laws(q: ExponentialFamily, rng: np.random.Generator) -> Iterator[_Law]:
+def _sampled_laws(q: ExponentialFamily, rng: np.random.Generator) -> Iterator[Law]:
     points = q.sample(20_000, rng)
     centred, log_q = q.sufficient_statistics(points) - q.expectation_params, q.log_pdf(points)
     yield "samples have the mean q.mean", _score(points - q.mean), _SAMPLED
@@ -137,7 +113,7 @@ def _sampled_laws(q: ExponentialFamily, rng: np.random.Generator) -> Iterator[_L
         yield "quadrature has E[1] = 1 and E[T] = μ", error, 1e-2
 
 
-def _total_mass_law(points: Array, log_q: Array) -> Iterator[_Law]:
+def _total_mass_law(points: Array, log_q: Array) -> Iterator[Law]:
     """That the density's total is 1, where samples can tell."""
     n, d = points.shape
     _, first, state, counts = np.unique(
@@ -162,21 +138,7 @@ def _score(errors: Array) -> float:
     return float(np.max(abs(errors.mean(0)) / (errors.std(0) / np.sqrt(len(errors)) + 1e-12)))
 
 
-def _jacobian(f: Callable[[Array], Any], x: Array, steps: Array) -> Array:
-    """Central differences of fourth order, shortened where they would leave f's domain."""
-
-    def along(e: Array, h: float) -> Any:
-        for _ in range(20):
-            with suppress(checks.DomainError):
-                near, far = (np.subtract(f(x + t * e), f(x - t * e)) for t in (h, 2 * h))
-                return (8 * near - far) / (12 * h)
-            h /= 10
-        raise AssertionError(f"cannot differentiate at {x}: every neighbour is outside the domain.")
-
-    return np.array([along(e, h) for e, h in zip(np.eye(x.size), steps, strict=True)])
-
-
-def _report(subject: str, laws: list[_Law], hint: str = "") -> dict[str, float]:
+def _report(subject: str, laws: list[Law], hint: str = "") -> dict[str, float]:
     broken = [
         f"\n  {name}: error {error:.2g}, allowed {allowed:g}"
         for name, error, allowed in laws

@@ -12,7 +12,9 @@ from numpy.typing import ArrayLike
 from .._base import checks
 from .._base.types import Array, Seed
 from ..fitting.posterior import Posterior
+from ..problems.likelihoods import Likelihood, as_likelihood
 from ..problems.mlp import MLP
+from ..problems.model import Model
 from ._canvas import BLACK, CLASS_COLORS, GREY, axes, grid_around
 
 if TYPE_CHECKING:
@@ -21,7 +23,7 @@ if TYPE_CHECKING:
 
 
 def boundary(
-    classifier: Posterior | MLP,
+    classifier: Posterior | Model,
     X: ArrayLike,
     y: ArrayLike | None = None,
     *,
@@ -30,6 +32,7 @@ def boundary(
     limits: ArrayLike | None = None,
     rng: Seed = 0,
     ax: Axes | None = None,
+    likelihood: str | Likelihood | None = None,
 ) -> Axes:
     """Draw a classifier of two features: its predictions, its boundary, and sampled boundaries.
 
@@ -38,15 +41,17 @@ def boundary(
 
     Parameters
     ----------
-    classifier : what `fit` returns, or a Linear or MLP whose outputs are logits
+    classifier : what `fit` returns, or a model
     X, y : the points to draw, and their labels
     q : a distribution over the parameters, or one parameter vector; only with a model
     n_samples : how many sampled boundaries to draw
     limits : ((left, right), (bottom, top)); by default, around X
+    likelihood : gives a model's probabilities of the labels in y; by default its outputs are logits
     """
     from scipy.special import softmax
 
-    checks.instance("classifier", classifier, Posterior | MLP, "what fit returns, or a model")
+    checks.not_a_class("classifier", classifier)
+    checks.instance("classifier", classifier, Posterior | Model, "what fit returns, or a model")
     fit = classifier if isinstance(classifier, Posterior) else None
     if (fit is None) == (q is None):
         raise ValueError("pass q= with a model, and not with a posterior, which has its own.")
@@ -54,22 +59,32 @@ def boundary(
         raise ValueError(f"a {fit.likelihood!r} fit has no classes, and so no decision boundary.")
     model = classifier.model if isinstance(classifier, Posterior) else classifier
     q = fit.q if fit else q
-    if model.sizes[0] != 2:
+    formulas = None if likelihood is None else as_likelihood(likelihood)
+    labels = [] if formulas is None or y is None else np.unique(np.asarray(y)).tolist()
+    if formulas is not None and (fit or len(labels) < 2):
+        raise ValueError("likelihood= needs a model, and a y with at least two classes.")
+    if isinstance(model, MLP) and model.sizes[:1] not in ((), (2,)):
         raise ValueError(f"boundary needs two features, not {model.sizes[0]}. Fit two columns.")
     n_samples, rng = checks.count("n_samples", n_samples, 0), checks.generator(rng)
     center, scale = (fit._encoding.x_center, fit._encoding.x_scale) if fit else (0.0, 1.0)
     points = model.inputs(fit._encoding.transform(X) if fit else X) * scale + center
-    classes = list(np.asarray(fit.classes) if fit else range(max(model.sizes[-1], 2)))
-    groups = labelled_groups(points, y, classes, signs=fit is None)
+    if points.shape[1:] != (2,):
+        raise ValueError(f"boundary needs two features, but X has shape {points.shape}.")
     x1, x2, grid = grid_around(limits, points, margin=0.25)
 
     def logits(theta: Array) -> Array:
         """An image for each class. One output is the second class's logit against zero."""
-        f = model(theta, (grid - center) / scale).T.reshape(-1, len(x2), len(x1))
+        f = model(theta, (grid - center) / scale)
+        if formulas is not None:
+            each = (formulas.targets(np.full(len(f), label), f.shape) for label in labels)
+            f = -np.column_stack([formulas.value(f, targets) for targets in each])
+        f = f.T.reshape(-1, len(x2), len(x1))
         return f if len(f) > 1 else np.concatenate([0 * f, f])
 
     is_point = not hasattr(q, "sample")
     mean = checks.vector("q", q if is_point else q.mean, model.n_params)
+    classes = list(np.asarray(fit.classes) if fit else labels or range(len(logits(mean))))
+    groups = labelled_groups(points, y, classes, signs=fit is None)
     thetas = [] if is_point else q.sample(max(n_samples, 200), rng)
     if fit:
         p = fit.predict(grid).T.reshape(-1, len(x2), len(x1))

@@ -104,7 +104,8 @@ class Functions(DataTerm):
             if gap > 1e-4 * abs(rows).sum(axis=0).max() + 1e-12:
                 raise ValueError(
                     f"the loss's per_example_gradients must sum to its gradient, but miss it by "
-                    f"{gap:.3g}. Use sums, not means, and give any prior as prior_precision."
+                    f"{gap:.3g}. Use sums, not means, and give any prior as prior_precision. "
+                    "A subclass that overrides one of the two must override both."
                 )
 
     def _chosen(self, theta: Array) -> tuple[Array, float]:

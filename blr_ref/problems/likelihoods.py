@@ -53,6 +53,10 @@ class Likelihood(ABC):
             "bend(f, y), or use curvature='reparameterization'."
         )
 
+    @property
+    def has_bend(self) -> bool:
+        return getattr(self.bend, "__func__", None) is not Likelihood.bend
+
     def targets(self, y: ArrayLike, shape: tuple[int, ...]) -> NDArray[Any]:
         """Check y against the shape of f, and return a copy in the form that the formulas read."""
         targets = np.array(y)

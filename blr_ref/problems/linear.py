@@ -37,7 +37,7 @@ class Linear(MLP):
         self._shape = (self.sizes[0] + 1,) if n_outputs == 1 else (self.sizes[0] + 1, self.sizes[1])
 
     def __repr__(self) -> str:
-        return "{}({}, n_outputs={})".format(type(self).__name__, *self.sizes)
+        return f"{type(self).__name__}({', n_outputs='.join(map(str, self.sizes))})"
 
     def forward(self, theta: Array, X: Array) -> tuple[Array, Tape]:
         theta = theta.reshape(self._shape)

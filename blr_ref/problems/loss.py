@@ -14,7 +14,7 @@ from .._base.types import Array, Derivatives, Function, Indices
 from .data_term import DataTerm, Functions
 from .prior import Prior
 
-_METHODS = (
+METHODS = (
     "value", "gradient", "hessian", "gauss_newton", "empirical_fisher", "per_example_gradients"
 )  # fmt: skip
 
@@ -62,7 +62,7 @@ class Loss:
         n_examples: int | None = None,
     ) -> None:
         given = value, gradient, hessian, gauss_newton, None, per_example_gradients
-        functions = dict(zip(_METHODS, given, strict=True))
+        functions = dict(zip(METHODS, given, strict=True))
         for name, function in functions.items():
             if not callable(function) and (function is not None or name == "value"):
                 raise TypeError(f"{name} must be a function of θ, not {type(function).__name__}.")
@@ -101,7 +101,12 @@ class Loss:
 
     def empirical_fisher(self, theta: ArrayLike) -> Array:
         """Σᵢ ∇ℓᵢ ∇ℓᵢᵀ + δI: each example's gradient is squared before the sum."""
-        return self._matrix("empirical_fisher", theta)
+        if "per_example_gradients" not in self.overridden():
+            return self._matrix("empirical_fisher", theta)
+        rows = np.asarray(self.per_example_gradients(theta))
+        w = getattr(self._term, "w", 1.0)  # A row holds its example's weight, which counts once.
+        G = rows.T @ (rows / np.where(w, w, 1).reshape(-1, 1))
+        return G + self.prior.curvature(len(G), 2)
 
     def per_example_gradients(self, theta: ArrayLike) -> Array:
         """∇ℓᵢ(θ), one a row. With the prior's δθ they sum to the gradient."""
@@ -134,9 +139,9 @@ class Loss:
     @property
     def data_term(self) -> DataTerm:
         """Σᵢ ℓᵢ. Where a subclass overrides a method, it is whatever that leaves of the prior."""
-        if not (overridden := self._overridden()):
+        if not (overridden := self.overridden()):
             return self._term
-        names = [n for n in _METHODS if n in overridden or self._term.supplies(n)]
+        names = [n for n in METHODS if n in overridden or self._term.supplies(n)]
         return Functions(
             {n: functools.partial(self._less_prior, n) for n in names}, self._n_examples
         )
@@ -151,9 +156,9 @@ class Loss:
             self.data_term.check_rows(theta, f"batch_size={batch_size}")
         return n if batch_size is None else checks.batch_size(batch_size, n), n
 
-    def _overridden(self) -> list[str]:
+    def overridden(self) -> list[str]:
         kind, own = type(self), vars(self)
-        return [n for n in _METHODS if n in own or getattr(kind, n) is not getattr(Loss, n)]
+        return [n for n in METHODS if n in own or getattr(kind, n) is not getattr(Loss, n)]
 
     def _less_prior(self, name: str, theta: Array) -> Array:
         whole = checks.floats(f"the result of the loss's {name}", getattr(self, name)(theta.copy()))
@@ -176,6 +181,7 @@ def finite(name: str, values: Array) -> Array:
 
 
 def check_fits(loss: Loss, name: str, size: int) -> None:
+    checks.not_a_class("loss", loss)
     checks.instance("loss", loss, Loss, "a Risk, or functions wrapped as Loss(value, gradient)")
     if loss.n_params not in (None, size):
         raise ValueError(

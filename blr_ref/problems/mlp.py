@@ -18,6 +18,7 @@ from .._base.types import Array, Seed
 from .activations import ACTIVATIONS, Activation
 from .curvature import blocks, sandwich
 from .model import Model, Tape
+from .shapes import trial
 
 
 class MLP(Model):
@@ -38,6 +39,9 @@ class MLP(Model):
     >>> model.n_params, model(model.init(0), np.ones((5, 2))).shape
     (65, (5,))
     """
+
+    _sizes: tuple[int, ...] = ()  # for a subclass that sets up its own parameters
+    _activation: str | Activation = "tanh"
 
     def __init__(self, sizes: Sequence[int], *, activation: str | Activation = "tanh") -> None:
         if np.ndim(sizes) != 1 or len(sizes) < 2:
@@ -115,7 +119,7 @@ class MLP(Model):
                 dz = below.jacobian(theta[before], X[rows])
                 G[(before,) * ndim] += sandwich(dz, (d @ W.T) * self.sigma.bend(z, a), ndim)
                 if ndim == 2:  # The products reach no diagonal entry.
-                    da = self.sigma.slope(z, a)[:, :, None] * dz
+                    da = np.asarray(self.sigma.slope(z, a))[..., None] * dz
                     mixed = np.tensordot(d, da, (0, 0)).swapaxes(0, 1).reshape(W.size, -1)
                     G[outgoing, before] += mixed
                     G[before, outgoing] += mixed.T
@@ -139,6 +143,8 @@ class MLP(Model):
 
         Biases are zero, unless `hidden_biases` draws those of hidden units like their weights.
         """
+        if not self._sizes:
+            return super().init(rng)
         rng, theta = checks.generator(rng), np.zeros(self.n_params)
         scale, layers = checks.positive("scale", scale), self.layers(theta)
         for k, (W, b) in enumerate(layers, 1):
@@ -149,6 +155,8 @@ class MLP(Model):
         return theta
 
     def inputs(self, X: ArrayLike) -> Array:
+        if not self._sizes:
+            return super().inputs(X)
         X, n = checks.array("X", X), self._sizes[0]
         if X.ndim == 1 and n == 1:
             X = X[:, None]
@@ -170,4 +178,8 @@ def _as_activation(activation: str | Activation) -> Activation:
     checks.not_a_class("activation", activation)
     wanted = "'tanh', 'relu', or an object with the methods value(z) and slope(z, a)"
     checks.instance("activation", activation, Activation, wanted)
+    z = np.linspace(-1.0, 1.0, 6).reshape(2, 3)
+    a = trial(activation, "value", [z.shape], z=z)
+    for name in ("slope", "bend") if hasattr(activation, "bend") else ("slope",):
+        trial(activation, name, [z.shape, ()], z=z, a=a)
     return activation

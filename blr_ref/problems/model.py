@@ -6,6 +6,7 @@ Everything else that the library asks of a model follows from those two.
 """
 
 from abc import ABC, abstractmethod
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from .._base.types import Array, Seed
 
 Tape = Any  # whatever a forward pass keeps for its backward pass
 
+_PASSES = {"forward", "backward", "layers", "backpropagate"}
 _SHORTCUTS = ("is_linear", "outputs", "jacobian", "bending")
 
 
@@ -49,11 +51,19 @@ class Model(ABC):
 
     def __init_subclass__(cls) -> None:
         """A parent's shortcuts know nothing of its child's passes, so the child loses them."""
-        passes = [k for k in cls.__mro__ if {"forward", "backward"} & vars(k).keys()]
+        passes = [k for k in cls.__mro__ if _PASSES & vars(k).keys()]
         for name in _SHORTCUTS:
             owner = next(k for k in cls.__mro__ if name in vars(k))
             if cls.__mro__.index(passes[0]) < cls.__mro__.index(owner):
                 setattr(cls, name, vars(Model)[name])
+
+    def __setattr__(self, name: str, value: object) -> None:
+        """So does an object that is given a pass of its own."""
+        if name in _PASSES and hasattr(type(self), name):
+            vars(self).setdefault("is_linear", False)
+            for shortcut in _SHORTCUTS[1:]:
+                vars(self).setdefault(shortcut, partial(getattr(Model, shortcut), self))
+        super().__setattr__(name, value)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}()"

@@ -18,10 +18,10 @@ from .._base.types import Array, Indices, Seed
 from .data_term import DataTerm
 from .examples import Examples
 from .likelihoods import Likelihood, as_likelihood
-from .loss import Loss
+from .loss import METHODS, Loss
 from .model import Model
 from .prior import Prior
-from .shapes import check_shapes, output_shape
+from .shapes import check_likelihood, output_shape
 
 
 @runtime_checkable
@@ -81,18 +81,19 @@ class Risk(Loss):
         self._set_prior(prior_precision)
         if prior is not None:
             self.prior = self._as_prior(prior)
-        X = model.inputs(X)
+        X = np.array(model.inputs(X))
         weight = checks.non_negative_array("weight", weight, len(X), "example")
         shape, w = output_shape(model, X), np.full(len(X), weight)
-        y = formulas.targets(y, shape)
+        y = np.array(formulas.targets(y, shape))
         # Overwrite the examples of weight 0: their losses could overflow, and 0 · ∞ is NaN.
         X[w == 0], y[w == 0] = X[w.argmax()], y[w.argmax()]
+        check_likelihood(formulas, model, X, y)
         w, n_outputs = (w, 1) if len(shape) == 1 else (w[:, None], shape[1])
         self._term = Examples(model, formulas, checks.frozen(X), checks.frozen(y), w, n_outputs)
         self._n_examples = len(X)
-        check_shapes(self._term)
 
     def _as_prior(self, prior: _Gaussian) -> Prior:
+        checks.not_a_class("prior", prior)
         checks.instance("prior", prior, _Gaussian, "a Gaussian, such as an earlier result's q")
         if (self.prior_precision != 1).any():
             raise ValueError("prior has a precision of its own. Leave prior_precision out.")
@@ -105,7 +106,7 @@ class Risk(Loss):
 
     @property
     def model(self) -> Model:
-        return self._term.model
+        return self.examples.model
 
     @property
     def likelihood(self) -> str | Likelihood:
@@ -113,15 +114,25 @@ class Risk(Loss):
 
     @property
     def n_examples(self) -> int:
-        return len(self._term.X)
+        return len(self.examples.X)
+
+    @property
+    def has_examples(self) -> bool:
+        """Without them, a subclass is a plain `Loss` made of its overrides."""
+        return isinstance(self._term, Examples)
 
     @property
     def examples(self) -> Examples:
+        if not self.has_examples:
+            raise TypeError(
+                f"this needs a model and its examples, but {type(self).__name__}.__init__ never "
+                "calls super().__init__(model, X, y, likelihood=...). Call it, or extend Loss."
+            )
         return self._term
 
     def on_rows(self, rows: Indices) -> "Risk":
         """The risk of some examples, scaled by N/M to stand for them all."""
-        return self.with_examples(self._term.batch(rows))
+        return self.with_examples(self.examples.batch(rows))
 
     def with_examples(self, examples: Examples) -> "Risk":
         other = copy.copy(self)
@@ -129,9 +140,15 @@ class Risk(Loss):
         return other
 
     def minibatch(self, rows: Indices) -> DataTerm:
-        return self._term.batch(rows) if type(self) is Risk else self.on_rows(rows).data_term
+        if type(self) is Risk and vars(self).keys().isdisjoint(METHODS):  # the same, but sooner
+            return self._term.batch(rows)
+        if not self.has_examples or "per_example_gradients" in vars(self):  # That gives every row.
+            return super().minibatch(rows)
+        return self.on_rows(rows).data_term
 
     def split(self, theta: Array, batch_size: int | None) -> tuple[int, int]:
+        if not self.has_examples:
+            return super().split(theta, batch_size)
         n = self.n_examples
         return n if batch_size is None else checks.batch_size(batch_size, n), n
 

@@ -16,7 +16,7 @@ from ...problems.data_term import DataTerm
 from ...problems.loss import Loss
 from ...rule.learning import diverging
 from ..result import Log
-from .base import Estimate, Optimiser, State
+from .base import Estimate, Optimiser, PlainState, State
 
 NOT_FINITE = (
     "the loss's gradient or curvature is not finite. If the run is diverging, lower rho; "
@@ -50,15 +50,22 @@ def advance(run: Progress, loss: Loss, rhos: Array, log: Log) -> None:
     noise, ndim = run.noise.normals(d), max(np.ndim(run.state.precision), 1)
     prior_curvature = checks.frozen(loss.prior.curvature(d, ndim))
     for rho, rows in zip(rhos.tolist(), run.batches, strict=False):
-        state, batch = run.state, whole if len(rows) == n else loss.minibatch(rows)
-        offsets = _offsets(state, noise, run.n_samples)
-        samples = (Sample(batch, rows, state, offset, run.curvature) for offset in offsets)
+        batch = whole if len(rows) == n else loss.minibatch(rows)
+        old = PlainState(run.state.mean.copy(), np.array(run.state.precision))  # safe from update
+        offsets = _offsets(old, noise, run.n_samples)
+        samples = (Sample(batch, rows, old, offset, run.curvature) for offset in offsets)
         data = next(samples) if run.n_samples <= 1 else _average(samples, run.n_samples)
-        prior = Derivatives(loss.prior.gradient(state.mean), prior_curvature)
-        state = run.optimiser.update(state, data, prior, rho)
-        if np.shape(getattr(state, "mean", None)) != (d,):
-            raise TypeError(f"update must return the next state, with a mean of shape ({d},).")
-        check_state(state, data, run.limit)
+        prior = Derivatives(loss.prior.gradient(old.mean), prior_curvature)
+        try:
+            state = run.optimiser.update(run.state, data, prior, rho)
+            check_shapes("update", state, d, ndim)
+            check_state(state, data, run.limit)
+            if ndim == 2 and not getattr(run.optimiser, "family", None):
+                Gaussian(state.mean, precision=state.precision)  # It must be positive definite.
+        except checks.DomainError:
+            if not all(map(np.array_equal, old, (run.state.mean, run.state.precision))):
+                run.state = old  # The update worked in place.
+            raise
         run.state, run.t = state, run.t + 1
         log.note(run.t, state.mean, state.precision)
 
@@ -86,7 +93,7 @@ class Sample:
 
     @functools.cached_property
     def gradient(self) -> Array:
-        return self.batch.gradient(self.state.mean + self.offset)
+        return checks.frozen(self.batch.gradient(self.state.mean + self.offset))
 
     @functools.cached_property
     def curvature(self) -> Array:
@@ -112,6 +119,21 @@ def _average(samples: Iterator[Sample], n: int) -> Estimate:
     for sample in samples:
         g, h = g + sample.gradient, h + sample.curvature
     return Derivatives(g / n, h / n)
+
+
+def check_shapes(method: str, state: object, d: int, ndim: int) -> None:
+    m, s = getattr(state, "mean", None), getattr(state, "precision", None)
+    shapes = [(d, d)] if ndim == 2 else [(d,), ()]
+    if not isinstance(m, np.ndarray) or not isinstance(s, np.ndarray | float | int):
+        raise TypeError(
+            f"the optimiser's {method} must return a state whose attributes mean and precision are "
+            f"arrays, such as a named tuple, but returned {state!r:.200}."
+        )
+    if m.shape != (d,) or np.shape(s) not in shapes:
+        raise TypeError(
+            f"the optimiser's {method} must return a mean of shape ({d},) and a precision of shape "
+            f"{shapes[0]}, not {m.shape} and {np.shape(s)}."
+        )
 
 
 def check_state(state: State, data: Estimate, limit: float) -> None:

@@ -15,9 +15,11 @@ from ..._base.warnings import warn
 from ...families.diagonal import DiagonalGaussian
 from ...families.fixed import FixedGaussian
 from ...families.full import Gaussian
+from ...problems.examples import Examples
 from ...problems.loss import Loss
 from ...problems.mlp import has_hidden_units
 from ...problems.risk import Risk
+from ...problems.shapes import check_signature
 from ...rule.gradients import check_curvature
 from ...rule.learning import runaway_limit, warn_if_worse
 from ..result import Callback, Log, Result, check_callback, recorded_steps
@@ -25,11 +27,16 @@ from . import loop
 from .base import Optimiser, State
 from .loop import Progress
 from .stalling import warn_if_stalled
-from .starting import Start, first_mean
+from .starting import ANOTHER_ALGORITHM, Start, first_mean, resumable
 
 _AT_ONCE = 2**14  # steps whose rates are held at one time
+_READ_ONLY = (
+    "An update must not change data's or prior's arrays in place. Write "
+    "`g = data.gradient + prior.gradient`, not `g += prior.gradient`."
+)
 
 
+@resumable
 def run(
     optimiser: Optimiser,
     loss: Loss,
@@ -49,7 +56,11 @@ def run(
     The arguments are those of every optimiser; see `blr_ref.algorithms`. A matrix as `precision`
     makes q a full Gaussian, and the curvatures matrices. `Optimiser` has an example.
     """
-    _check_optimiser(optimiser)
+    checks.not_a_class("optimiser", optimiser)
+    if callable(optimiser) and not hasattr(optimiser, "update"):
+        raise TypeError("optimiser must have the methods init and update. Call a named one itself.")
+    check_signature(optimiser, "init", "mean", "precision")
+    check_signature(optimiser, "update", "state", "data", "prior", "rho")
     check_callback(callback)
     recorded, rates, mean = recorded_steps(steps, records), _rates(rho), first_mean(loss, start)
     (size, n), n_samples = loss.split(mean, batch_size), checks.count("n_samples", n_samples, 0)
@@ -57,10 +68,13 @@ def run(
     if isinstance(start, Result):
         run = _resumed(start, optimiser, n)
         run.batches.size, run.n_samples, run.curvature = size, n_samples, curvature
+        if size == n:  # The whole loss has its rows in their first order.
+            run.batches.order.sort()
     else:
         state, rng = _first_state(optimiser, mean, precision), checks.generator(rng)
         run = Progress(optimiser, state, Batches(rng, n, size), Stream(rng), n_samples, curvature)
-    if isinstance(loss, Risk) and has_hidden_units(loss.model) and not (n_samples or mean.any()):
+    risk = loss if isinstance(loss, Risk) and loss.has_examples else None
+    if risk is not None and has_hidden_units(risk.model) and not (n_samples or mean.any()):
         warn(
             "from a start of all zeros a network's hidden units get no gradient and never learn. "
             "Start from model.init(rng)."
@@ -76,6 +90,10 @@ def run(
                     advance(run, loss, rhos, log)
             except checks.DomainError as error:
                 raise checks.failed_at(run.t + 1, run.q, error) from None
+            except ValueError as error:
+                if "read-only" in str(error):
+                    error.add_note(_READ_ONLY)
+                raise
             if run.t == 1:
                 run.limit = runaway_limit(mean, run.state.mean)
         if callback and callback(stop, run.q):
@@ -83,9 +101,9 @@ def run(
 
     q = run.q
     warn_if_worse(loss, mean, q.mean)
-    if log.kept == len(recorded) > 1 and isinstance(loss, Risk) and q.precision.ndim == 1:
+    if log.kept == len(recorded) > 1 and risk is not None and q.precision.ndim == 1:
         fixed = q.precision if isinstance(q, FixedGaussian) else None
-        warn_if_stalled(loss, mean, q.mean, fixed, sampled=n_samples > 0)
+        warn_if_stalled(risk, mean, q.mean, fixed, sampled=n_samples > 0)
     return Result(q, log.history(loss), progress=run)
 
 
@@ -93,11 +111,7 @@ def _first_state(optimiser: Optimiser, mean: Array, precision: ArrayLike) -> Sta
     takes_matrix = getattr(optimiser, "family", None) in (None, Gaussian)
     family = Gaussian if takes_matrix and np.ndim(precision) == 2 else DiagonalGaussian
     state = optimiser.init(mean.copy(), family(mean, precision=precision).precision.copy())
-    if not (hasattr(state, "mean") and hasattr(state, "precision")):
-        raise TypeError(
-            f"{type(optimiser).__name__}.init must return a state with the attributes mean and "
-            f"precision, such as a named tuple, not {type(state).__name__}."
-        )
+    loop.check_shapes("init", state, mean.size, np.ndim(getattr(state, "precision", 0)))
     return state
 
 
@@ -105,10 +119,7 @@ def _resumed(earlier: Result, optimiser: Optimiser, n_examples: int) -> Progress
     """A copy of the earlier run, which can therefore be resumed again."""
     run = earlier.progress
     if run is None or type(run.optimiser).__qualname__ != type(optimiser).__qualname__:
-        raise ValueError(
-            "start is the result of another algorithm, whose state this one cannot resume. "
-            "Pass start.q.mean to begin afresh from there."
-        )
+        raise ValueError(ANOTHER_ALGORITHM)
     if len(run.batches.order) != n_examples:
         raise ValueError(
             f"start is a run on {len(run.batches.order)} examples, but this loss has {n_examples}. "
@@ -122,7 +133,7 @@ def _curvature(optimiser: Optimiser, loss: Loss, mean: Array, n_samples: int) ->
     kind, per_example = getattr(optimiser, "curvature", None), getattr(optimiser, "per_example", 0)
     if per_example and n_samples > 1:
         raise ValueError("n_samples must be 0 or 1: one gradient is stored for each example.")
-    if per_example or (kind == "empirical_fisher" and not isinstance(loss, Risk)):
+    if per_example or (kind == "empirical_fisher" and not isinstance(loss.data_term, Examples)):
         loss.data_term.check_rows(mean, "this algorithm")
     if kind is None:
         at_mean = "gauss_newton" if loss.data_term.supplies("gauss_newton") else "hessian"
@@ -130,15 +141,6 @@ def _curvature(optimiser: Optimiser, loss: Loss, mean: Array, n_samples: int) ->
     if kind != "squared_gradient":
         check_curvature(loss, kind, at_mean=n_samples == 0)
     return kind
-
-
-def _check_optimiser(optimiser: Optimiser) -> None:
-    checks.not_a_class("optimiser", optimiser)
-    if not (hasattr(optimiser, "init") and hasattr(optimiser, "update")):
-        raise TypeError(
-            "optimiser must be an Optimiser, with the methods init and update, "
-            f"not {type(optimiser).__name__}."
-        )
 
 
 def _rates(rho: Schedule) -> Callable[[int, int], Array]:

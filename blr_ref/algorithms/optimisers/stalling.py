@@ -23,6 +23,8 @@ def warn_if_stalled(
     X, model = risk.examples.X, risk.model
     if type(model) not in (Linear, MLP):  # Another model may do what it likes with its columns.
         return
+    if not risk.examples.likelihood.has_bend:
+        return
     scales = np.append(abs(X[:: 1 + len(X) // 1024]).max(axis=0), 1.0)
     if precision is not None and not has_hidden_units(model):  # It may make up for the scales.
         scales /= np.sqrt(precision.reshape(len(scales), -1).mean(axis=1))

@@ -3,6 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable
+from dataclasses import replace
 from typing import ParamSpec
 
 from numpy.typing import ArrayLike
@@ -16,6 +17,11 @@ from ..result import Result
 
 Start = ArrayLike | Result
 _P = ParamSpec("_P")
+_SETTINGS = {"rho", "batch_size", "n_samples", "records", "beta1", "beta2", "eps", "curvature"}
+ANOTHER_ALGORITHM = (
+    "start is the result of another algorithm, whose state this one cannot resume. "
+    "Pass start.q.mean to begin afresh from there."
+)
 
 
 def starting_mean(loss: Loss, start: ArrayLike) -> Array:
@@ -47,7 +53,9 @@ def cautious_precision(loss: Loss, start: Start, precision: ArrayLike | None) ->
 def memory(beta2: float | None, steps: int, start: Start) -> float:
     """β₂. By default 1 − β₂ = 10/steps (at most 0.1), so that the precision forgets its start."""
     steps = checks.count("steps", steps, 0)
-    steps += int(start.history.steps[-1]) if isinstance(start, Result) else 0
+    if isinstance(start, Result) and (run := start.progress):
+        steps += run.t
+        beta2 = getattr(run.optimiser, "beta2", None) if beta2 is None else beta2
     beta2 = 1 - 10 / max(steps, 100) if beta2 is None else checks.decay("beta2", beta2)
     if steps and beta2**steps > 0.1:
         warn(
@@ -59,16 +67,21 @@ def memory(beta2: float | None, steps: int, start: Start) -> float:
 
 def resumable(named: Callable[_P, Result]) -> Callable[_P, Result]:
     """Given a result as `start`, take the settings that the call leaves out from that run."""
-    accepted = inspect.signature(named).parameters
+    name, accepted = named.__name__, list(inspect.signature(named).parameters)
 
     @functools.wraps(named)
     def wrapper(*arguments: _P.args, **options: _P.kwargs) -> Result:
-        start = arguments[1] if len(arguments) > 1 else options.get("start")
-        if isinstance(start, Result) and (run := start.progress):
-            earlier = getattr(run.optimiser, "__dict__", {})
-            earlier = earlier | {"batch_size": run.batches.size, "n_samples": run.n_samples}
-            for name in earlier.keys() & accepted.keys():
-                options.setdefault(name, earlier[name])
-        return named(*arguments, **options)
+        start = (dict(zip(accepted, arguments, strict=False)) | options).get("start")
+        if isinstance(start, Result):
+            if start.progress is None or name not in ("run", start.algorithm):
+                raise ValueError(ANOTHER_ALGORITHM)
+            for key in start.settings.keys() & accepted:
+                options.setdefault(key, start.settings[key])
+            if options.get("rho", 1) is None:
+                raise TypeError("start followed a schedule, which it does not keep. Pass rho.")
+        result = named(*arguments, **options)
+        # A function is not kept, as it could keep the result from being pickled.
+        given = {k: None if callable(v) else v for k, v in options.items() if k in _SETTINGS}
+        return replace(result, algorithm=name, settings=result.settings | given)
 
     return wrapper
