@@ -19,7 +19,7 @@ GATE = "_base/twins.py"
 # What Numba documents for its users. `numba.core`, `numba.np` and the like change without notice.
 NUMBA_MODULES = {"extending", "types", "typed", "experimental", "config"}
 NUMBA_NAMES = {"njit", "jit", "vectorize", "literal_unroll", "typeof", "carray", "from_dtype"}
-NUMBA_NAMES |= {"float64", "int64", "uint64", "intp", "__version__"}
+NUMBA_NAMES |= {"float64", "int64", "uint64", "intp", "NumbaError", "__version__"}
 
 
 def imported(source, file):
