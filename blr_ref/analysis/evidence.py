@@ -83,8 +83,8 @@ def laplace_evidence(
     of_prior, of_likelihood = _log_constants(risk)
     if risk.has_kinks:
         raise ValueError(
-            "risk has kinks, as of a ReLU network, which its Hessian misses. Smooth it, or "
-            "fit a q with ivon and take its evidence_bound."
+            "risk has a ReLU network, or the like, whose Hessian misses its kinks. Use "
+            "activation='tanh', or fit a q with ivon and take its evidence_bound."
         )
     if start is None:
         if has_hidden_units(risk.model):
