@@ -5,19 +5,19 @@ Each function takes a job, and returns None if the NumPy reference is to run it.
 
 from typing import TYPE_CHECKING
 
+from .averages import average, average_with_prior, gradients, heat_map, outputs  # noqa: F401
+
 if TYPE_CHECKING:
+    from ..algorithms.optimisers.loop import Progress
+    from ..problems.loss import Loss
     from ..rl.dqn import Learner
+    from .optimising import Advance
 
 
-def average(*job: object) -> None:
-    return None
+def advance(run: "Progress", loss: "Loss") -> "Advance | None":
+    from . import optimising
 
-
-gradients = outputs = heat_map = average
-
-
-def advance(*job: object) -> None:
-    return None
+    return optimising.advance(run, loss)
 
 
 def episode(learner: "Learner") -> int | None:

@@ -1,0 +1,155 @@
+"""The twin of the optimisers' `loop.advance`: which runs it serves, and its side in Python."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from .._base.types import Array, Derivatives
+from ..algorithms.optimisers.base import Optimiser, State
+from ..algorithms.optimisers.loop import Progress, check_state
+from ..algorithms.optimisers.sag import SAG, SAGA, SAGState
+from ..algorithms.result import Log
+from ..families.diagonal import DiagonalGaussian
+from ..families.fixed import FixedGaussian
+from ..problems.loss import Loss
+from ..problems.mlp import MLP
+from ..problems.prior import Prior
+from ..problems.risk import Risk
+from . import cache, formulas
+
+Advance = Callable[[Progress, Loss, Array, Log], None]
+
+_FLOPS = 2**28  # between two returns to Python, where Ctrl-C is heard
+
+
+def advance(run: Progress, loss: Loss) -> Advance | None:
+    if not (isinstance(loss, Risk) and formulas.is_builtin(loss, Risk)):
+        return None
+    model, optimiser = loss.model, run.optimiser
+    if not (isinstance(model, MLP) and formulas.serves(loss.examples)):
+        return None
+    if not (type(loss.prior) is Prior and formulas.is_builtin(optimiser)):
+        return None
+    if isinstance(run.state, SAGState):
+        served = type(optimiser) in (SAG, SAGA) and _table_fits(run.state, loss, model)
+    else:
+        served = _is_elementwise(optimiser, run.state)
+    return Twin(run, loss, model) if served and cache.available() else None
+
+
+def _constants(optimiser: Optimiser) -> dict[str, object]:
+    """What `update` reads from `self`."""
+    names = set(type(optimiser).update.__code__.co_names) - {"curvature"}
+    return {name: getattr(optimiser, name) for name in sorted(names) if hasattr(optimiser, name)}
+
+
+def _vectors(state: State) -> list[str]:
+    return [name for name in getattr(state, "_fields", ()) if name not in ("t", "table")]
+
+
+def _is_elementwise(optimiser: Optimiser, state: State) -> bool:
+    """Whether the state is (t,) mean, precision and up to two more vectors, and so on."""
+    constants, names = _constants(optimiser).values(), _vectors(state)
+    return (
+        optimiser.family in (DiagonalGaussian, FixedGaussian)
+        and not optimiser.per_example
+        and formulas.can_compile(type(optimiser).update)
+        and all(isinstance(value, int | float | None) for value in constants)
+        and max(len(constants), len(names)) <= 4
+        and names[:2] == ["mean", "precision"]
+        and getattr(state, "_fields", ()) in (tuple(names), ("t", *names))
+    )
+
+
+def _table_fits(state: SAGState, risk: Risk, model: MLP) -> bool:
+    """A linear model's table must be slopes times inputs, unlike one resumed from other data."""
+    table, X = state.table, risk.examples.X
+    if len(table) != len(X):
+        return False
+    if model.sizes[1:] != (1,) or not table.any():
+        return True
+    return np.allclose(table[:, :-1], table[:, -1:] * X, rtol=1e-12, atol=1e-300)
+
+
+class Twin:
+    """Called as `loop.advance`. Between calls it keeps only the data, laid out for the kernel."""
+
+    def __init__(self, run: Progress, risk: Risk, model: MLP) -> None:
+        from . import batches, stepping
+        from .arrays import aligned
+
+        optimiser, d, size = run.optimiser, model.n_params, run.batches.size
+        self.X, self.stores = risk.examples.X, isinstance(run.state, SAGState)
+        self.only_slopes, gain = self.stores and model.sizes[1:] == (1,), len(self.X) / size
+        if self.stores:
+            coordinate, constants, curvature = stepping.stored(type(optimiser)), [gain], None
+        else:
+            read = _constants(optimiser)
+            constants = np.array(list(read.values()), dtype=float).tolist()  # None becomes NaN.
+            coordinate = stepping.elementwise(
+                type(optimiser), type(run.state), tuple(read), None in read.values()
+            )
+            is_read = "curvature" in type(optimiser).update.__code__.co_names
+            curvature = run.curvature if is_read else None
+        kind = None if curvature in ("reparameterization", "squared_gradient") else curvature
+        build, data, cost = batches.source(risk.examples, model, size, kind, self.stores)
+        parts = type(model.sigma), type(risk.examples.likelihood), kind, self.stores
+        self.names = _vectors(run.state)
+        self.kernel = cache.kernel(
+            stepping.steps, coordinate, len(self.names), build, parts, curvature
+        )
+        self.data = tuple(map(_read_only, data))
+        self.constants = (*constants, 0.0, 0.0, 0.0, 0.0)[:4]
+        self.scale = 1.0 if self.stores else gain
+
+        self.vectors, prior = aligned(stepping.N_ROWS, batches.padded(d)), risk.prior
+        self.vectors[[1, 5]] = 1.0  # The padding is a standard normal.
+        self.vectors[stepping.PRIOR_H, :d] = diagonal = prior.curvature(d, 1)
+        self.vectors[stepping.PRIOR_MEAN, :d] = prior.mean
+        self.full_prior = prior.precision - np.diag(diagonal) if prior.is_full else np.empty((0, d))
+        self.full_prior = np.ascontiguousarray(self.full_prior)
+        averages = curvature is not None or run.n_samples > 1
+        self.estimate = Derivatives(
+            self.vectors[stepping.MEAN_G if averages else stepping.G, :d],
+            self.vectors[stepping.MEAN_H, :d],
+        )
+        self.turns = 1 + _FLOPS // (cost + 100 * d + self.full_prior.size + 1000)
+
+    def __call__(self, run: Progress, loss: Loss, rhos: Array, log: Log) -> None:
+        if not len(rhos):
+            return
+        first, d, batches = run.t, len(run.state.mean), run.batches
+        for row, name in enumerate(self.names, 4 * (first % 2)):
+            self.vectors[row, :d] = getattr(run.state, name)
+        table = getattr(run.state, "table", np.empty((0, 0)))
+        kept = table[:, -1:].copy() if self.only_slopes else table
+        order = batches.order if batches.size < len(self.X) else np.arange(len(self.X))
+        streams = np.array([batches.stream.position, run.noise.position], np.uint64)
+        cursor, valid = np.array([first, 0, 0, log.kept]), True
+        sizes = first, batches.size, run.n_samples, self.turns
+        while valid and cursor[0] < first + len(rhos):
+            valid = self.kernel(
+                self.data, kept, self.vectors, self.full_prior, order, streams, cursor, sizes,
+                run.optimiser.family is FixedGaussian, self.constants, self.scale,
+                float(run.limit), rhos, log.steps, log.means, log.precisions,
+            )  # fmt: skip
+        run.t, _, _, log.kept = cursor.tolist()
+        batches.stream.position, run.noise.position = streams.tolist()
+        run.state = self._state(run.state, run.t)
+        if self.only_slopes:
+            (rows,) = np.nonzero(kept[:, 0] != table[:, -1])
+            table[rows, :-1], table[rows, -1:] = kept[rows] * self.X[rows], kept[rows]
+        if not valid:
+            check_state(self._state(run.state, run.t + 1), self.estimate, run.limit)
+
+    def _state(self, like: State, t: int) -> State:
+        vectors = self.vectors[4 * (t % 2) :][:4, : len(like.mean)].copy()
+        fields = dict(zip(self.names, vectors, strict=False))
+        return like._replace(**fields, **({"t": t} if hasattr(like, "t") else {}))  # type: ignore[attr-defined, no-any-return]
+
+
+def _read_only(array: Array) -> Array:
+    """One type for every array, so that its flags never cause a second compilation."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view
