@@ -4,8 +4,11 @@
 
 The real-valued "latent weights" of a binary network are λ. So here `start` is the first λ, the
 trained network is the sign of ``q.natural_params``, and the history holds that network and its
-loss. The loss's δ‖w‖²/2 is the same for every binary w, and plays no part.
+loss. The loss's δ‖w‖²/2 is the same for every binary w, and plays no part. Of a Gaussian prior,
+only the mean and the entries off the precision's diagonal do.
 """
+
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,7 +20,7 @@ from ...problems.loss import Loss
 from ...rule.steps import step
 from ..optimisers.starting import starting_mean
 from ..result import Callback, Result
-from .repeat import minibatch_gradients, repeat
+from .repeat import Gradient, minibatch_gradients, repeat
 
 
 def straight_through(
@@ -47,7 +50,7 @@ def straight_through(
     """
     bound = None if clip is None else checks.positive("clip", clip)
     q = _start(loss, start)
-    gradients = minibatch_gradients(loss, _mode(q), batch_size, checks.generator(rng))
+    gradients = _gradients(loss, _mode(q), batch_size, checks.generator(rng))
 
     def update(q: Bernoulli, rho: float) -> Bernoulli:
         q = step(q, next(gradients)(_mode(q)), rho, temperature=0.0)  # both departures
@@ -104,7 +107,7 @@ def bayes_binn(
     temperature = checks.non_negative("temperature", temperature)
     lam0 = checks.vector("prior", prior, q.mean.size if np.ndim(prior) else 1)
     generator = checks.generator(rng)
-    gradients = minibatch_gradients(loss, _mode(q), batch_size, generator)
+    gradients = _gradients(loss, _mode(q), batch_size, generator)
 
     @np.errstate(over="ignore", invalid="ignore")
     def update(q: Bernoulli, rho: float) -> Bernoulli:
@@ -120,6 +123,18 @@ def bayes_binn(
         return step(q, g - lam0, rho, temperature=temperature)  # −log prior = −⟨λ₀, w⟩
 
     return repeat(update, loss, q, steps, rho, records, callback, point=_mode)
+
+
+def _gradients(
+    loss: Loss, w: Array, batch_size: int | None, rng: np.random.Generator
+) -> Iterator[Gradient]:
+    """∇ℓ on each minibatch, less that of the prior's terms in wⱼ², which are constant."""
+    diagonal = loss.prior.curvature(w.size, 1)
+
+    def with_prior(gradient: Gradient) -> Gradient:
+        return lambda w: gradient(w) + (loss.prior.gradient(w) - diagonal * w)
+
+    return map(with_prior, minibatch_gradients(loss, w, batch_size, rng))
 
 
 def _relax(lam: Array, noise: Array, softness: float) -> tuple[Array, Array]:

@@ -9,6 +9,7 @@ spike and slab are taken not to overlap, and the slab's noise is dropped (the de
 """
 
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -107,9 +108,10 @@ def dropout_sgd(
 
 def _units(loss: Loss, keep: ArrayLike, size: int) -> tuple[Indices, Array]:
     """For each weight, the unit that it leaves and the probability of keeping that unit."""
-    if not (isinstance(loss, Risk) and isinstance(loss.model, MLP)):
+    model = loss.model if isinstance(loss, Risk) and loss.has_examples else None
+    sizes = model.sizes if isinstance(model, MLP) else ()
+    if sum((n + 1) * m for n, m in pairwise(sizes)) != size:  # θ is not just a network's layers.
         return np.arange(size), checks.frozen(_probabilities(keep, size, "parameter"))
-    sizes = loss.model.sizes
     by_layer = _probabilities(keep, len(sizes) - 1, "layer but the output")
     fan_out, pi = [], []
     for n, m, probability in zip(sizes[:-1], sizes[1:], by_layer, strict=True):
