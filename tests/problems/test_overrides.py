@@ -140,3 +140,10 @@ def test_rows_that_would_bypass_an_overridden_gradient_are_refused():
 def test_a_risk_without_examples_says_so_when_they_are_needed():
     with pytest.raises(TypeError, match=r"never calls super\(\).__init__"):
         blr.minibatches(LOSSES["Risk without init"](), 4, rng=0)
+
+
+@every_loss
+def test_dropout_honours_an_override(make):
+    options = {"steps": 5, "rho": 0.001, "keep": 1.0}
+    ours, plain = (algorithms.dropout_sgd(f, START, **options).q.mean for f in (make(), PLAIN))
+    np.testing.assert_allclose(ours, plain)

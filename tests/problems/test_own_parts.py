@@ -208,3 +208,12 @@ def test_a_slip_in_a_risk_is_explained(options, message):
 def test_a_slip_in_an_activation_is_explained(activation, message):
     with pytest.raises((TypeError, ValueError), match=message):
         blr.MLP([1, 2, 1], activation=activation)
+
+
+def test_binary_weights_feel_a_priors_mean_and_correlations():
+    """With no data, one step at ρ = 1 from μ gives λ = S₀m₀ − (S₀ − its diagonal)μ."""
+    prior, lam = own.gaussian_prior(blr.Gaussian, 3), np.array([0.5, -1.0, 0.2])
+    risk = blr.Risk(own.RBF(), X, LABELS, likelihood=own.Probit(), prior=prior, weight=0)
+    q, S = algorithms.bayes_binn(risk, lam, steps=1, rho=1.0, n_samples=0).q, prior.precision
+    expected = S @ prior.mean - (S - np.diag(np.diag(S))) @ np.tanh(lam)
+    np.testing.assert_allclose(q.natural_params, expected)

@@ -16,7 +16,7 @@ from ..._base.types import Array, Schedule, Seed
 from ...families.fixed import FixedGaussian
 from ...problems.loss import Loss
 from ..result import Callback, Result
-from .base import Estimate, PlainState, Optimiser
+from .base import Estimate, Optimiser, PlainState
 from .run import run
 from .starting import Start, resumable
 

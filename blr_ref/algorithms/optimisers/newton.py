@@ -17,7 +17,7 @@ from ...families.precision import DensePrecision
 from ...problems.loss import Loss
 from ...rule.gradients import CURVATURES
 from ..result import Callback, Result
-from .base import Estimate, PlainState, Optimiser
+from .base import Estimate, Optimiser, PlainState
 from .loop import NOT_FINITE
 from .run import run
 from .starting import Start, resumable

@@ -16,7 +16,7 @@ from ...families.diagonal import DiagonalGaussian
 from ...problems.loss import Loss
 from ...rule.gradients import CURVATURES
 from ..result import Callback, Result
-from .base import Estimate, PlainState, Optimiser
+from .base import Estimate, Optimiser, PlainState
 from .run import run
 from .starting import Start, cautious_precision, resumable
 

@@ -34,7 +34,7 @@ def assert_same_run(actual, expected):
 def test_every_optimiser_takes_the_same_arguments(name):
     common = "loss start steps rho batch_size precision n_samples rng records".split()
     assert list(parameters(name))[:9] == common
-    assert set(parameters(name)) <= {*common, "beta1", "beta2", "eps", "curvature"}
+    assert set(parameters(name)) <= {*common, "callback", "beta1", "beta2", "eps", "curvature"}
     assert all(p.kind is p.KEYWORD_ONLY for p in list(parameters(name).values())[2:])
 
 

@@ -4,12 +4,12 @@ import pytest
 import blr_ref as blr
 
 
-@pytest.mark.parametrize("seconds", [0.0, 1e9], ids=["a step a call", "all in one call"])
+@pytest.mark.parametrize("at_once", [1, 10**6], ids=["a step a call", "all in one call"])
 @pytest.mark.parametrize(("steps", "records"), [(0, 5), (1, 5), (7, 7), (50, 7), (50, 1)])
 def test_the_history_holds_the_iterates_however_the_run_is_cut(
-    monkeypatch, seconds, steps, records
+    monkeypatch, at_once, steps, records
 ):
-    monkeypatch.setattr(_driver, "_SECONDS_A_CALL", seconds)
+    monkeypatch.setattr("blr_ref.algorithms.optimisers.run._AT_ONCE", at_once)
     # The slope meets only the prior, and the intercept one example: θ ← θ − ρ(θ₀, 2θ₁ − 3).
     risk = blr.Risk(blr.Linear(1), [0.0], [3.0], likelihood="squared")
     history = blr.algorithms.sgd(risk, [1.0, 0.0], steps=steps, rho=0.1, records=records).history

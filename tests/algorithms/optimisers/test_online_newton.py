@@ -58,7 +58,7 @@ def test_online_newton_matches_the_textbook(algorithm, curvature, size, n_sample
 def test_von_and_vogn_equal_learn(algorithm, curvature):
     """Without a prior, whose gradient the loop takes exactly and `learn` samples."""
     loss, rng = logistic(0.0), np.random.default_rng(0)
-    oracles.new_stream(rng)  # The loop's first stream is for minibatches.
+    oracles.Stream(rng)  # The loop's first stream is for minibatches.
     options = dict(steps=STEPS, rho=0.05, curvature=curvature)
     q = blr.DiagonalGaussian(START, precision=9.0)
     path = list(blr.learn(q, loss, expectation=oracles.loops_samples(3, rng), **options))

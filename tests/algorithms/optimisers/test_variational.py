@@ -95,7 +95,7 @@ def test_ivon_matches_ivon_opt(monkeypatch, size, n_samples):
 
 
 def test_the_printed_trace_is_that_of_ivon_opt(monkeypatch):
-    page = (Path(__file__).parents[2] / "derivations" / "17-ivon.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[3] / "derivations" / "17-ivon.md").read_text(encoding="utf-8")
     trace = np.loadtxt(re.search(r'TRACE = """\n(.*?)"""', page, re.DOTALL)[1].splitlines())
     means, precisions = peers_path(
         monkeypatch,
