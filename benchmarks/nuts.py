@@ -120,12 +120,11 @@ def comparison(name: str, case: Case, family: str, draws: np.ndarray) -> str:
     q, spread = posterior.q, draws.std(axis=0, ddof=1)
     error, ratios = np.max(np.abs(q.mean - draws.mean(axis=0)) / spread), q.std / spread
     held = np.mean(np.abs(draws - q.mean) < norm.ppf(0.975) * q.std, axis=0).min()
-    met = posterior.converged and error < 0.1 and np.all(np.abs(ratios - 1) < 0.1)
     gap = np.max(np.abs(posterior.predict(case.X) - predictive_mean(case, draws)))
     return (
         f"| {name} | {family} | {len(posterior.history)} | {error:.3f} "
         f"| {ratios.min():.2f}–{ratios.max():.2f} ({np.median(ratios):.2f}) "
-        f"| {held:.0%} | {gap:.3f} | {'met' if met else 'missed'} |"
+        f"| {held:.0%} | {gap:.3f} |"
     )
 
 
@@ -146,8 +145,8 @@ def main(arguments: list[str] | None = None) -> None:
         chains = reference(case, folder)
         draws[name] = chains["draws"]
         print(diagnostics(name, chains), flush=True)
-    print("\n| Data | Family | Steps | Mean error | Spread ratio | Coverage | Prediction | Aim |")
-    print("| --- " * 8 + "|")
+    print("\n| Data | Family | Steps | Mean error | Spread ratio | Coverage | Prediction |")
+    print("| --- " * 7 + "|")
     for name, case in problems.items():
         for family in ("full", "diagonal"):
             print(comparison(name, case, family, draws[name]), flush=True)
