@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base import checks
+from .._base.twins import twins
 from .._base.types import Array, Derivatives, Function, Indices
 from .data_term import DataTerm, Functions
 from .prior import Prior
@@ -130,7 +131,10 @@ class Loss:
 
     def average(self, thetas: Array, weights: Array, kind: str, ndim: int) -> Derivatives:
         """Σ w ∇ℓ, and Σ w curvature as a matrix, as its diagonal, or (ndim 0) not at all."""
-        g, G = self.data_term.average(thetas, weights, kind, ndim)
+        term = self.data_term
+        if average := twins().average_with_prior(term, self.prior, thetas, weights, kind, ndim):
+            return average
+        g, G = term.average(thetas, weights, kind, ndim)
         g = g + weights.dot(self.prior.gradient(thetas))
         return Derivatives(g, G + weights.sum() * self.prior.curvature(g.size, ndim))
 

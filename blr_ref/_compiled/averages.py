@@ -1,0 +1,227 @@
+"""The twins of the averages over samples: which jobs they take, and in what pieces.
+
+Importing this is free of Numba. Python sees Ctrl-C only between calls of a kernel, so a long job is
+cut into pieces, which also bounds its memory.
+"""
+
+import functools
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from importlib import import_module
+from operator import attrgetter, is_
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from scipy.linalg.blas import dsyrk
+
+from .._base.noise import Stream
+from .._base.twins import repeats
+from .._base.types import Array, Derivatives, Function
+from ..problems.curvature import blocks
+from ..problems.examples import Examples, quietly
+from ..problems.linear import Linear
+from ..problems.mlp import MLP
+from ..problems.prior import Prior
+from . import cache, formulas
+
+# Rough seconds that a twin saves for each θ of a network, and for each exp or tanh.
+_PER_PASS, _PER_NUMBER = 2e-5, 1e-8
+_WORTH_A_RUN = 0.1  # what a run of known length must save
+_WORTH_A_CALL = 1.5e-4  # what a lone call must, as it is likely to be one of many
+_PIECE = 2**27  # multiplications in one call of a kernel
+_KEPT = 2**21  # numbers in a second copy of a linear model's data
+
+_METHODS = attrgetter(*(f"{name}.__func__" for name in (
+    "gradient", "curvature", "likelihood.slope", "likelihood.bend", "model.forward",
+    "model.backward", "model.backpropagate", "model.layers", "model.outputs", "model.jacobian",
+    "model.bending", "model.sigma.value", "model.sigma.slope", "model.sigma.bend",
+)), "__class__", "likelihood.__class__", "model.__class__", "model.sigma.__class__")  # fmt: skip
+_NO_PRIOR = Prior(np.zeros(()), np.zeros(()))
+_served: set[Hashable] = set()
+_kept: WeakKeyDictionary[Examples, tuple[Array, ...]] = WeakKeyDictionary()
+
+
+def average(
+    examples: Examples, thetas: Array, weights: Array, kind: str, ndim: int
+) -> Derivatives | None:
+    if not _takes(examples, thetas):
+        return None
+    if (sizes := examples.model.sizes)[1:] == (1,):  # type: ignore[attr-defined]
+        return _linear_average(examples, _NO_PRIOR, thetas, weights, kind, ndim)
+    if ndim == 2 and (len(sizes) == 2 or kind == "hessian"):
+        return None
+    each, G = _network_sums(examples, thetas, weights, kind, ndim)
+    if ndim == 2 and np.isnan(G.diagonal()).any():
+        return None  # The twin takes square roots, which a negative weight or bend lacks.
+    return Derivatives(quietly(np.dot)(weights, each), G)
+
+
+def average_with_prior(
+    term: object, prior: Prior, thetas: Array, weights: Array, kind: str, ndim: int
+) -> Derivatives | None:
+    """Beside a small linear model's kernel, even the prior's few array operations count."""
+    if type(term) is not Examples or type(term.model) is not Linear or term.n_outputs > 1:
+        return None
+    if prior.is_full or not _takes(term, thetas):
+        return None
+    return _linear_average(term, prior, thetas, weights, kind, ndim)
+
+
+@quietly
+def gradients(examples: Examples, thetas: Array) -> Array | None:
+    if not _takes(examples, thetas):
+        return None
+    if examples.model.sizes[1:] != (1,):  # type: ignore[attr-defined]
+        return _network_sums(examples, thetas, np.ones(len(thetas)), "", 0)[0]
+    each, thetas = np.zeros(thetas.shape), _plain(thetas)
+    to_slopes = _kernel("linear_slopes", type(examples.likelihood))
+    for rows in blocks(len(examples.X), 8 * len(thetas)):
+        F = examples.model.outputs(thetas, examples.X[rows])
+        to_slopes(_plain(examples.y[rows]), _plain(examples.w[rows]), F)
+        each[:, :-1] += F @ examples.X[rows]
+        each[:, -1] += F.sum(axis=1)
+    return each
+
+
+def outputs(model: MLP, thetas: Array, X: Array) -> Array | None:
+    if len(thetas) <= 16 or not _is_worth(len(thetas), _saving(model, len(X)) / 2):
+        return None
+    if not (_fits(model, thetas, X) and formulas.is_network(model) and cache.available()):
+        return None
+    from .network import A, layout, workspace
+
+    sizes, fill, thetas = model.sizes, _kernel("network_outputs", type(model.sigma)), _plain(thetas)
+    layers, work = layout(sizes), workspace(sizes, width := _width(sizes, len(X)))
+    F = np.empty((len(thetas), len(X), sizes[-1]))
+    for first in range(0, len(X), width):
+        n = min(width, len(X) - first)
+        work[A, : sizes[0], :n] = X[first : first + n].T
+        for some in _pieces(len(thetas), _PIECE // (width * model.n_params)):
+            fill(layers, thetas[some], work, first, n, F[some])
+    return F[..., 0] if sizes[-1] == 1 else F
+
+
+def heat_map(stream: Stream, means: Array, stds: Array, samples: int) -> Array | None:
+    if len(stds) * samples * (len(means) + 100) * 4 * _PER_NUMBER < _WORTH_A_RUN:
+        return None
+    if not cache.available():
+        return None
+    total, add = np.zeros((len(stds), len(means))), _kernel("bumpy_sums")
+    for row, std in zip(total, stds, strict=True):
+        for some in _pieces(samples, _PIECE // (20 * len(means))):
+            n = some.stop - some.start
+            add(np.uint64(stream.position), _plain(means), float(std), n, row)
+            stream.position = (stream.position + n * (len(means) + len(means) % 2)) % 2**64
+    return total / samples
+
+
+def _linear_average(
+    examples: Examples, prior: Prior, thetas: Array, weights: Array, kind: str, ndim: int
+) -> Derivatives:
+    add = _kernel("linear_average", type(examples.likelihood), kind == "empirical_fisher", ndim)
+    (n, d), thetas, weights = thetas.shape, _plain(thetas), _plain(weights)
+    g, G, most = np.zeros(d), np.zeros((d,) * ndim), _PIECE // ((d + 20) * (n + d * (ndim == 2)))
+    for tiles in _tiles(examples, max(min(most, _KEPT // d), 32)):
+        add(tiles, thetas, weights, _plain(prior.mean), _plain(prior.precision), g, G)
+        prior = _NO_PRIOR
+    return Derivatives(g, G)
+
+
+def _tiles(examples: Examples, most: int) -> Iterable[Array]:
+    """Runs of at most so many examples, as the kernel reads them. A single run is kept."""
+    X, y, w = data = examples.X, examples.y, examples.w
+    if len(X) > most:
+        return (_tiled(X[rows], y[rows], w[rows]) for rows in _pieces(len(X), most))
+    if (kept := _kept.get(examples)) is None or not all(map(is_, kept, data)):
+        kept = _kept[examples] = *data, _tiled(*data)
+    return kept[3:]
+
+
+def _tiled(X: Array, y: Array, w: Array) -> Array:
+    from .arrays import aligned
+
+    width = _width(X.shape[1:], len(X))
+    tiles = aligned(-(-len(X) // width), X.shape[1] + 3, width)
+    _kernel("linear_tiles")(_plain(X), _plain(y), _plain(w), tiles)
+    return tiles
+
+
+def _network_sums(
+    examples: Examples, thetas: Array, weights: Array, kind: str, ndim: int
+) -> tuple[Array, Array]:
+    """Each θ's gradient, and the weighted sum of the curvatures."""
+    from .network import layout, workspace
+
+    model, (n, K), d = examples.model, (len(examples.X), examples.n_outputs), thetas.shape[1]
+    assert isinstance(model, MLP)
+    kind, width = kind if ndim else "gauss_newton", _width(model.sizes, n)
+    add = _kernel("network_sums", type(model.sigma), type(examples.likelihood), kind, ndim)
+    layers, work = layout(model.sizes), workspace(model.sizes, width)
+    thetas, weights, each = _plain(thetas), _plain(weights), np.zeros(thetas.shape)
+    G, passes = np.zeros((d,) * ndim), 1 if kind == "empirical_fisher" or not ndim else K
+    if kind == "hessian":
+        passes += sum(model.sizes[2:-1])
+    most = (2**16 if ndim == 2 else _PIECE) // (width * d * passes)
+    for rows in _pieces(n, width):
+        y = examples.y[rows].reshape(-1, K)
+        batch = map(_plain, (examples.X[rows], y, examples.w[rows].ravel()))
+        _kernel("network_load")(*batch, np.arange(len(y)), layers, work)
+        for some in _pieces(len(thetas), most):
+            out = np.empty((d, len(thetas[some]) * passes * width)) if ndim == 2 else G
+            add(layers, thetas[some], weights[some], work, each[some], out)
+            if ndim == 2:  # G's lower triangle += out outᵀ
+                dsyrk(1.0, out.T, 1.0, G.T, trans=1, overwrite_c=True)
+    return each, G + np.tril(G, -1).T if ndim == 2 else G
+
+
+def _takes(examples: Examples, thetas: Array) -> bool:
+    model = examples.model
+    if not (isinstance(model, MLP) and _is_worth(len(thetas), _saving(model, len(examples.X)))):
+        return False
+    try:  # `serves` takes as long as a small average, so remember the methods that it passed.
+        methods = _METHODS(examples)
+    except AttributeError:
+        return False
+    if methods not in _served and formulas.serves(examples):
+        _served.add(methods)
+    return methods in _served and _fits(model, thetas, examples.X) and cache.available()
+
+
+def _fits(model: MLP, thetas: Array, X: Array) -> bool:
+    """Kernels do not check their indices."""
+    return thetas.shape[1:] == (model.n_params,) and X.shape[1:] == model.sizes[:1]
+
+
+def _saving(model: MLP, n_examples: int) -> float:
+    """For one θ. A linear model's reference takes all θ at once."""
+    sizes = model.sizes
+    return _PER_PASS * (len(sizes) - 2) + _PER_NUMBER * n_examples * sum(sizes[1:])
+
+
+def _is_worth(n_thetas: int, saving: float) -> bool:
+    if (times := repeats.get()) is None:
+        return n_thetas >= 8 and n_thetas * saving >= _WORTH_A_CALL
+    return times * n_thetas * saving >= _WORTH_A_RUN
+
+
+def _width(sizes: tuple[int, ...], n: int) -> int:
+    """Equal tiles of examples, in whole vectors, whose workspace fits the processor's cache."""
+    tiles = -(-n // min(max(2**14 // sum(sizes), 32), 192))
+    return 8 * -(-n // (8 * tiles))
+
+
+def _pieces(n: int, most: int) -> Iterator[slice]:
+    size = max(most, 1)
+    return (slice(start, min(start + size, n)) for start in range(0, n, size))
+
+
+def _plain(values: Array) -> Array:
+    """Contiguous, float64 and read-only, so that one compiled kernel serves every array."""
+    view = np.ascontiguousarray(values, float).view()
+    view.setflags(False)
+    return view
+
+
+@functools.cache
+def _kernel(name: str, *choices: Hashable) -> Function:
+    build: Callable[..., Function] = getattr(import_module(f"{__package__}.average_kernels"), name)
+    return cache.kernel(build, *choices)
