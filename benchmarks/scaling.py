@@ -1,35 +1,38 @@
-"""Growth, memory, start-up, Ctrl-C and the hardware's bounds: python benchmarks/scaling.py
+"""Growth, memory, start-up, Ctrl-C and the hardware's bounds: python benchmarks/scaling.py [--save]
 
 Times are processor times on one thread, except the wait after Ctrl-C, which is by the clock.
 """
 
-from timing import processor_time, race  # isort: skip
+from timing import duration, processor_time, race  # isort: skip
 
-import compileall
+import argparse
+import contextlib
 import os
-import re
-import shutil
 import signal
 import subprocess
 import sys
 import tempfile
 import time
 import tracemalloc
+from collections import deque
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
-from blr_ref._kernels.jit import compiled, formula
-from blr_ref._kernels.products import product
-from speed import duration
+from numpy.lib.stride_tricks import as_strided
+from speed import save
+from workloads.start_up import first_example, today
 
 import blr_ref as blr
 
 Call, Row = Callable[[], object], tuple[str, str, str]
 ROWS, INPUTS, SAMPLES, BATCH, HIDDEN, STEPS = 569, 30, 32, 32, 50, 1000
-EMPTY_KERNEL = "import numba, scipy.linalg\nnumba.njit(cache=True)(lambda: 0)()"
+IVON_SCRIPT = """import blr_ref as blr
+X, y = blr.datasets.breast_cancer()
+model = blr.MLP([30, 50, 1])
+risk = blr.Risk(model, (X - X.mean(0)) / X.std(0), y, likelihood="logistic")
+blr.algorithms.ivon(risk, model.init(0), steps=20_000, rho=0.001, batch_size=32, rng=0)"""
 
 
 def problem(model: blr.MLP, rows: int) -> blr.Risk:
@@ -108,15 +111,14 @@ def memory() -> Iterator[Row]:
 
 
 def products(shapes: list[tuple[int, int, int]]) -> Call:
-    """A kernel of nothing but (m × k)(k × n) products in BLAS, STEPS times over."""
-    operands = [(np.ones((m, k)), np.ones((k, n)), np.empty((m, n))) for m, k, n in shapes]
-    return lambda: [compiled(repeat_product)(*arrays) for arrays in operands]
+    """Nothing but (m × k)(k × n) products in BLAS, STEPS times over, in NumPy's own loop."""
 
+    def repeated(*shape: int) -> np.ndarray:
+        one = np.ones(shape)
+        return as_strided(one, (STEPS, *shape), (0, *one.strides))
 
-@formula
-def repeat_product(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
-    for _ in range(STEPS):
-        product(a, b, out)
+    operands = [(repeated(m, k), repeated(k, n), repeated(m, n)) for m, k, n in shapes]
+    return lambda: [np.matmul(*arrays) for arrays in operands]
 
 
 def bounds() -> Iterator[Row]:
@@ -140,60 +142,55 @@ def bounds() -> Iterator[Row]:
 
 
 def start_up() -> Iterator[Row]:
-    readme = (Path(__file__).parents[1] / "README.md").read_text("utf-8")
-    example = re.findall(r"(?s)```python\n(.*?)```", readme)[0]
-
-    compileall.compile_dir(Path(blr.__file__).parent, quiet=1)  # as an installation does
-
-    def run(folder: Path, *arguments: str, **variables: str) -> float:
-        began, command = processor_time(), [sys.executable, *(arguments or ("-c", example))]
-        environment = os.environ | variables
-        subprocess.run(command, cwd=folder, env=environment, check=True, stdout=subprocess.DEVNULL)
-        return processor_time() - began
-
-    with tempfile.TemporaryDirectory() as name:
-        folder, example_name = Path(name), "The README's first example"
-        caches = [str(folder / f"cache{i}") for i in range(3)]
+    least = race({"": partial(first_example, today())})[""]
+    yield "The README's first example", "from process start, with an empty cache", duration(least)
+    with tempfile.TemporaryDirectory() as cache:
         for case in "first run, compiling", "second run, from the cache":
-            least = min(run(Path.cwd(), NUMBA_CACHE_DIR=cache) for cache in caches)
-            yield example_name, case, duration(least)
-        (folder / "empty.py").write_text(EMPTY_KERNEL, "utf-8")
-        least = min(run(folder, "empty.py") for _ in range(4))
-        yield "SciPy and an empty Numba function", case, duration(least)
-        # A file where each cache folder would go stops even a superuser, as permissions do not.
-        skip = shutil.ignore_patterns("__pycache__")
-        package = shutil.copytree(Path(blr.__file__).parent, folder / "blr_ref", ignore=skip)
-        for module in list(package.rglob("__init__.py")):
-            module.with_name("__pycache__").touch()
-        nowhere = str(package / "__pycache__" / "cache")
-        homes = dict.fromkeys(("NUMBA_CACHE_DIR", "XDG_CACHE_HOME", "HOME"), nowhere)
-        least = min(run(folder, **homes) for _ in range(3))
-        yield example_name, "no writable cache", duration(least)
-        assert not list(package.rglob("*.nbi")), "Numba found somewhere to write"
+            began, environment = processor_time(), os.environ | {"NUMBA_CACHE_DIR": cache}
+            subprocess.run([sys.executable, "-c", IVON_SCRIPT], env=environment, check=True)
+            yield "IVON, 30-50-1, 20,000 steps", case, duration(processor_time() - began)
+
+
+def learning(model: blr.MLP) -> Call:
+    q, risk = blr.Gaussian(model.init(0), precision=100.0), problem(model, 10 * ROWS)
+    options = dict(expectation=blr.monte_carlo(SAMPLES, rng=0), curvature="gauss_newton")
+    return lambda: deque(blr.learn(q, risk, rho=0.01, steps=10**6, **options), maxlen=0)
+
+
+def wait_after_alarm(endless: Call, seconds: float) -> float:
+    """An alarm with Ctrl-C's handler, which Python runs only once a kernel has returned."""
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    due = time.perf_counter() + seconds
+    with contextlib.suppress(KeyboardInterrupt):
+        signal.setitimer(signal.ITIMER_REAL, seconds)
+        endless()
+    return time.perf_counter() - due
 
 
 def interruption() -> Iterator[Row]:
-    """An alarm with Ctrl-C's handler, which Python runs only once the kernel has returned."""
     if not hasattr(signal, "setitimer"):
         return
-    descent(steps=2)()
-    endless, delays = descent(rows=100 * ROWS, steps=10**7), []
-    signal.signal(signal.SIGALRM, signal.default_int_handler)
-    for wait in np.linspace(0.3, 0.4, 5):
-        due = time.perf_counter() + wait
-        signal.setitimer(signal.ITIMER_REAL, wait)
-        try:
-            endless()
-        except KeyboardInterrupt:
-            delays.append(time.perf_counter() - due)
-    yield DESCENT, f"wait after Ctrl-C, the longest of {len(delays)}", duration(max(delays))
+    descent()(), full()()  # to compile
+    for name, endless in (
+        (DESCENT, descent(rows=100 * ROWS, steps=10**7)),
+        ("`learn`, full, linear, 900 parameters", learning(blr.Linear(899))),
+        ("`learn`, full, 13-60-1, 901 parameters", learning(blr.MLP([13, 60, 1]))),
+    ):
+        delays = [wait_after_alarm(endless, wait) for wait in np.linspace(0.3, 0.7, 5)]
+        yield name, f"wait after Ctrl-C, the longest of {len(delays)}", duration(max(delays))
 
 
 def main() -> None:
-    print("| Workload | Measure | Result |\n" + "| --- " * 3 + "|")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--save", action="store_true", help="rewrite the table in docs/")
+    options, lines = parser.parse_args(), ["| Workload | Measure | Result |", "| --- " * 3 + "|"]
+    print(*lines, sep="\n")
     for section in growth, memory, start_up, interruption, bounds:
         for row in section():
-            print("| " + " | ".join(row) + " |", flush=True)
+            lines.append("| " + " | ".join(row) + " |")
+            print(lines[-1], flush=True)
+    if options.save:
+        save("scaling", "\n".join(lines))
 
 
 if __name__ == "__main__":

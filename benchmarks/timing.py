@@ -1,4 +1,4 @@
-"""Time rivals fairly: in one process, on one thread, in turns. Import this before NumPy."""
+"""Time rivals fairly: on one core, on one thread, in turns. Import this before NumPy."""
 
 import os
 import time
@@ -6,25 +6,44 @@ from collections.abc import Callable
 
 for _name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
     os.environ[_name] = "1"
+for _name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):  # They would hold back us, but not JAX.
+    os.environ.pop(_name, None)
 os.environ["JAX_ENABLE_X64"] = "1"
 os.environ["XLA_FLAGS"] = "--xla_cpu_multi_thread_eigen=false intra_op_parallelism_threads=1"
 if hasattr(os, "sched_setaffinity"):  # XLA sizes its own thread pools by the cores it may use.
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
 
+_elsewhere = 0.0
+
+
+def add_time(seconds: float) -> None:
+    """Count the work of a child that is still running."""
+    global _elsewhere
+    _elsewhere += seconds
+
 
 def processor_time() -> float:
-    """Seconds used by this process, and by the children that it has waited for."""
+    """Seconds used by this process and its children."""
     used = os.times()
-    return time.process_time() + used.children_user + used.children_system
+    return time.process_time() + used.children_user + used.children_system + _elsewhere
 
 
 def race(rivals: dict[str, Callable[[], object]], rounds: int = 5) -> dict[str, float]:
-    """The least processor time of each rival in seconds, after one call to compile it."""
-    best = dict.fromkeys(rivals, float("inf"))
-    for round_ in range(rounds + 1):
+    """The least processor time of each rival in seconds, after one call to compile it.
+
+    A rival drops out once it has been timed for two seconds.
+    """
+    times: dict[str, list[float]] = {name: [] for name in rivals}
+    for _ in range(rounds + 1):
         for name, rival in rivals.items():
-            began = processor_time()
-            rival()
-            if round_:
-                best[name] = min(best[name], processor_time() - began)
-    return best
+            if sum(times[name][1:]) < 2:
+                began = processor_time()
+                rival()
+                times[name].append(processor_time() - began)
+    return {name: min(taken[1:]) for name, taken in times.items()}
+
+
+def duration(seconds: float) -> str:
+    units = (1, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")
+    size, name = next((unit for unit in units if seconds >= unit[0]), units[-1])
+    return f"{float(f'{seconds / size:.3g}'):g} {name}"

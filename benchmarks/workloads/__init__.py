@@ -9,7 +9,6 @@ Rival = Callable[[], object]
 class Race(NamedTuple):
     name: str
     peer: str
-    target: float  # the peer's time over ours
     prepare: Callable[[], tuple[Rival, Rival]]  # checks that the two agree, and returns them
     units: tuple[int, int] = (1, 1)  # how many steps or evaluations one call of each does
     unit: str = "run"

@@ -84,8 +84,8 @@ def against_torch(agent, steps, peer_steps):
 def races(label, steps, few):
     name, agent = f"NoisyNet, {label}", label.lower()
     scanned, eager = partial(against_scan, agent, steps), partial(against_torch, agent, steps, few)
-    yield Race(name, "lax.scan", 1.5, scanned, (steps, steps), "step")
-    yield Race(name, "PyTorch, Gymnasium", 30, eager, (steps, few), "step")
+    yield Race(name, "lax.scan", scanned, (steps, steps), "step")
+    yield Race(name, "PyTorch, Gymnasium", eager, (steps, few), "step")
 
 
 RACES = [*races("Adam", 8000, 200), *races("VAdam", 1000, 60)]

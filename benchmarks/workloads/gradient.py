@@ -116,30 +116,16 @@ def heat_maps(hashed):
     return ours, theirs
 
 
-RACES = [
-    Race(
-        f"Natural gradient, {shape}",
-        name,
-        target,
-        partial(gradients, family, peer),
-        (CALLS, CALLS),
-        "gradient",
-    )
-    for shape, family, goal in (("diagonal", blr.DiagonalGaussian, 2), ("full", blr.Gaussian, 1.5))
-    for name, peer, target in (("JAX, compiled loop", by_jax, goal), ("NumPy", by_numpy, 1))
-] + [
-    Race("Figure 1's heat map", name, 12, partial(heat_maps, hashed), (EVALUATIONS,) * 2, "draw")
-    for name, hashed in (("JAX, our generator", True), ("JAX, NumPy's generator", False))
-]
-RACES[4:4] = [
-    Race(
-        f"Natural gradient, {shape}, 256 samples",
-        name,
-        1,
-        partial(gradients, family, peer, 256, 60),
-        (60, 60),
-        "gradient",
-    )
-    for shape, family in (("diagonal", blr.DiagonalGaussian), ("full", blr.Gaussian))
-    for name, peer in (("JAX, compiled loop", by_jax), ("NumPy", by_numpy))
-]
+def races():
+    for suffix, samples, calls in ("", SAMPLES, CALLS), (", 256 samples", 256, 60):
+        for shape, family in ("diagonal", blr.DiagonalGaussian), ("full", blr.Gaussian):
+            for name, peer in ("JAX, compiled loop", by_jax), ("NumPy", by_numpy):
+                prepare = partial(gradients, family, peer, samples, calls)
+                label = f"Natural gradient, {shape}{suffix}"
+                yield Race(label, name, prepare, (calls, calls), "gradient")
+    for name, hashed in ("JAX, our generator", True), ("JAX, NumPy's generator", False):
+        prepare = partial(heat_maps, hashed)
+        yield Race("Figure 1's heat map", name, prepare, (EVALUATIONS,) * 2, "draw")
+
+
+RACES = list(races())

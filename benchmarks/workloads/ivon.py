@@ -134,8 +134,8 @@ def races(n, m, samples, steps):
     name, few = f"IVON, {n}-{m}-1, {samples} sample" + "s" * (samples > 1), 400 // samples
     scanned = partial(against_scan, n, m, samples, steps)
     eager = partial(against_torch, n, m, samples, steps, few)
-    yield Race(name, "lax.scan", 2, scanned, (steps, steps), "step")
-    yield Race(name, "PyTorch, ivon-opt", 40, eager, (steps, few), "step")
+    yield Race(name, "lax.scan", scanned, (steps, steps), "step")
+    yield Race(name, "PyTorch, ivon-opt", eager, (steps, few), "step")
 
 
 RACES = [race for size in SIZES for race in races(*size)]

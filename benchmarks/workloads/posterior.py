@@ -5,20 +5,22 @@ against thousands of Adam's steps on sampled ones. An answer's distance is KL(q 
 Gaussian).
 """
 
-import compileall
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
+import release
 from scipy.special import expit
 
-from . import Race, Rival
-from ._posterior_solvers import Answer, by_blackjax, by_numpyro, ours, signed_rows
+from . import Race, Rival, _posterior_solvers
+from ._posterior_solvers import Answer, by_blackjax, by_numpyro, network, ours, signed_rows
+from .start_up import today
 
-GOAL = 0.01  # nats
+NEAR = 0.01  # nats
+RELEASE_STEPS = 7  # the fewest that bring the release so near
 
 
 @cache
@@ -47,26 +49,49 @@ def distance(mean: np.ndarray, covariance: np.ndarray) -> float:
     return float(spread + shift @ precision @ shift) / 2
 
 
-def in_a_new_process(solver: Callable) -> Rival:
-    code = f"from {solver.__module__} import {solver.__name__} as solver; solver()()"
-    folder = Path(__file__).parents[1]
-    compileall.compile_dir(folder.parent / "blr_ref", quiet=1)  # as pip has done for the peers
-    return partial(subprocess.run, [sys.executable, "-c", code], cwd=folder, check=True)
+def in_a_new_process(solver: Callable, tree: Path) -> Rival:
+    """With the `blr_ref` that is in `tree`."""
+    code = f"from runpy import run_path; {_loaded(solver)}()()"
+    return partial(subprocess.run, [sys.executable, "-c", code], cwd=tree, check=True)
 
 
-def races(name: str, solver: Callable) -> Iterator[Race]:
-    fit, peer = ours(), solver()
-
-    def prepare(*rivals: Rival) -> tuple[Rival, ...]:
-        for who, solve in ("fit", fit), (name, peer):
-            assert distance(*solve()) < GOAL, f"{who} missed the optimal Gaussian"
-        return rivals
-
-    steps = next(steps for steps in range(1, 100) if distance(*ours(steps)()) < GOAL)
-    yield Race(f"`fit` to 0.01 nat ({steps} steps)", name, 20, partial(prepare, ours(steps), peer))
-    yield Race("`fit` to convergence", name, 1, partial(prepare, fit, peer))
-    cold = in_a_new_process(ours), in_a_new_process(solver)
-    yield Race("`fit`, from process start", name, 10, partial(prepare, *cold))
+def _loaded(solver: Callable) -> str:
+    return f"run_path({_posterior_solvers.__file__!r})[{solver.__name__!r}]"
 
 
-RACES = [*races("BlackJAX", by_blackjax), *races("NumPyro", by_numpyro)]
+@cache
+def checked(solver: Callable, *arguments: int) -> Callable[[], Answer]:
+    solve = solver(*arguments)
+    assert distance(*solve()) < NEAR, f"{solver.__name__} ended far from the optimal Gaussian"
+    return solve
+
+
+def to_a_hundredth(peer: Callable | None) -> tuple[Rival, Rival]:
+    steps = next(steps for steps in range(1, 100) if distance(*ours(steps)()) < NEAR)
+    if peer:
+        return ours(steps), checked(peer)
+    return ours(steps), release.rival(f"{_loaded(ours)}({RELEASE_STEPS})")
+
+
+def to_convergence(peer: Callable | None) -> tuple[Rival, Rival]:
+    return checked(ours), checked(peer) if peer else release.rival(f"{_loaded(ours)}()")
+
+
+def from_process_start(peer: Callable | None) -> tuple[Rival, Rival]:
+    theirs = in_a_new_process(peer, today()) if peer else in_a_new_process(ours, release.tree())
+    return in_a_new_process(ours, today()), theirs
+
+
+def on_a_network() -> tuple[Rival, Rival]:
+    return network(), release.rival(f"{_loaded(network)}()")
+
+
+RACES = [
+    Race(name, label, partial(prepare, peer))
+    for name, prepare in (
+        ("`fit` to 0.01 nat", to_a_hundredth),
+        ("`fit` to convergence", to_convergence),
+        ("`fit`, from process start", from_process_start),
+    )
+    for label, peer in (("BlackJAX", by_blackjax), ("NumPyro", by_numpyro), (release.NAME, None))
+] + [Race("`fit`, a 30-8-1 network, 20 steps", release.NAME, on_a_network)]

@@ -130,18 +130,16 @@ RACES = [
     Race(
         f"SVM by {label}",
         peer,
-        target,
         partial(against_loop, loop, name),
         (STEPS[name],) * 2,
         "step",
     )
-    for peer, loop, targets in (("lax.scan", by_scan, (2, 4, 5)), ("NumPy", by_numpy, (1, 1, 1)))
-    for (name, label), target in zip(LABELS.items(), targets, strict=True)
+    for peer, loop in (("lax.scan", by_scan), ("NumPy", by_numpy))
+    for name, label in LABELS.items()
 ] + [
     Race(
         f"Logistic {LABELS[name]}, our batch {batch}",
         "scikit-learn, batch 1",
-        1,
         partial(against_sklearn, name, batch),
         (EPOCHS * N,) * 2,
         "sample",
