@@ -14,7 +14,7 @@ import numpy as np
 import torch
 
 import blr_ref as blr
-from blr_ref._base.noise import draw_normal, new_stream, subsets
+from blr_ref._base.noise import Batches, Stream
 
 from . import Race
 
@@ -40,12 +40,10 @@ def ours(risk, start, samples, steps, beta2=BETA2):
 def our_draws(samples, d):
     """The minibatches and noise of the first steps of `ours`."""
     rng = np.random.default_rng(0)
-    batches, normals = subsets(new_stream(rng), N, BATCH), new_stream(rng)
+    batches, normals = iter(Batches(rng, N, BATCH)), Stream(rng)
     rows, noise = np.empty((CHECKED_STEPS, BATCH), int), np.empty((CHECKED_STEPS, samples, d))
     for t in range(CHECKED_STEPS):
-        rows[t] = next(batches)
-        for epsilon in noise[t]:
-            draw_normal(normals, epsilon)
+        rows[t], noise[t] = next(batches), [normals.normal(d) for _ in range(samples)]
     return rows, noise
 
 

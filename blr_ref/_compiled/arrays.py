@@ -24,4 +24,4 @@ def borrowed(a: _A) -> _A:
     Never for an array made inside the kernel, which would be freed at once.
     """
     pointer = a.ctypes.data
-    return numba.carray(pointer, a.shape, a.dtype)  # type: ignore[no-any-return]
+    return numba.carray(pointer, a.shape, a.dtype)  # type: ignore[call-overload]

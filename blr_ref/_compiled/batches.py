@@ -25,7 +25,7 @@ class Data(NamedTuple):
     X: Array
     y: Array
     w: Array
-    index: Indices
+    plan: Indices  # a network's layout, or the rows of a tile
     work: Array  # Its last axis is as long as a tile.
 
 
@@ -146,8 +146,8 @@ def _linear_by_columns(
         data: Data, table: Array, rows: Indices, tile: int, is_new: bool, scale: float,
         theta: Array, spare: Array, g: Array, h: Array,
     ) -> None:  # fmt: skip
-        tiles, y, w, index, work = data
-        f, c, b, features = work[0, 0], work[0, 1], work[0, 2], index[0]
+        tiles, y, w, plan, work = data
+        f, c, b, features = work[0, 0], work[0, 1], work[0, 2], plan[0]
         X, first = tiles[tile * len(features) :], tile * len(f)
         for j in range(len(f)):
             f[j] = 0.0

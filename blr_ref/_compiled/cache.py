@@ -65,7 +65,7 @@ def jitable(function: _F, *, inline: bool = True, fastmath: tuple[str, ...] = ()
 @functools.cache
 def kernel(build: Callable[..., Function], *choices: Hashable) -> Function:
     """`build(*choices)`, compiled at its first call with each set of argument types."""
-    function, compiled = build(*choices), dict[Hashable, Function]()
+    function, compiled = build(*choices), dict[object, Function]()
 
     def call(*arguments: object) -> object:
         if (kinds := _kind(arguments)) not in compiled:
@@ -125,7 +125,7 @@ def _prepare(key: str) -> Path:
     return home
 
 
-def _kind(value: object) -> Hashable:
+def _kind(value: object) -> object:
     """All that Numba's type of an argument depends on. `numba.typeof` is too slow for each call."""
     if isinstance(value, np.ndarray):
         return value.dtype, value.ndim, value.flags.num

@@ -23,7 +23,7 @@ _REPLACED = "exp", "tanh", "where", "expit"
 
 
 def is_builtin(part: object, *kinds: type) -> bool:
-    """Whether `part` is of a class of ours (exactly one of any `kinds`), with no method replaced."""
+    """Whether `part` is of a class of ours (exactly one of any `kinds`), with no override."""
     kind = type(part)
     if not _is_ours(kind) or (kinds and kind not in kinds):
         return False

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._base.types import Array, Derivatives
 from ..algorithms.optimisers.base import Optimiser, State
@@ -145,10 +146,10 @@ class Twin:
     def _state(self, like: State, t: int) -> State:
         vectors = self.vectors[4 * (t % 2) :][:4, : len(like.mean)].copy()
         fields = dict(zip(self.names, vectors, strict=False))
-        return like._replace(**fields, **({"t": t} if hasattr(like, "t") else {}))  # type: ignore[attr-defined, no-any-return]
+        return like._replace(**fields, **({"t": t} if hasattr(like, "t") else {}))  # type: ignore[attr-defined]
 
 
-def _read_only(array: Array) -> Array:
+def _read_only(array: ArrayLike) -> np.ndarray:
     """One type for every array, so that its flags never cause a second compilation."""
     view = np.ascontiguousarray(array).view()
     view.flags.writeable = False

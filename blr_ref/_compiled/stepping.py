@@ -50,7 +50,7 @@ def elementwise(optimiser: type, State: type, names: tuple[str, ...], has_none: 
 
     `names` are its constants. The step t is a float, so that a power of it leaves the loop.
     """
-    update, Self = method(optimiser, "update"), namedtuple("Self", names)  # type: ignore[misc]
+    update, Self = method(optimiser, "update"), namedtuple("Self", names)
     fields, n, read = State._fields, len(names), _none_for_nan if has_none else _same  # type: ignore[attr-defined]
     counts = int(fields[0] == "t")
     first, stop = 1 - counts, 1 - counts + len(fields)
@@ -59,7 +59,7 @@ def elementwise(optimiser: type, State: type, names: tuple[str, ...], has_none: 
     def coordinate(
         c: Numbers, t: float, old: Numbers, data: Derivatives, prior: Derivatives, rho: float
     ) -> Numbers:
-        self = Self(*(read(c[0]), read(c[1]), read(c[2]), read(c[3]))[:n])
+        self = Self(*(read(c[0]), read(c[1]), read(c[2]), read(c[3]))[:n])  # type: ignore[arg-type]
         state = State(*(t, old[0], old[1], old[2], old[3])[first:stop])
         new = update(self, state, data, prior, rho)[counts:] + (0.0, 0.0)  # noqa: RUF005
         m, s, u, v = new[0], new[1], new[2], new[3]
@@ -101,8 +101,8 @@ def steps(
         scale: float, limit: float, rhos: Array, recorded: Indices, means: Array, precisions: Array,
     ) -> bool:  # fmt: skip
         """Take up to `turns` turns, and say whether the state is still a Gaussian."""
-        X, y, w, index, work = arrays
-        data = borrowed(X), borrowed(y), borrowed(w), borrowed(index), borrowed(work)
+        X, y, w, plan, work = arrays
+        data = borrowed(X), borrowed(y), borrowed(w), borrowed(plan), borrowed(work)
         table, V, order = borrowed(table), borrowed(vectors), borrowed(order)
         first, size, n_samples, turns = sizes
         d, P, width, draws = means.shape[1], V.shape[1] & -8, work.shape[2], max(n_samples, 1)
