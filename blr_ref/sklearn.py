@@ -1,5 +1,7 @@
 """`fit` as scikit-learn estimators, for pipelines, cross-validation and grid searches."""
 
+from __future__ import annotations
+
 import numbers
 from typing import Any, Self
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from .._base import checks
 from .._base.types import Array, Indices
+from .._base.warnings import warn
 from ..problems.loss import Loss
 
 if TYPE_CHECKING:
@@ -81,6 +82,17 @@ class Log:
 def recorded_steps(steps: int, records: int) -> Indices:
     steps, records = checks.count("steps", steps, 0), checks.count("records", records)
     return np.linspace(0, steps, min(steps, records) + 1).round().astype(np.intp)
+
+
+def stops(callback: Callback | None, t: int, q: object) -> bool:
+    """Whether the callback ends the run here."""
+    answer = callback and callback(t, q)
+    if answer and not isinstance(answer, bool | np.bool_):
+        warn(
+            f"callback returned a {type(answer).__name__}, which counts as true, so the run stops "
+            f"at step {t}. Return None to go on, or True to stop."
+        )
+    return bool(answer)
 
 
 def check_callback(callback: Callback | None) -> None:

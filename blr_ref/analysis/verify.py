@@ -1,5 +1,7 @@
 """Check your own mathematics: the laws of an exponential family, and the derivatives of a loss."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterator
 

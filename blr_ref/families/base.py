@@ -5,6 +5,8 @@
 λ, μ and T are flat vectors in minimal coordinates, so F is invertible.
 """
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from typing import Self
 

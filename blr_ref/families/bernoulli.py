@@ -6,6 +6,8 @@
 We store logits, which keep their digits long after p has rounded to 1.
 """
 
+from __future__ import annotations
+
 from typing import Self
 
 import numpy as np

@@ -6,6 +6,8 @@ All K indicators would make F singular, since they sum to 1. Flat vectors hold o
 another. We store logits, which still tell classes apart after a probability has rounded to 0.
 """
 
+from __future__ import annotations
+
 from typing import Self
 
 import numpy as np

@@ -5,6 +5,8 @@
 Flat vectors hold the d first components, then the d second ones.
 """
 
+from __future__ import annotations
+
 from typing import Self
 
 import numpy as np

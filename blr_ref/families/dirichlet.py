@@ -6,6 +6,8 @@ The θₖ sum to 1 but their logarithms obey no linear constraint, so all K are 
 would make the base measure 1/Πθₖ, and the entropy's gradient would no longer be −λ.
 """
 
+from __future__ import annotations
+
 from typing import Self
 
 import numpy as np

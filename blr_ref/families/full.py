@@ -7,6 +7,8 @@ Flat vectors hold the pairs i ≥ j, row by row. All d² products would make F s
 θᵢθⱼ stands for θⱼθᵢ too, an off-diagonal entry of λ counts twice.
 """
 
+from __future__ import annotations
+
 import functools
 from typing import Self
 

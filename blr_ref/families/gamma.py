@@ -6,6 +6,8 @@ Flat vectors hold the d first components, then the d second ones. Taking λ₁ =
 measure 1/θ, and the entropy's gradient would no longer be −λ.
 """
 
+from __future__ import annotations
+
 from typing import Self
 
 import numpy as np

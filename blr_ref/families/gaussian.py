@@ -4,6 +4,8 @@ Each stores m and S. Going through μ₂ = S⁻¹ + mmᵀ would lose every digit
 standard deviations from zero.
 """
 
+from __future__ import annotations
+
 from abc import abstractmethod
 from typing import ClassVar, Self
 
@@ -87,7 +89,7 @@ class GaussianFamily(ExponentialFamily):
     def entropy(self) -> float:
         return (self.mean.size * (1 + LOG_2PI) - self.factorised.log_det()) / 2
 
-    def kl(self, other: "GaussianFamily") -> float:
+    def kl(self, other: GaussianFamily) -> float:
         """KL(self ‖ other), for any two Gaussians of one dimension."""
         if not isinstance(other, GaussianFamily) or other.mean.shape != self.mean.shape:
             raise ValueError(f"other must be a Gaussian of dimension {self.mean.size}.")

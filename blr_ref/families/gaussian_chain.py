@@ -6,6 +6,8 @@ It is the full Gaussian less the products of distant states. All but `fisher` an
 take time and memory linear in n.
 """
 
+from __future__ import annotations
+
 from typing import Self
 
 import numpy as np

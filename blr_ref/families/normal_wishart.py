@@ -9,6 +9,8 @@ A point is x and then the lower triangle of Λ. As for the full Gaussian, flat v
 triangle, and an off-diagonal entry of λ counts twice.
 """
 
+from __future__ import annotations
+
 from typing import Self
 
 import numpy as np

@@ -3,6 +3,8 @@
 θ, T, λ and μ are the factors' laid end to end. A, H and KL add up, and F is block diagonal.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from typing import Any, Self
 

@@ -4,6 +4,8 @@ Its support moves with b, so it is no exponential family and has no regular Fish
 `algorithms.uniform_step` moves it by rescaling instead.
 """
 
+from __future__ import annotations
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -49,7 +51,7 @@ class Uniform:
         inside = ((theta >= 0) & (theta <= self.upper)).all(axis=-1)
         return np.where(inside, -self.entropy(), -np.inf)[()]
 
-    def kl(self, other: "Uniform") -> float:
+    def kl(self, other: Uniform) -> float:
         """KL(self ‖ other), which is infinite unless the other box holds this one."""
         if not isinstance(other, Uniform) or other.upper.shape != self.upper.shape:
             raise ValueError(f"other must be a Uniform of dimension {self.upper.size}.")

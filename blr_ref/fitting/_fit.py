@@ -1,5 +1,7 @@
 """Check the choices, standardise the data, pick a solver, and wrap its answer."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np

@@ -1,5 +1,7 @@
 """The loss ℓ(y, f) = −log p(y | f) of one example, and its two derivatives in the output f."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from typing import Any
 

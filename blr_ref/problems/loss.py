@@ -4,6 +4,8 @@ Everywhere in this library ℓ is a *sum* over examples, so that exp(−ℓ) is 
 posterior. R is δ‖θ‖²/2 unless a `Risk` is given another Gaussian.
 """
 
+from __future__ import annotations
+
 import functools
 
 import numpy as np
@@ -166,6 +168,10 @@ class Loss:
 
     def _less_prior(self, name: str, theta: Array) -> Array:
         whole = checks.floats(f"the result of the loss's {name}", getattr(self, name)(theta.copy()))
+        overridden = self.overridden()
+        if name == "per_example_gradients" and name not in overridden and "gradient" in overridden:
+            # The examples share equally whatever the override adds to their sum.
+            return whole + (self._less_prior("gradient", theta) - whole.sum(axis=0)) / len(whole)
         if name == "per_example_gradients" or not self.prior.precision.any():
             return whole
         if name == "value":

@@ -6,6 +6,8 @@ Examples are rows. Layer k turns its inputs A[k] into Z[k], and D[k] is ∂ℓ/�
     backward    D[k − 1] = (D[k] Wᵀ) ∘ σ′(Z[k − 1]),    ∂ℓ/∂W = A[k]ᵀ D[k],    ∂ℓ/∂b = Σ D[k]
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from itertools import pairwise
 

@@ -5,6 +5,8 @@
 Everything else that the library asks of a model follows from those two.
 """
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from functools import partial
 from typing import Any

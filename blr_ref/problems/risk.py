@@ -5,6 +5,8 @@
 This file checks the parts and joins them. `examples` has the arithmetic.
 """
 
+from __future__ import annotations
+
 import copy
 from collections.abc import Iterator
 from typing import Protocol, runtime_checkable
@@ -130,11 +132,11 @@ class Risk(Loss):
             )
         return self._term
 
-    def on_rows(self, rows: Indices) -> "Risk":
+    def on_rows(self, rows: Indices) -> Risk:
         """The risk of some examples, scaled by N/M to stand for them all."""
         return self.with_examples(self.examples.batch(rows))
 
-    def with_examples(self, examples: Examples) -> "Risk":
+    def with_examples(self, examples: Examples) -> Risk:
         other = copy.copy(self)
         other._term, other._n_examples = examples, len(examples.X)
         return other

@@ -13,7 +13,7 @@ _SHAPE_HINTS = {
     "backward": "Give one number for each parameter, summed over the rows.",
     "jacobian": "Its axes are rows, outputs and parameters: for one output, J[:, None].",
 }
-_SHAPE_HINT = "Do not sum over the rows, and see that each argument has the shape that you expect."
+_SHAPE_HINT = "Do not sum over the rows, and if y is a column, pass y.ravel()."
 
 
 def check_signature(part: object, name: str, *arguments: str) -> None:

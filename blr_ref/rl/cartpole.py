@@ -4,6 +4,8 @@ The constants, Euler steps and limits are those of Gymnasium's CartPole-v1. A st
 position and velocity, then the pole's angle and angular velocity.
 """
 
+from __future__ import annotations
+
 import math
 
 import numpy as np

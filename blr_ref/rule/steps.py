@@ -5,6 +5,8 @@
 The step is zero exactly when ∇_μ E_q[ℓ] = ∇_μ H(q), the optimality condition of L.
 """
 
+from __future__ import annotations
+
 from typing import TypeVar
 
 import numpy as np

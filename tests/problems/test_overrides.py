@@ -132,9 +132,10 @@ def test_the_empirical_fisher_of_a_minibatch_follows_overridden_rows():
     np.testing.assert_allclose(ours.empirical_fisher(START), 4 * plain.empirical_fisher(START))
 
 
-def test_rows_that_would_bypass_an_overridden_gradient_are_refused():
+def test_rows_that_disagree_with_the_gradient_are_refused():
+    risk = patched(risk_with(blr.Linear(1)), {"per_example_gradients": lambda t: np.ones((24, 2))})
     with pytest.raises(ValueError, match="must override both"):
-        algorithms.sag(risk_with(blr.Linear(1), Tilted), START, steps=1, rho=1e-3)
+        algorithms.sag(risk, START, steps=1, rho=1e-3)
 
 
 def test_a_risk_without_examples_says_so_when_they_are_needed():
@@ -147,3 +148,15 @@ def test_dropout_honours_an_override(make):
     options = {"steps": 5, "rho": 0.001, "keep": 1.0}
     ours, plain = (algorithms.dropout_sgd(f, START, **options).q.mean for f in (make(), PLAIN))
     np.testing.assert_allclose(ours, plain)
+
+
+@pytest.mark.parametrize("name", ["sag", "saga"])
+def test_stored_gradients_honour_a_penalty_that_vanishes_at_the_start(name):
+    class Penalised(blr.Risk):
+        def gradient(self, theta):
+            return super().gradient(theta) + 5 * theta
+
+    x, y = np.array([-1.0, 0.0, 1.0]), np.array([1.0, 3.0, 8.0])
+    risk = Penalised(blr.Linear(1), x, y, likelihood="squared")
+    result = getattr(algorithms, name)(risk, [0, 0], steps=600, rho=0.02, rng=0)
+    np.testing.assert_allclose(result.q.mean, [x @ y / (2 + 6), y.sum() / (3 + 6)], rtol=1e-8)

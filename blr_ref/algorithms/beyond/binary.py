@@ -8,6 +8,8 @@ loss. The loss's δ‖w‖²/2 is the same for every binary w, and plays no part
 only the mean and the entries off the precision's diagonal do.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 
 import numpy as np

@@ -8,6 +8,8 @@ where ℓ is the data term. Three edits are not implied by the rule: π and the 
 spike and slab are taken not to overlap, and the slab's noise is dropped (the delta method).
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 

@@ -5,6 +5,8 @@ For q = N(m, S⁻¹) and u = S(θ − m), differentiating the density in place o
     g = E[∇ℓ] = E[u ℓ],    G = E[∇²ℓ] = E[(uuᵀ − S) ℓ].
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
 
 import numpy as np

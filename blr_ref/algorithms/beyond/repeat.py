@@ -12,7 +12,7 @@ from ..._base.types import Array, Schedule
 from ...problems.data_term import DataTerm
 from ...problems.loss import Loss, finite
 from ...rule.learning import HasMean, path, runaway_check
-from ..result import Callback, Log, Result, check_callback, recorded_steps
+from ..result import Callback, Log, Result, check_callback, recorded_steps, stops
 
 Gradient = Callable[[Array], Array]
 
@@ -41,9 +41,9 @@ def repeat(
         check_size(q, new := advance(q, rate(t)))
         return new
 
-    steps_taken = () if callback and callback(0, q) else path(checked, q, log.steps[-1])
+    steps_taken = () if stops(callback, 0, q) else path(checked, q, log.steps[-1])
     for t, q in enumerate(steps_taken, start=1):
-        if log.note(t, point(q), getattr(q, "precision", None)) and callback and callback(t, q):
+        if log.note(t, point(q), getattr(q, "precision", None)) and stops(callback, t, q):
             break
     return Result(q, log.history(loss))
 

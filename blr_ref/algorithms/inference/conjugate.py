@@ -5,6 +5,8 @@ If log p(y | θ) = ⟨η, T(θ)⟩ + c, a step with ρ = 1 on ℓ = −log p(y |
     λ = λ₀ + η,    log p(y) = A(λ) − A(λ₀) + c.
 """
 
+from __future__ import annotations
+
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np

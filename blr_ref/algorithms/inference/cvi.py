@@ -8,6 +8,8 @@ is two numbers: q(f) ∝ N(f | 0, K) Π exp(aᵢfᵢ − bᵢfᵢ²/2). Only I +
 eigenvalues are at least 1, so K may be singular.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass, field
 

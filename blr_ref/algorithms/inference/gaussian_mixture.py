@@ -7,6 +7,8 @@ All three alternate a step of the labels' q(z), with ρ = 1, and a step of the p
 VMP takes M = N and ρ = 1. So does EM, which also replaces q(θ) by its mode in the labels' step.
 """
 
+from __future__ import annotations
+
 import functools
 from dataclasses import dataclass, field
 
@@ -44,7 +46,7 @@ class _GaussianMixtureFit:
     covariances: Array
     steps: Indices = field(repr=False)
     _records: list[Product] = field(repr=False)
-    _model: "_Model" = field(repr=False)
+    _model: _Model = field(repr=False)
 
     @functools.cached_property
     def objectives(self) -> Array:

@@ -7,6 +7,8 @@ are not minimal, so the step is the rule in its mirror form, which needs no F⁻
 zero has no finite λ and belongs to h, which is 0 on impossible paths and 1 on the rest.
 """
 
+from __future__ import annotations
+
 from typing import NamedTuple
 
 import numpy as np

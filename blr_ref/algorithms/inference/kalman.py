@@ -6,6 +6,8 @@ The filter takes a step with ρ = 1 for each observation. The smoother takes one
 whole path, and its recursions are then the map λ → μ.
 """
 
+from __future__ import annotations
+
 from collections import defaultdict
 from typing import NamedTuple
 

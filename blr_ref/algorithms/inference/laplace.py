@@ -5,6 +5,8 @@
 stands still exactly when ∇ℓ(m) = 0 and S = ∇²ℓ(m).
 """
 
+from __future__ import annotations
+
 from contextlib import suppress
 from dataclasses import dataclass
 

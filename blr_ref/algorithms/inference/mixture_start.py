@@ -1,5 +1,7 @@
 """The default prior and start of a Gaussian mixture, and the checks of a caller's own."""
 
+from __future__ import annotations
+
 import warnings
 
 import numpy as np

@@ -5,6 +5,8 @@
 A hat undoes an average's start at zero. As in `rmsprop`, the "precision" is only a divisor.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import NamedTuple
 

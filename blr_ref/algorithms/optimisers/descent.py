@@ -5,6 +5,8 @@
 The delta method puts ∇ℓ(m) for the expectation, and a minibatch makes that SGD.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import NamedTuple
 

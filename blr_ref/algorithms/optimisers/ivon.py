@@ -1,11 +1,15 @@
 """IVON, improved variational online Newton (Shen et al. 2024, Algorithm 1).
 
-    p = β₂s + (1 − β₂)(h + δ),    s ← (s + p²/s)/2,    m ← m − ρ(û + δm)/s
+    u ← β₁u + (1 − β₁)g,    p = β₂s + (1 − β₂)(h + δ),    s ← (s + p²/s)/2,
+    m ← m − ρ(u/(1 − β₁ᵗ) + δm)/s
 
-h = s(θ − m)∇ℓ(θ) is Stein's estimate of the curvature at θ ~ q, and û averages the gradients.
+g is the data's gradient at θ ~ q, and h = s(θ − m)g is Stein's estimate of its curvature;
+derivations/17-ivon.md derives the rest.
 The paper uses the mean loss with δ/N; with our summed loss the steps are the same. Unless `beta2`
 is given, 1 − β₂ = 10/steps (at most 0.1). A run too short to forget its first precision warns.
 """
+
+from __future__ import annotations
 
 from dataclasses import dataclass
 from typing import NamedTuple

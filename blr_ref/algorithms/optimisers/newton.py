@@ -5,6 +5,8 @@
 With the delta method and ρ = 1 that is m ← m − (∇²ℓ)⁻¹∇ℓ.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np

@@ -6,6 +6,8 @@ The precision starts at N + δ unless given. With `beta2`, it moves at its own r
 Coordinates that are strongly correlated under the loss need a small ρ.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 from numpy.typing import ArrayLike

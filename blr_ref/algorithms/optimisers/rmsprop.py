@@ -6,6 +6,8 @@ The square root makes the "precision" of q only the divisor of the step: it says
 uncertainty. v starts at zero, as in PyTorch, so `precision` matters only to the first samples.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import NamedTuple
 

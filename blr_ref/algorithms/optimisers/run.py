@@ -1,5 +1,7 @@
 """Around the loop: check the arguments, keep the history, call back, and report a failure."""
 
+from __future__ import annotations
+
 import copy
 from collections.abc import Callable
 from dataclasses import replace
@@ -22,7 +24,7 @@ from ...problems.risk import Risk
 from ...problems.shapes import check_signature
 from ...rule.gradients import check_curvature
 from ...rule.learning import runaway_limit, warn_if_worse
-from ..result import Callback, Log, Result, check_callback, recorded_steps
+from ..result import Callback, Log, Result, check_callback, recorded_steps, stops
 from . import loop
 from .base import Optimiser, State
 from .loop import Progress
@@ -96,7 +98,7 @@ def run(
                 raise
             if run.t == 1:
                 run.limit = runaway_limit(mean, run.state.mean)
-        if callback and callback(stop, run.q):
+        if callback and stops(callback, stop, run.q):
             break
 
     q = run.q

@@ -6,6 +6,8 @@
 The step is that of a fixed Gaussian, m ← m − (ρ/s)(ĝ + δm). Only the estimate ĝ is new.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import NamedTuple
 

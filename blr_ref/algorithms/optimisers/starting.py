@@ -1,5 +1,7 @@
 """How the named optimisers begin: afresh, with defaults that suit the loss, or from a result."""
 
+from __future__ import annotations
+
 import functools
 import inspect
 from collections.abc import Callable

@@ -6,6 +6,8 @@ The paper uses the mean loss with δ/N; with our summed loss the steps are the s
 is given, 1 − β₂ = 10/steps (at most 0.1). A run too short to forget its first precision warns.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import NamedTuple
 

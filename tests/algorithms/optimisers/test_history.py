@@ -16,3 +16,10 @@ def test_the_history_holds_the_iterates_however_the_run_is_cut(
     t = history.steps
     assert (t[0], t[-1], len(t)) == (0, steps, min(steps, records) + 1)
     np.testing.assert_allclose(history.means, np.c_[0.9**t, 1.5 * (1 - 0.8**t)], rtol=1e-13)
+
+
+def test_a_callback_that_stops_the_run_by_accident_warns():
+    bowl = blr.Loss(lambda t: t @ t, lambda t: 2 * t)
+    with pytest.warns(UserWarning, match="returned a list.*Return None"):
+        result = blr.algorithms.adam(bowl, [1.0], steps=5, rho=0.1, callback=lambda t, q: [q])
+    assert result.history.steps.tolist() == [0]
