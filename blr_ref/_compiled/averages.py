@@ -8,14 +8,16 @@ import functools
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from importlib import import_module
 from operator import attrgetter, is_
+from threading import get_ident
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.linalg.blas import dsyrk
 
+from .._base.checks import frozen
 from .._base.noise import Stream
 from .._base.twins import repeats
-from .._base.types import Array, Derivatives, Function
+from .._base.types import Array, Derivatives, Function, Indices
 from ..problems.curvature import blocks
 from ..problems.examples import Examples, quietly
 from ..problems.linear import Linear
@@ -35,7 +37,8 @@ _METHODS = attrgetter(*(f"{name}.__func__" for name in (
     "model.backward", "model.backpropagate", "model.layers", "model.outputs", "model.jacobian",
     "model.bending", "model.sigma.value", "model.sigma.slope", "model.sigma.bend",
 )), "__class__", "likelihood.__class__", "model.__class__", "model.sigma.__class__")  # fmt: skip
-_NO_PRIOR = Prior(np.zeros(()), np.zeros(()))
+_NO_PRIOR = Prior(np.zeros(()), frozen(np.zeros(())))  # typed like a Risk's, to share a kernel
+_dot = quietly(np.dot)
 _served: set[Hashable] = set()
 _kept: WeakKeyDictionary[Examples, tuple[Array, ...]] = WeakKeyDictionary()
 
@@ -52,7 +55,7 @@ def average(
     each, G = _network_sums(examples, thetas, weights, kind, ndim)
     if ndim == 2 and np.isnan(G.diagonal()).any():
         return None  # The twin takes square roots, which a negative weight or bend lacks.
-    return Derivatives(quietly(np.dot)(weights, each), G)
+    return Derivatives(_dot(weights, each), G)
 
 
 def average_with_prior(
@@ -87,10 +90,10 @@ def outputs(model: MLP, thetas: Array, X: Array) -> Array | None:
         return None
     if not (_fits(model, thetas, X) and formulas.is_network(model) and cache.available()):
         return None
-    from .network import A, layout, workspace
+    from .network import A
 
     sizes, fill, thetas = model.sizes, _kernel("network_outputs", type(model.sigma)), _plain(thetas)
-    layers, work = layout(sizes), workspace(sizes, width := _width(sizes, len(X)))
+    layers, work = _room(sizes, width := _width(sizes, len(X)), get_ident())
     F = np.empty((len(thetas), len(X), sizes[-1]))
     for first in range(0, len(X), width):
         n = min(width, len(X) - first)
@@ -118,10 +121,11 @@ def _linear_average(
     examples: Examples, prior: Prior, thetas: Array, weights: Array, kind: str, ndim: int
 ) -> Derivatives:
     add = _kernel("linear_average", type(examples.likelihood), kind == "empirical_fisher", ndim)
-    (n, d), thetas, weights = thetas.shape, _plain(thetas), _plain(weights)
+    thetas, weights = np.ascontiguousarray(thetas, float), np.ascontiguousarray(weights, float)
+    n, d = thetas.shape
     g, G, most = np.zeros(d), np.zeros((d,) * ndim), _PIECE // ((d + 20) * (n + d * (ndim == 2)))
     for tiles in _tiles(examples, max(min(most, _KEPT // d), 32)):
-        add(tiles, thetas, weights, _plain(prior.mean), _plain(prior.precision), g, G)
+        add(tiles, thetas, weights, prior.mean.ravel(), prior.precision.ravel(), g, G)
         prior = _NO_PRIOR
     return Derivatives(g, G)
 
@@ -139,7 +143,7 @@ def _tiles(examples: Examples, most: int) -> Iterable[Array]:
 def _tiled(X: Array, y: Array, w: Array) -> Array:
     from .arrays import aligned
 
-    width = _width(X.shape[1:], len(X))
+    width = _width(X.shape[1:], len(X), 192)
     tiles = aligned(-(-len(X) // width), X.shape[1] + 3, width)
     _kernel("linear_tiles")(_plain(X), _plain(y), _plain(w), tiles)
     return tiles
@@ -149,13 +153,11 @@ def _network_sums(
     examples: Examples, thetas: Array, weights: Array, kind: str, ndim: int
 ) -> tuple[Array, Array]:
     """Each θ's gradient, and the weighted sum of the curvatures."""
-    from .network import layout, workspace
-
     model, (n, K), d = examples.model, (len(examples.X), examples.n_outputs), thetas.shape[1]
     assert isinstance(model, MLP)
     kind, width = kind if ndim else "gauss_newton", _width(model.sizes, n)
     add = _kernel("network_sums", type(model.sigma), type(examples.likelihood), kind, ndim)
-    layers, work = layout(model.sizes), workspace(model.sizes, width)
+    layers, work = _room(model.sizes, width, get_ident())
     thetas, weights, each = _plain(thetas), _plain(weights), np.zeros(thetas.shape)
     G, passes = np.zeros((d,) * ndim), 1 if kind == "empirical_fisher" or not ndim else K
     if kind == "hessian":
@@ -203,9 +205,17 @@ def _is_worth(n_thetas: int, saving: float) -> bool:
     return times * n_thetas * saving >= _WORTH_A_RUN
 
 
-def _width(sizes: tuple[int, ...], n: int) -> int:
+@functools.lru_cache(8)
+def _room(sizes: tuple[int, ...], width: int, thread: int) -> tuple[Indices, Array]:
+    """A network's layout and workspace, which take longer to make than a small pass."""
+    from .network import layout, workspace
+
+    return layout(sizes), workspace(sizes, width)
+
+
+def _width(sizes: tuple[int, ...], n: int, most: int = 320) -> int:
     """Equal tiles of examples, in whole vectors, whose workspace fits the processor's cache."""
-    tiles = -(-n // min(max(2**14 // sum(sizes), 32), 192))
+    tiles = -(-n // min(max(2**14 // sum(sizes), 32), most))
     return 8 * -(-n // (8 * tiles))
 
 
@@ -217,7 +227,7 @@ def _pieces(n: int, most: int) -> Iterator[slice]:
 def _plain(values: Array) -> Array:
     """Contiguous, float64 and read-only, so that one compiled kernel serves every array."""
     view = np.ascontiguousarray(values, float).view()
-    view.setflags(False)
+    view.setflags(write=False)
     return view
 
 

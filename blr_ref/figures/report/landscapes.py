@@ -34,7 +34,7 @@ def smoothed_wall(mean: Array | float, std: Array | float) -> Array:
     return np.exp(-STEEPNESS * mean + (STEEPNESS * std) ** 2 / 2) / STEEPNESS + mean
 
 
-def wall_minimum(std: Array | float) -> Array:
+def wall_minimum(std: Array) -> Array:
     """Where the derivative of `smoothed_wall` vanishes."""
     return STEEPNESS * std**2 / 2
 
@@ -53,7 +53,9 @@ def _well_slope(theta: float, centre: float, depth: float, width: float) -> floa
     return (centre - theta) / width**2 * _well(theta, centre, depth, width)
 
 
-def _smoothed_well(mean: Array | float, std: Array | float, centre: float, depth: float, width: float) -> Array:
+def _smoothed_well(
+    mean: Array | float, std: Array | float, centre: float, depth: float, width: float
+) -> Array:
     """Averaging widens a Gaussian well and keeps its area, so a narrow one loses most depth."""
     spread = np.hypot(width, std)
     return -depth * width / spread * np.exp(-(((mean - centre) / spread) ** 2) / 2)
