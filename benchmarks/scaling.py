@@ -88,7 +88,7 @@ def growth() -> Iterator[Row]:
             yield name, f"a step, 10× the {what} (arithmetic: up to {needed}×)", result
     usual, large = np.divide(seconds(*(descent(k * ROWS, steps=60) for k in (100, 1000))), 60)
     result = f"{duration(usual)} → {duration(large)}: {large / usual:.1f}×"
-    yield DESCENT, "a step, from 100× to 1,000× the rows, both beyond the cache", result
+    yield DESCENT, "a step, from 100× to 1,000× the rows", result
 
 
 def peak(call: Call) -> str:
@@ -154,6 +154,7 @@ def start_up() -> Iterator[Row]:
 def learning(model: blr.MLP) -> Call:
     q, risk = blr.Gaussian(model.init(0), precision=100.0), problem(model, 10 * ROWS)
     options = dict(expectation=blr.monte_carlo(SAMPLES, rng=0), curvature="gauss_newton")
+    blr.natural_gradient(q, risk, **options)  # to compile
     return lambda: deque(blr.learn(q, risk, rho=0.01, steps=10**6, **options), maxlen=0)
 
 
@@ -170,7 +171,7 @@ def wait_after_alarm(endless: Call, seconds: float) -> float:
 def interruption() -> Iterator[Row]:
     if not hasattr(signal, "setitimer"):
         return
-    descent()(), full()()  # to compile
+    descent(rows=100 * ROWS)()  # to compile
     for name, endless in (
         (DESCENT, descent(rows=100 * ROWS, steps=10**7)),
         ("`learn`, full, linear, 900 parameters", learning(blr.Linear(899))),
