@@ -13,7 +13,7 @@ def without_twins(n: int, m: int, samples: int, steps: int, few: int) -> tuple[R
 
 def race(n: int, m: int, samples: int) -> Race:
     name = f"IVON in plain NumPy, {n}-{m}-1, {samples} sample" + "s" * (samples > 1)
-    steps = 2000 // samples, 400 // samples
+    steps = max(2000 // samples, 600), 400 // samples
     prepare = partial(without_twins, n, m, samples, *steps)
     return Race(name, "PyTorch, ivon-opt", prepare, steps, "step")
 
