@@ -27,8 +27,10 @@ def uniform_at(position: NDArray[np.uint64]) -> Array:
 
 def _box_muller(uniforms: Array) -> Array:
     """Two standard normal numbers from each pair of uniform ones, along the last axis."""
-    radius, angle = np.sqrt(-2 * np.log(uniforms[..., ::2])), 2 * np.pi * uniforms[..., 1::2]
-    return np.concatenate([radius * np.cos(angle), radius * np.sin(angle)], axis=-1)
+    radius = np.sqrt(-2 * np.log(uniforms[..., ::2]))
+    t = np.tan(np.pi * uniforms[..., 1::2])  # of half the angle: it gives both cosine and sine
+    scale = radius / (1 + t * t)
+    return np.concatenate([scale * (1 - t * t), scale * 2 * t], axis=-1)
 
 
 class Stream:

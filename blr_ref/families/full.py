@@ -105,7 +105,7 @@ def _pairs(d: int) -> tuple[Indices, Indices, Array]:
 def flatten_quadratic(matrix: Array) -> Array:
     """The coefficient of each θᵢθⱼ in θᵀMθ, for a symmetric M."""
     i, j, multiplicity = _pairs(len(matrix))
-    return matrix[i, j] * multiplicity
+    return matrix.take(i * len(matrix) + j) * multiplicity
 
 
 def quadratic_matrix(coefficients: Array, d: int) -> Array:

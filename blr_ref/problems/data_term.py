@@ -105,7 +105,7 @@ class Functions(DataTerm):
                 raise ValueError(
                     f"the loss's per_example_gradients must sum to its gradient, but miss it by "
                     f"{gap:.3g}. Use sums, not means, and give any prior as prior_precision. "
-                    "A subclass that overrides one of the two must override both."
+                    "A subclass that overrides the rows must override both."
                 )
 
     def _chosen(self, theta: Array) -> tuple[Array, float]:

@@ -30,7 +30,8 @@ def check_signature(part: object, name: str, *arguments: str) -> None:
 @np.errstate(all="ignore")
 def trial(part: object, name: str, shapes: list[tuple[int, ...]] | None, **arguments: Any) -> Any:
     """Call a method. It must leave its arguments alone, and return an array of one of `shapes`."""
-    check_signature(part, name, *arguments)
+    if not type(part).__module__.startswith("blr_ref."):
+        check_signature(part, name, *arguments)
     who = f"{type(part).__name__}.{name}"
     arrays = {key: x.copy() for key, x in arguments.items() if isinstance(x, np.ndarray)}
     result = getattr(part, name)(*(arguments | arrays).values())

@@ -123,7 +123,7 @@ def _by_factors(
                 parts.append(_by_differences(f, loss, thetas, weights, own.start))
         elif isinstance(f, GaussianFamily):
             if not f.curvature_ndim:
-                G = np.zeros(())
+                G: Array = np.zeros(())
             elif curvature == "reparameterization":
                 baseline = loss.gradients(_replaced(thetas, own.start, f.mean))
                 G = _stein_curvature(f, thetas[:, own], weights, (gradients - baseline)[:, own])
