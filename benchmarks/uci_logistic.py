@@ -1,7 +1,6 @@
 """The logistic-regression losses of Mishkin et al. 2018: python benchmarks/uci_logistic.py FOLDER
 
 docs/accuracy.md has the protocol, the data's credit and format, and the table that this prints.
-The exit status is 1 if a loss misses the published one.
 """
 
 import argparse
@@ -46,12 +45,11 @@ def main(arguments: list[str] | None = None) -> None:
     for family, published in PUBLISHED.items():
         losses, steps, converged = np.transpose([evaluate(X, y, rows, family) for rows in splits])
         difference = losses.mean() - published
-        print(
+        row = (
             f"| {family} | {losses.mean():.5f} | {published:.5f} | {difference:+.5f} "
-            f"| {steps.min():.0f}–{steps.max():.0f} | {converged.sum():.0f} of {len(splits)} |".replace(
-                "| -", "| −"
-            )
+            f"| {steps.min():.0f}–{steps.max():.0f} | {converged.sum():.0f} of {len(splits)} |"
         )
+        print(row.replace("| -", "| −"))
 
 
 if __name__ == "__main__":
