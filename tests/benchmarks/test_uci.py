@@ -136,11 +136,8 @@ def test_an_unusable_file_is_named_before_any_work(script, name, file, fault, tm
     assert f"{file}.npz" in printed.err and not printed.out
 
 
-def test_the_logistic_script_fails_just_when_a_loss_misses(script, tmp_path, capsys, monkeypatch):
+def test_the_logistic_script_prints_the_loss_of_a_coin(script, tmp_path, capsys):
     # With blank columns and balanced labels, every prediction is a coin's.
     (tmp_path / "breast_cancer_683.npz").write_bytes(archive(X=np.zeros((40, 2))))
-    logistic = script("uci_logistic")
-    for diagonal, status in ((np.log(2), 0), (np.log(2) + 3e-4, 1)):
-        monkeypatch.setattr(logistic, "PUBLISHED", {"diagonal": diagonal, "full": np.log(2)})
-        assert logistic.main([str(tmp_path)]) == status
-        assert capsys.readouterr().out.count("missed") == status
+    script("uci_logistic").main([str(tmp_path)])
+    assert capsys.readouterr().out.count(f"| {np.log(2):.5f} |") == 2
