@@ -1,31 +1,38 @@
 """What `fit` asks of a solver, and what it gets back. All of it is in standardised units."""
 
+from collections.abc import Callable
 from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from .._base.types import Array
 from ..families.gaussian import GaussianFamily
-from ..problems.mlp import MLP
+from ..problems.likelihoods import Likelihood
+from ..problems.model import Model
+from ..problems.prior import Prior
 
 
 class Problem(NamedTuple):
-    model: MLP
-    X: Array  # without a column of ones
-    y: Array  # a vector: real targets, labels 0/1, classes 0, 1, …, or counts
+    model: Model
+    X: Array  # as the model reads it
+    y: Array  # as the likelihood reads it
     weights: Array  # positive; a weight of 3 stands for three copies of the row
-    likelihood: str
+    offset: Array | None  # added to the model's outputs
+    likelihood: Likelihood  # with any dispersions that were given
+    learned: tuple[str, ...]  # the dispersions to learn
     family: str  # "full" or "diagonal"
-    prior_precision: Array | None  # one for each parameter; None to learn one for them all
-    noise_precision: float | None  # None to learn it; 1 unless the likelihood is "squared"
-    steps: int | None  # the most to take; None for the solver's own limit
-
-    @property
-    def is_linear(self) -> bool:
-        return len(self.model.sizes) == 2
+    prior: Prior  # a vector as its mean, and a vector or a matrix as its precision
+    auto: NDArray[np.bool_] | None  # the entries of a diagonal precision that share a learned δ
+    n_outputs: int = 1
+    steps: int | None = None  # the most to take; None for the solver's own limit
+    tick: Callable[[], object] = lambda: None  # to call after each step, for a progress bar
 
 
 class Solution(NamedTuple):
     q: GaussianFamily
     history: Array  # the evidence bound after each step, constants included; the last is q's
     converged: bool
-    prior_precision: Array  # one for each parameter
-    noise_precision: float
+    prior: Prior  # with any learned δ
+    likelihood: Likelihood  # with the learned dispersions
+    at_bounds: tuple[str, ...] = ()  # the dispersions, or "prior_precision", that found no peak
