@@ -2,31 +2,36 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from tqdm import tqdm
 
 from .._base import checks
 from .._base.types import Array, Seed
 from .._base.warnings import warn
+from ..families.gaussian import GaussianFamily
 from ..families.named import FAMILIES
+from ..problems.likelihoods import Likelihood, for_fit
 from ..problems.linear import Linear
 from ..problems.mlp import MLP
-from . import _exact, _sampled
-from ._inputs import prepare
-from ._problem import Problem
+from ..problems.model import Model
+from ..problems.shapes import check_likelihood, output_shape
+from . import _exact, _prior, _sampled
+from ._doubts import degrees_of_freedom, doubts
+from ._inputs import Encoding, prepare
+from ._problem import Facts, Problem, Solution
 from .posterior import Posterior
-
-_MOST_IN_FULL = 3000  # parameters: a fit holds some thirty such matrices, 2 GB in all
 
 
 def fit(
     X: Any,
     y: Any,
     *,
-    likelihood: str,
-    model: MLP | None = None,
+    likelihood: str | Likelihood,
+    model: Model | None = None,
     family: str = "full",
     prior_precision: ArrayLike | str = 1.0,
     noise_precision: float | None = None,
@@ -34,16 +39,25 @@ def fit(
     sample_weight: ArrayLike | None = None,
     steps: int | None = None,
     rng: Seed = 0,
+    offset: ArrayLike | None = None,
+    prior: GaussianFamily | None = None,
+    wide_intercept: bool = False,
+    dispersion: Mapping[str, float] | None = None,
+    progress: bool = False,
 ) -> Posterior:
     """Fit a Gaussian posterior over a model's parameters by the rule, with nothing to tune.
 
     Parameters
     ----------
     X : array or data frame, one row for each example
+        Text, categorical and boolean columns are coded against a reference level.
     y : array
         Real targets, counts, or labels of any kind.
-    likelihood : {"squared", "logistic", "softmax", "poisson", "smoothed_hinge"}
-    model : MLP, optional
+    likelihood : a name, or a `Likelihood` of your own
+        "squared" or "student_t" for real targets; "poisson" or "negative_binomial" for counts;
+        "binomial" for two columns, of successes and failures; "logistic", "probit",
+        "smoothed_hinge" or "softmax" for labels.
+    model : MLP or a `Model` of your own, optional
         By default the model is linear, with an intercept.
     family : {"full", "diagonal"}
         A diagonal Gaussian scales further, but understates the spread of correlated parameters.
@@ -53,14 +67,24 @@ def fit(
     noise_precision : number, optional
         1/variance of the noise in y, for "squared". By default it is learned.
     standardize : bool
-        Put the prior on standardised columns and, for "squared", a standardised target. `q` is
+        Put the prior on standardised columns and, if it is real, a standardised target. `q` and the model are
         then in those units; summaries and predictions keep the data's.
     sample_weight : vector, optional
         A weight of 3 counts as three copies of the row.
     steps : int, optional
         The most steps to take for one choice of δ and noise. A fit that has not converged warns.
     rng : seed or numpy.random.Generator
-        For the softmax and for networks. Other fits draw nothing.
+        For the softmax and for nonlinear models. Other fits draw nothing.
+    offset : vector, optional
+        Added to the model's output. For counts, it is the logarithm of the exposure.
+    prior : Gaussian, optional
+        Over the coefficients in the data's units, in place of `prior_precision`.
+    wide_intercept : bool
+        Leave the intercept to the data, as rare events need.
+    dispersion : dict, optional
+        Values to hold fixed, such as ``{"dof": 4}``. By default they are learned.
+    progress : bool
+        Count the steps on the screen.
 
     Examples
     --------
@@ -70,57 +94,104 @@ def fit(
     """
     checks.choice("family", family, FAMILIES)
     steps = None if steps is None else checks.count("steps", steps)
-    encoding, X, y, weights = prepare(X, y, sample_weight, likelihood, standardize)
-    outputs = len(np.asarray(encoding.classes)) if likelihood == "softmax" else 1
+    formulas, is_vector = for_fit(likelihood), np.ndim(X) == 1
+    encoding, X, y, weights, shift = prepare(X, y, sample_weight, offset, formulas, standardize)
+    outputs = len(np.asarray(encoding.classes)) if formulas.n_classes is None else 1
     model = _check_model(model, X.shape[1], outputs, family)
-    noise: float | None = None if likelihood == "squared" else 1.0
-    if noise_precision is not None:
-        if likelihood != "squared":
-            raise ValueError(f"noise_precision has no meaning for {likelihood!r}. Leave it out.")
-        noise = checks.positive("noise_precision", noise_precision) * encoding.y_scale**2
-    prior = _check_prior(prior_precision, model.n_params)
+    is_vector = is_vector and X.shape[1] == 1 and not isinstance(model, MLP)
+    X = X[:, 0] if is_vector else X
+    if not (formulas.name and type(model) is Linear):
+        outputs = _check_parts(model, formulas, X, y, outputs)
 
-    problem = Problem(model, X, y, weights, likelihood, family, prior, noise, steps)
-    solver = _exact if problem.is_linear and outputs == 1 else _sampled
+    given = _given_dispersions(formulas, dispersion, noise_precision, encoding)
+    learned = tuple(name for name in formulas.dispersion if name not in given)
+    formulas = formulas.with_dispersion(**given) if given else formulas
+    delta = encoding.per_parameter("prior_precision", prior_precision, outputs)
+    regulariser, auto = _prior.from_precision(delta, wide_intercept, model)
+    if prior is not None:
+        if auto is not None or (regulariser.precision != 1).any():
+            raise ValueError("prior says it all. Leave prior_precision and wide_intercept out.")
+        regulariser = _prior.from_gaussian(prior, encoding, model, outputs)
+
+    problem = Problem(
+        model, X, y, weights, shift, formulas, learned, family, regulariser, auto, outputs, steps
+    )
+    with tqdm(desc="fit", unit=" steps", disable=not progress) as bar:
+        solution = solve(problem._replace(tick=bar.update), checks.generator(rng), standardize)
+    for doubt in (found := tuple(doubts(problem, solution, encoding))):
+        warn(doubt)
+    history = solution.history - weights.sum() * np.log(encoding.y_scale)  # y's change of units
+    dof = degrees_of_freedom(problem, solution)
+    facts = Facts(float(weights.sum()), dof, learned, shift is not None, is_vector, found)
+    return Posterior(solution._replace(history=history), encoding, model, facts)
+
+
+def solve(problem: Problem, rng: np.random.Generator, standardized: bool) -> Solution:
+    solver = _exact if problem.model.is_linear and problem.n_outputs == 1 else _sampled
     try:
-        solution = solver.solve(problem, checks.generator(rng))
+        solution = solver.solve(problem, rng)
     except checks.DomainError as error:
-        remedy = "Raise prior_precision" if standardize else "Use standardize=True"
+        remedy = "Strengthen the prior" if standardized else "Use standardize=True"
         raise checks.DomainError(
             f"this posterior is beyond floating point: {error} {remedy}, or drop columns that "
             "repeat others."
         ) from None
     if not solution.converged:
-        remedy = "Raise steps or prior_precision" + ("" if standardize else ", or standardize")
+        remedy = "Raise steps or prior_precision" + ("" if standardized else ", or standardize")
         warn(
             f"fit has not converged after {len(solution.history)} steps, so q may be far from the "
             f"best Gaussian. {remedy}."
         )
-    history = solution.history - weights.sum() * np.log(encoding.y_scale)  # y's change of units
-    return Posterior(solution._replace(history=history), encoding, model, likelihood)
+    return solution
 
 
-def _check_model(model: MLP | None, inputs: int, outputs: int, family: str) -> MLP:
+def _check_model(model: Model | None, inputs: int, outputs: int, family: str) -> Model:
     model = Linear(inputs, outputs) if model is None else model
-    checks.instance("model", model, MLP, "an MLP, or None for a linear model")
-    if (model.sizes[0], model.sizes[-1]) != (inputs, outputs):
-        raise ValueError(
-            f"model must have {inputs} inputs and {outputs} outputs for this data and likelihood, "
-            f"as in MLP([{inputs}, 16, {outputs}]), but is {model!r}."
-        )
-    if family == "full" and model.n_params > _MOST_IN_FULL:
+    checks.not_a_class("model", model)
+    checks.instance("model", model, Model, "an MLP, a Model of your own, or None for a linear one")
+    checks.count("the model's n_params", getattr(model, "n_params", None))
+    if isinstance(model, MLP) and model.sizes[0] != inputs:
+        raise _wrong_size(model, inputs, outputs)
+    if family == "full" and model.n_params > _prior.MOST_IN_FULL:
         raise ValueError(
             f"a full covariance over {model.n_params:,} parameters is too large to hold (the limit "
-            f"is {_MOST_IN_FULL:,}). Use family='diagonal'."
+            f"is {_prior.MOST_IN_FULL:,}). Use family='diagonal'."
         )
     return model
 
 
-def _check_prior(value: ArrayLike | str, size: int) -> Array | None:
-    if isinstance(value, str):
-        checks.choice("prior_precision, unless it is numeric,", value, ["auto"])
-        return None
-    prior = np.full(size, checks.non_negative_array("prior_precision", value, size, "parameter"))
-    if not prior.all():
-        raise ValueError("prior_precision must be positive. For a nearly flat prior, use 1e-6.")
-    return prior
+def _check_parts(model: Model, likelihood: Likelihood, X: Array, y: Array, outputs: int) -> int:
+    """Try the parts on a few rows, and return the number of outputs: the model's, if it is free."""
+    (_, found, *_) = *output_shape(model, X), 1
+    if found != outputs and (likelihood.name or likelihood.n_classes != 0):
+        raise _wrong_size(model, X[0].size, outputs)
+    check_likelihood(likelihood, model, X, y)
+    return found
+
+
+def _wrong_size(model: Model, inputs: int, outputs: int) -> ValueError:
+    return ValueError(
+        f"model must have {inputs} inputs and {outputs} outputs for this data and likelihood, "
+        f"as in MLP([{inputs}, 16, {outputs}]), but is {model!r}."
+    )
+
+
+def _given_dispersions(
+    likelihood: Likelihood,
+    dispersion: Mapping[str, float] | None,
+    noise_precision: float | None,
+    encoding: Encoding,
+) -> dict[str, float]:
+    """Those that the caller holds fixed, in standardised units."""
+    checks.instance("dispersion", dispersion, Mapping | None, "a dict such as {'dof': 4}")
+    given = dict(dispersion or {})
+    if noise_precision is not None:
+        given["noise_precision"] = noise_precision
+    for name in given.keys() - likelihood.dispersion.keys():
+        others = " and ".join(map(repr, likelihood.dispersion))
+        raise ValueError(
+            f"{name} has no meaning for {likelihood.name or likelihood!r}. Leave it out"
+            + (f", or give {others} in dispersion." if others else ".")
+        )
+    powers, unit = likelihood.dispersion_powers, encoding.y_scale
+    return {k: checks.positive(k, x) * unit ** -powers.get(k, 0) for k, x in given.items()}

@@ -36,3 +36,14 @@ class Solution(NamedTuple):
     prior: Prior  # with any learned δ
     likelihood: Likelihood  # with the learned dispersions
     at_bounds: tuple[str, ...] = ()  # the dispersions, or "prior_precision", that found no peak
+
+
+class Facts(NamedTuple):
+    """What a posterior remembers of its fit, besides the solution and the encoding."""
+
+    total_weight: float  # the number of rows; NaN if an old file does not say
+    dof: float = np.inf  # of Student's t, where a learned noise level makes intervals wider
+    learned: tuple[str, ...] = ()
+    has_offset: bool = False
+    is_vector: bool = False  # whether the model takes its one column as a vector
+    doubts: tuple[str, ...] = ()

@@ -12,15 +12,19 @@ import numpy as np
 
 from .._base import checks
 from .._base.files import write_atomically
+from ..families.fixed import FixedGaussian
 from ..families.named import FAMILIES
-from ..problems.likelihoods import LIKELIHOODS
+from ..problems.likelihoods import for_fit
 from ..problems.linear import Linear
 from ..problems.mlp import MLP
-from ._inputs import CLASSIFIERS, Encoding
-from ._problem import Solution
+from ..problems.model import Model
+from ..problems.prior import Prior
+from ._inputs import Encoding
+from ._problem import Facts, Solution
 
-FORMAT, VERSION = "blr_ref.Posterior", 1
+FORMAT, VERSION = "blr_ref.Posterior", 2
 
+Header = dict[str, Any]
 Location = str | os.PathLike[str]
 
 # What zipfile, json, NumPy and our own checks raise on bytes that they cannot make sense of.
@@ -38,20 +42,34 @@ _DAMAGE = (
 
 
 def write(
-    path: Location, solution: Solution, encoding: Encoding, model: MLP, likelihood: str
+    path: Location, solution: Solution, encoding: Encoding, model: Model, facts: Facts
 ) -> None:
     path = _path(path)
     if path.exists() and not path.is_file():
         raise ValueError(f"path must name a regular file, which {path} is not. Choose another.")
+    likelihood = solution.likelihood
+    if not (isinstance(model, MLP) and type(model) in (Linear, MLP)) or not (
+        isinstance(model.activation, str) and likelihood.name
+    ):
+        raise TypeError(
+            f"a file holds no code, so only built-in parts can be saved, not {model!r} with "
+            f"{likelihood!r}. Use pickle for a posterior with a part of your own."
+        )
     header = {
         "format": FORMAT,
         "version": VERSION,
-        "likelihood": likelihood,
+        "likelihood": likelihood.name,
         "family": "full" if solution.q.precision.ndim == 2 else "diagonal",
         "sizes": model.sizes,
         "activation": None if isinstance(model, Linear) else model.activation,
         "converged": bool(solution.converged),
-        "noise_precision": float(solution.noise_precision),
+        "dispersion": {name: float(x) for name, x in likelihood.dispersion.items()},
+        "learned": facts.learned,
+        "dof": facts.dof if np.isfinite(facts.dof) else None,
+        "total_weight": None if np.isnan(facts.total_weight) else facts.total_weight,
+        "has_offset": facts.has_offset,
+        "doubts": facts.doubts,
+        "levels": encoding.levels,
         "feature_names": encoding.feature_names,
         "y_center": encoding.y_center,
         "y_scale": encoding.y_scale,
@@ -59,14 +77,13 @@ def write(
     arrays = {
         "mean": solution.q.mean,
         "precision": solution.q.precision,
-        "prior_precision": solution.prior_precision,
+        "prior_mean": solution.prior.mean,
+        "prior_precision": solution.prior.precision,
         "history": solution.history,
         "x_center": encoding.x_center,
         "x_scale": encoding.x_scale,
         "constant": encoding.constant,
     }
-    if type(model) not in (Linear, MLP):
-        raise TypeError(f"only a Linear or an MLP can be saved, not a {type(model).__name__}.")
     if encoding.classes is not None:
         if encoding.classes.dtype == object:
             raise TypeError(
@@ -87,14 +104,14 @@ def write(
         raise OSError(error.errno, f"cannot save here ({error.strerror})", str(path)) from None
 
 
-def read(path: Location) -> tuple[Solution, Encoding, MLP, str]:
+def read(path: Location) -> tuple[Solution, Encoding, MLP, Facts]:
     contents = _path(path).read_bytes()
     try:
         with zipfile.ZipFile(io.BytesIO(contents)) as archive:
             header = json.loads(archive.read("header.json"))
             checks.choice("format", header["format"], [FORMAT])
             if (version := checks.count("version", header["version"])) <= VERSION:
-                return _parts(header, archive)
+                return _parts(_from_version_1(header) if version == 1 else header, archive)
     except _DAMAGE as error:
         cause = f"missing: {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
         raise ValueError(
@@ -112,7 +129,15 @@ def _path(path: Location) -> Path:
     return Path(path).expanduser()
 
 
-def _parts(header: dict[str, Any], archive: zipfile.ZipFile) -> tuple[Solution, Encoding, MLP, str]:
+def _from_version_1(header: Header) -> Header:
+    """It knew one dispersion, a prior mean of zero, and nothing of the rows that were fitted."""
+    known = for_fit(header["likelihood"]).dispersion
+    unknown = dict.fromkeys(["dof", "total_weight"])
+    added = {"learned": [], "has_offset": False, "doubts": [], "levels": {}}
+    return header | unknown | added | {"dispersion": {name: header[name] for name in known}}
+
+
+def _parts(header: Header, archive: zipfile.ZipFile) -> tuple[Solution, Encoding, MLP, Facts]:
     """Rebuild a posterior's parts, and check that they fit one another."""
 
     def member(name: str, shape: tuple[int, ...] | None = None) -> Any:
@@ -127,36 +152,47 @@ def _parts(header: dict[str, Any], archive: zipfile.ZipFile) -> tuple[Solution, 
         checks.positive(name, values.min())
         return values
 
-    likelihood = checks.choice("likelihood", header["likelihood"], LIKELIHOODS)
+    likelihood = for_fit(header["likelihood"])
+    if dispersion := {
+        k: checks.positive(k, header["dispersion"][k]) for k in likelihood.dispersion
+    }:
+        likelihood = likelihood.with_dispersion(**dispersion)
     family = FAMILIES[checks.choice("family", header["family"], FAMILIES)]
     sizes, activation = header["sizes"], header["activation"]
     model = Linear(*sizes) if activation is None else MLP(sizes, activation=activation)
     d, outputs, size = model.sizes[0], model.sizes[-1], model.n_params
-    if (outputs > 1) != (likelihood == "softmax"):
-        raise ValueError(f"{outputs} outputs do not suit likelihood={likelihood!r}")
-    if (names := header["feature_names"]) is not None:
-        names = tuple(map(str, names))
-        if not len(names) == len(set(names)) == d:
-            raise ValueError(f"feature_names does not name {d} columns")
+    if (outputs > 1) != (likelihood.n_classes is None):
+        raise ValueError(f"{outputs} outputs do not suit likelihood={likelihood.name!r}")
     checks.instance("converged", header["converged"], bool, "true or false")
+    mean = np.zeros(size) if header["version"] == 1 else member("prior_mean", (size,))
+    prior = FixedGaussian(mean, precision=member("prior_precision"))  # which checks them
     precision = member("precision", (size,) * family.curvature_ndim)
     solution = Solution(
         family(member("mean", (size,)), precision=precision),
         checks.vector("history", member("history")),
         header["converged"],
-        checks.non_negative_array(
-            "prior_precision", member("prior_precision", (size,)), size, "parameter"
-        ),
-        checks.positive("noise_precision", header["noise_precision"]),
+        Prior(prior.mean, prior.precision),
+        likelihood,
     )
-    classified = likelihood in CLASSIFIERS
+    names, classified = header["feature_names"], likelihood.n_classes != 0
     encoding = Encoding(
-        names,
+        None if names is None else tuple(map(str, names)),
         checks.frozen(member("classes", (max(outputs, 2),))) if classified else None,
         checks.vector("x_center", member("x_center"), d),
         positive("x_scale", d),
         checks.number("y_center", header["y_center"]),
         checks.positive("y_scale", header["y_scale"]),
         member("constant", (d,)).astype(bool),
+        {name: tuple(levels) for name, levels in dict(header["levels"]).items()},
     )
-    return solution, encoding, model, likelihood
+    if len(encoding.column_names) != d or (names and len(set(names)) < len(names)):
+        raise ValueError(f"feature_names does not name {d} columns")
+    weight, dof = header["total_weight"], header["dof"]
+    facts = Facts(
+        np.nan if weight is None else checks.positive("total_weight", weight),
+        np.inf if dof is None else checks.positive("dof", dof),
+        tuple(checks.choice("learned", name, dispersion) for name in header["learned"]),
+        bool(header["has_offset"]),
+        doubts=tuple(map(str, header["doubts"])),
+    )
+    return solution, encoding, model, facts

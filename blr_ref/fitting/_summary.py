@@ -1,10 +1,15 @@
 """A posterior in words and a table."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ._tables import listing
+from .._base.tables import listing
+from .._base.types import Array
+from ..problems.mlp import MLP
+from ._predict import t_quantile
+from ._prior import has_coefficients
 
 if TYPE_CHECKING:
     from .posterior import Posterior
@@ -13,7 +18,8 @@ if TYPE_CHECKING:
 def summary(posterior: "Posterior", level: float) -> str:
     p, steps = posterior, len(posterior.history)
     family = "full" if p.q.precision.ndim == 2 else "diagonal"
-    low, high = p.prior_precision.min(), p.prior_precision.max()
+    likelihood, encoding, prior = p._solution.likelihood, p._encoding, p._solution.prior
+    low, high = prior.precision.min(), prior.precision.max()
     verdict = "converged" if p.converged else "NOT CONVERGED"
     facts = {
         "Model": f"{p.model!r}, {p.likelihood} likelihood, {p.model.n_params} parameters",
@@ -21,39 +27,49 @@ def summary(posterior: "Posterior", level: float) -> str:
         "Evidence bound": f"{p.elbo:.2f}",
         "Prior precision": f"{low:.4g}" if low == high else f"{low:.4g} to {high:.4g}",
     }
-    if p.noise_precision is not None:
-        facts["Noise std"] = f"{p.noise_precision**-0.5:.4g}"
+    if prior.is_full or prior.mean.any():
+        facts["Prior precision"] = "that of the Gaussian given"
+    for name, value in p.dispersion.items():
+        if name == "noise_precision":  # Its root is finite where it is not itself.
+            name, value = "noise std", encoding.y_scale * likelihood.dispersion[name] ** -0.5
+        facts[name.capitalize()] = f"{value:.4g}"
+    if np.isfinite(p._facts.dof):
+        facts["Intervals"] = f"Student's t, {p._facts.dof:.1f} degrees of freedom"
     if p.classes is not None:
-        labels = p.classes.tolist()
-        softmax = p.likelihood == "softmax"
-        facts["Classes"] = listing(labels) if softmax else f"{labels[1]!r} against {labels[0]!r}"
-    lines = [f"{name:<17}{fact}" for name, fact in facts.items()]
-    names = p._column_names()
-    notes = []
-    if len(p.model.sizes) == 2:
-        lines += ["", *_table(p, level)]
-    else:
+        labels, binary = p.classes.tolist(), likelihood.n_classes == 2
+        facts["Classes"] = f"{labels[1]!r} against {labels[0]!r}" if binary else listing(labels)
+    if references := [f"{name}[{levels[0]}]" for name, levels in encoding.levels.items()]:
+        facts["Reference levels"] = ", ".join(references)
+    lines = [f"{name:<16} {fact}" for name, fact in facts.items()]
+    notes = [f"Warning: {doubt}" for doubt in p._facts.doubts]
+    if has_coefficients(p.model):
+        columns = np.stack([p.coefficients, p._coefficient_std(), *p.intervals(level)], axis=-1)
+        rows = columns.swapaxes(0, -2).reshape(-1, 4)
+        lines += ["", *table(p._coefficient_names(), rows, level)]
+    elif isinstance(p.model, MLP):
         notes.append("A network's weights mean little one by one: use predict(X, interval=0.9).")
-    if constant := [name for name, flat in zip(names, p._encoding.constant, strict=True) if flat]:
+    else:
+        m, std, reach = p.q.mean, p.q.std, t_quantile((1 + level) / 2, p._facts.dof) * p.q.std
+        names = [f"theta[{j}]" for j in range(m.size)]
+        lines += ["", *table(names, np.column_stack([m, std, m - reach, m + reach]), level)]
+        if encoding.x_center.any() or (encoding.x_scale != 1).any() or encoding.y_scale != 1:
+            notes.append("The model saw standardised data. For your units, use standardize=False.")
+    if constant := np.array(encoding.column_names)[encoding.constant].tolist():
         notes.append(f"Constant, so the data cannot tell their effect: {listing(constant)}.")
     if family == "diagonal":
         notes.append("A diagonal Gaussian ignores correlations, so it tends to be too sure.")
-    if p.likelihood == "softmax":
+    if likelihood.n_classes is None:
         notes.append("Only differences between classes matter; each interval alone is wider.")
-    if p.likelihood == "smoothed_hinge":
-        notes.append("The hinge is no log probability, so probabilities are not calibrated.")
+    if not likelihood.is_probability:
+        notes.append("This loss is no log probability, so probabilities are not calibrated.")
     return "\n".join(lines + ["", *notes] * bool(notes))
 
 
-def _table(posterior: "Posterior", level: float) -> list[str]:
-    mean, std = posterior.coefficients, posterior._coefficient_std()
-    columns = np.stack([mean, std, *posterior.intervals(level)], axis=-1)
-    names = posterior._coefficient_names()
-    if mean.ndim == 2:
-        columns = columns.swapaxes(0, 1).reshape(-1, 4)
+def table(names: Sequence[str], rows: Array, level: float) -> list[str]:
+    """A line for each name, with its mean, its standard deviation and its interval."""
     width = max(map(len, names))
     heads = ["mean", "std", f"{50 * (1 - level):g}%", f"{50 * (1 + level):g}%"]
     return [" " * width + "".join(f"{head:>12}" for head in heads)] + [
         name.ljust(width) + "".join(f"{value:>12.4g}" for value in row)
-        for name, row in zip(names, columns, strict=True)
+        for name, row in zip(names, rows, strict=True)
     ]

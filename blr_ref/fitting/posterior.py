@@ -3,14 +3,19 @@
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._base import checks
 from .._base.types import Array, Labels
+from .._base.warnings import warn
 from ..families.gaussian import GaussianFamily
-from ..problems.mlp import MLP
+from ..problems.likelihoods import Likelihood
+from ..problems.model import Model
+from ..problems.prior import Prior
 from . import _predict, _storage, _summary
 from ._inputs import Encoding
-from ._problem import Solution
+from ._prior import has_coefficients
+from ._problem import Facts, Solution
 
 
 class Posterior:
@@ -20,12 +25,12 @@ class Posterior:
     data's units.
     """
 
-    def __init__(self, solution: Solution, encoding: Encoding, model: MLP, likelihood: str) -> None:
+    def __init__(self, solution: Solution, encoding: Encoding, model: Model, facts: Facts) -> None:
         self._solution = solution._replace(
             history=checks.frozen(np.array(solution.history, dtype=np.float64)),
-            prior_precision=checks.frozen(np.full(model.n_params, solution.prior_precision)),
+            prior=Prior(*(checks.frozen(np.array(part)) for part in solution.prior)),
         )
-        self._encoding, self._model, self._likelihood = encoding, model, likelihood
+        self._encoding, self._model, self._facts = encoding, model, facts
 
     def __repr__(self) -> str:
         return (
@@ -54,14 +59,14 @@ class Posterior:
         return self._solution.history
 
     @property
-    def model(self) -> MLP:
+    def model(self) -> Model:
         """The model, which takes standardised inputs."""
         return self._model
 
     @property
-    def likelihood(self) -> str:
-        """The likelihood's name."""
-        return self._likelihood
+    def likelihood(self) -> str | Likelihood:
+        """The likelihood's name, or your own likelihood."""
+        return self._solution.likelihood.name or self._solution.likelihood
 
     @property
     def classes(self) -> Labels | None:
@@ -75,15 +80,23 @@ class Posterior:
 
     @property
     def prior_precision(self) -> Array:
-        """The prior's precision for each parameter of `q`, given or learned."""
-        return self._solution.prior_precision
+        """The prior's precision in the units of `q`, given or learned; a matrix if it is full."""
+        return self._solution.prior.precision
+
+    @property
+    def dispersion(self) -> dict[str, float]:
+        """The likelihood's own parameters, given or learned, such as a noise level."""
+        likelihood, unit = self._solution.likelihood, np.float64(self._encoding.y_scale)
+        with np.errstate(over="ignore"):
+            return {
+                name: float(value * unit ** likelihood.dispersion_powers.get(name, 0))
+                for name, value in likelihood.dispersion.items()
+            }
 
     @property
     def noise_precision(self) -> float | None:
         """One over the variance of the noise in y, or None unless the likelihood is "squared"."""
-        if self.likelihood != "squared":
-            return None
-        return float(self._solution.noise_precision / self._encoding.y_scale**2)
+        return self.dispersion.get("noise_precision")
 
     @property
     def coefficients(self) -> Array:
@@ -100,12 +113,17 @@ class Posterior:
         return root.T @ root
 
     def intervals(self, level: float = 0.95) -> tuple[Array, Array]:
-        """The lower and the upper ends of a central credible interval for each coefficient."""
-        low, high = _tails("level", level)
-        marginals = _predict._Normal(self.coefficients, self._coefficient_std())
-        return marginals.quantile(low), marginals.quantile(high)
+        """The lower and the upper ends of a central credible interval for each coefficient.
 
-    def predict(self, X: Any, *, interval: float | None = None) -> Any:
+        Where the noise level was learned, they carry its uncertainty too, by Student's t.
+        """
+        mean, std = self.coefficients, self._coefficient_std()
+        reach = _predict.t_quantile(_tails("level", level)[1], self._facts.dof) * std
+        return mean - reach, mean + reach
+
+    def predict(
+        self, X: Any, *, interval: float | None = None, offset: ArrayLike | None = None
+    ) -> Any:
         """Predict for each row of X, averaging over the posterior.
 
         A row's prediction is the same on every call, whichever rows come with it.
@@ -115,31 +133,37 @@ class Posterior:
         X : array or data frame
             If it and the fitted data both have column names, columns are matched by name.
         interval : number between 0 and 1, optional
-            The probability of a central interval: of a new observation for "squared" and
-            "poisson", and otherwise of the class probability.
+            The probability of a central interval: of a new observation for real targets and
+            counts, and otherwise of the probability.
+        offset : number or vector, optional
+            As in `fit`, for these rows.
 
         Returns
         -------
         mean, or (mean, low, high) with `interval`
             The expected target or count, the probability of ``classes[1]``, or for a softmax a
             row of probabilities. The smoothed hinge is no log probability: its exp(−ℓ) is
-            normalised over the two classes, which ranks rows but is not calibrated.
+            normalised over the two classes, which ranks rows but is not calibrated. With your
+            own likelihood it is the average of its `mean(f)`, or else of the model's output.
         """
         tails = () if interval is None else _tails("interval", interval)
-        encoding, noise = self._encoding, self._solution.noise_precision**-0.5
-        X = encoding.transform(X)
-        result = _predict.predict(self.q, self.model, self.likelihood, noise, X, tails)
+        encoding, facts, likelihood = self._encoding, self._facts, self._solution.likelihood
+        if facts.has_offset and offset is None:
+            warn("the fit had an offset, and these rows have none. Pass theirs, or offset=0.")
+        rows, shift = encoding.transform(X), encoding.read_offset(offset, X)
+        rows = rows[:, 0] if facts.is_vector else rows
+        result = _predict.predict(self.q, self.model, likelihood, rows, shift, tails, facts.dof)
         result = encoding.y_center + encoding.y_scale * result
         return tuple(result) if tails else result[0]
 
-    def predict_label(self, X: Any) -> Labels:
+    def predict_label(self, X: Any, *, offset: ArrayLike | None = None) -> Labels:
         """The most probable class of each row, as one of the labels that were fitted."""
         if self.classes is None:
             raise ValueError(
                 f"predict_label needs classes, and likelihood={self.likelihood!r} has none. "
                 "Use predict."
             )
-        p = self.predict(X)
+        p = self.predict(X, offset=offset)
         return self.classes[p.argmax(axis=1) if p.ndim == 2 else (p > 0.5).astype(np.intp)]
 
     def summary(self, level: float = 0.95) -> str:
@@ -149,7 +173,7 @@ class Posterior:
 
     def save(self, path: _storage.Location) -> None:
         """Write to exactly this path, without pickle. A failure leaves any old file intact."""
-        _storage.write(path, self._solution, self._encoding, self.model, self.likelihood)
+        _storage.write(path, self._solution, self._encoding, self.model, self._facts)
 
     @classmethod
     def load(cls, path: _storage.Location) -> Self:
@@ -157,17 +181,18 @@ class Posterior:
         return cls(*_storage.read(path))
 
     def _column_names(self) -> tuple[str, ...]:
-        return self.feature_names or tuple(f"x{j}" for j in range(self.model.sizes[0]))
+        return self._encoding.column_names
 
     def _coefficient_names(self) -> list[str]:
         """A name for each coefficient; for a softmax, class by class."""
         names = [*self._column_names(), "intercept"]
-        if self.likelihood == "softmax" and self.classes is not None:
-            return [f"{label}: {name}" for label in self.classes for name in names]
-        return names
+        if (outputs := self.model.n_params // len(names)) == 1:
+            return names
+        labels = range(outputs) if self.classes is None else self.classes
+        return [f"{label}: {name}" for label in labels for name in names]
 
     def _require_linear(self) -> None:
-        if len(self.model.sizes) > 2:
+        if not has_coefficients(self.model):
             raise _NoCoefficients(
                 f"only a linear model has coefficients, and this is {self.model!r}. "
                 "Use predict(X, interval=0.9), or q for the weights."
@@ -175,11 +200,11 @@ class Posterior:
 
     def _in_data_units(self, thetas: Array) -> Array:
         """The linear part of the map from θ to coefficients: wᵀ(x − c)/s + b, multiplied out."""
-        e, (d, outputs) = self._encoding, self.model.sizes
-        table = e.y_scale * thetas.reshape(*thetas.shape[:-1], d + 1, outputs)
+        e = self._encoding
+        table = e.y_scale * thetas.reshape(*thetas.shape[:-1], len(e.x_scale) + 1, -1)
         table[..., :-1, :] /= e.x_scale[:, None]
         table[..., -1, :] -= e.x_center @ table[..., :-1, :]
-        return table[..., 0] if outputs == 1 else table
+        return table[..., 0] if table.shape[-1] == 1 else table
 
     def _coefficient_root(self) -> Array:
         """R, where the coefficients' covariance is RᵀR."""
@@ -190,11 +215,11 @@ class Posterior:
         if self.q.precision.ndim == 2:
             return np.hypot.reduce(self._coefficient_root(), axis=0)
         # Independent terms add in squares, and a wide model has no room for a matrix.
-        e, (d, outputs) = self._encoding, self.model.sizes
-        std = e.y_scale * self.q.std.reshape(d + 1, outputs)
+        e = self._encoding
+        std = e.y_scale * self.q.std.reshape(len(e.x_scale) + 1, -1)
         std[:-1] /= e.x_scale[:, None]
         std[-1] = np.hypot.reduce(np.append(e.x_center, 1.0)[:, None] * std, axis=0)
-        return std[:, 0] if outputs == 1 else std
+        return std[:, 0] if std.shape[1] == 1 else std
 
 
 class _NoCoefficients(AttributeError, ValueError):
