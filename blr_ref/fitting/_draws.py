@@ -1,15 +1,19 @@
 """Noise that the sampled solver holds fixed, and the expectations that it gives under any q."""
 
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from .._base.types import Array
+from .._base.types import Array, Derivatives
 from ..families.gaussian import GaussianFamily
-from ..problems.risk import Risk
-from ..rule.expectations import Blocks, block_size, delta
+from ..problems.examples import Examples
+from ..problems.likelihoods import Likelihood, Softmax
+from ..problems.linear import Linear
+from ..problems.mlp import MLP
+from ..rule.expectations import Blocks, block_size
 from ._problem import Problem
-from ._softmax import blurred
+from ._softmax import BlurredSoftmax
 
 
 class Draws(NamedTuple):
@@ -17,48 +21,92 @@ class Draws(NamedTuple):
     weights: Array
 
 
-def draw(problem: Problem, n: int, rng: np.random.Generator) -> Draws:
-    """Standard normal noise in mirrored pairs, with exactly unit covariance if there is enough."""
-    from scipy.special import gammaincinv
+@dataclass
+class _Offset(Likelihood):
+    inner: Likelihood
+    offset: Array
 
-    linear, n = problem.is_linear, max(n // 2, 1)
-    d = problem.model.sizes[-1] - 1 if linear else problem.model.n_params
-    half, weights = rng.standard_normal((n, d)), np.ones(n)
-    if linear:
-        # Where classes barely overlap, the loss comes from the tails. So take evenly spread
-        # radii of a wider Gaussian, and weigh them by the ratio of the two densities.
-        variance = 1 + 3 / np.sqrt(d)
-        squares = 2 * variance * gammaincinv(d / 2, (np.arange(n) + 0.5) / n)
-        half *= np.sqrt(squares / (half**2).sum(axis=1))[:, None]
-        weights = np.exp(-(squares - squares[0]) * (1 - 1 / variance) / 2)
-    weights /= weights.sum()
-    if n >= 2 * d:
-        values, vectors = np.linalg.eigh(half.T * weights @ half)
-        half = half @ (vectors / np.sqrt(values) @ vectors.T)
-    else:
-        half /= np.sqrt(weights @ half**2)
-    return Draws(np.concatenate([half, -half]), np.tile(weights / 2, 2))
+    def __post_init__(self) -> None:
+        self.broadcasts = self.inner.broadcasts
+
+    def value(self, f: Array, y: Array) -> Array:
+        return self.inner.value(f + self.offset, y)
+
+    def slope(self, f: Array, y: Array) -> Array:
+        return self.inner.slope(f + self.offset, y)
+
+    def bend(self, f: Array, y: Array) -> Array:
+        return self.inner.bend(f + self.offset, y)
 
 
-def averaged(
-    problem: Problem, q: GaussianFamily, draws: Draws, prior: Array | float, noise: float
-) -> tuple[Risk, Blocks]:
-    """A risk, and weighted points at which its data term and derivatives average as under q."""
-    if problem.is_linear:
-        return blurred(risk_of(problem, prior, noise), q, *draws), delta(q)
+@dataclass
+class Misfit:
+    """Σ wℓ under one likelihood, and its averages over q."""
+
+    problem: Problem
+    likelihood: Likelihood
+
+    def __post_init__(self) -> None:
+        (model, X, y, w, offset), K = self.problem[:5], self.problem.n_outputs
+        inner, weight, constant = self.likelihood.as_weighted()
+        inner = inner if offset is None else _Offset(inner, offset)
+        self.examples = Examples(model, inner, X, y, weight * (w if K == 1 else w[:, None]), K)
+        self.constant = constant * K * w.sum()
+        self.is_network = isinstance(model, MLP) and len(model.sizes) > 2
+        plain = type(model) in (Linear, MLP) and not self.is_network
+        self.by_logits = plain and type(self.likelihood) is Softmax
+        large = self.is_network or model.n_params > 50
+        self.by_stein = not (self.by_logits or large and self.likelihood.has_bend)
+
+    def with_dispersion(self, **values: float) -> "Misfit":
+        return replace(self, likelihood=self.likelihood.with_dispersion(**values))
+
+    def draw(self, n: int, rng: np.random.Generator) -> Draws:
+        """Normal noise in mirrored pairs, with exactly unit covariance if there is enough."""
+        from scipy.special import gammaincinv
+
+        n = max(n // 2, 1)
+        d = self.problem.n_outputs - 1 if self.by_logits else self.problem.model.n_params
+        half, weights = rng.standard_normal((n, d)), np.ones(n)
+        if self.by_logits:
+            # Where classes barely overlap, the loss comes from the tails. So take evenly spread
+            # radii of a wider Gaussian, and weigh them by the ratio of the two densities.
+            variance = 1 + 3 / np.sqrt(d)
+            squares = 2 * variance * gammaincinv(d / 2, (np.arange(n) + 0.5) / n)
+            half *= np.sqrt(squares / (half**2).sum(axis=1))[:, None]
+            weights = np.exp(-(squares - squares[0]) * (1 - 1 / variance) / 2)
+        weights /= weights.sum()
+        if n >= 2 * d:
+            values, vectors = np.linalg.eigh(half.T * weights @ half)
+            half = half @ (vectors / np.sqrt(values) @ vectors.T)
+        else:
+            half /= np.sqrt(weights @ half**2)
+        return Draws(np.concatenate([half, -half]), np.tile(weights / 2, 2))
+
+    def expected(self, q: GaussianFamily, draws: Draws) -> float:
+        if self.by_logits:
+            return BlurredSoftmax(self.problem, q, *draws).value()
+        total = sum(w @ self.examples.values(thetas) for thetas, w in _points(q, draws))
+        return float(total + self.constant) if np.isfinite(total) else np.inf
+
+    def derivatives(self, q: GaussianFamily, draws: Draws, ndim: int) -> Derivatives:
+        """The expected gradient, and the expected curvature or its diagonal."""
+        if self.by_logits:
+            return BlurredSoftmax(self.problem, q, *draws).derivatives(ndim)
+        g, G = np.zeros(q.mean.size), np.zeros(q.mean.shape * ndim)
+        for thetas, w in _points(q, draws):
+            if self.by_stein:  # E[∇²ℓ] = S E[(θ − m) ∇ℓᵀ]
+                each = w[:, None] * self.examples.gradients(thetas)
+                scores = q.factorised.times(thetas - q.mean)
+                H = scores.T @ each if ndim == 2 else (scores * each).sum(axis=0)
+                share = Derivatives(each.sum(axis=0), (H + H.T) / 2)
+            else:
+                share = self.examples.average(thetas, w, "gauss_newton", ndim)
+            g, G = g + share.gradient, G + share.curvature
+        return Derivatives(g, G)
+
+
+def _points(q: GaussianFamily, draws: Draws) -> Blocks:
     size = block_size(q)
-    parts = (slice(start, start + size) for start in range(0, len(draws.noise), size))
-    blocks = ((q.mean + q.factorised.color(draws.noise[k]), draws.weights[k]) for k in parts)
-    return risk_of(problem, prior, noise), blocks
-
-
-def expected_misfit(problem: Problem, q: GaussianFamily, draws: Draws) -> float:
-    """E_q[Σ wℓ], at a noise precision of 1."""
-    risk, blocks = averaged(problem, q, draws, 0.0, 1.0)
-    misfit = sum(w @ risk.data_term.values(points) for points, w in blocks)
-    return float(misfit) if np.isfinite(misfit) else np.inf
-
-
-def risk_of(problem: Problem, prior: Array | float, noise: float) -> Risk:
-    model, X, y, weights, likelihood = problem[:5]
-    return Risk(model, X, y, likelihood=likelihood, prior_precision=prior, weight=noise * weights)
+    for some in (slice(start, start + size) for start in range(0, len(draws.noise), size)):
+        yield q.mean + q.factorised.color(draws.noise[some]), draws.weights[some]

@@ -1,30 +1,33 @@
-"""The rule for softmax regression and for networks, whose expectations need samples.
+"""The rule for softmax regression and nonlinear models, whose expectations need samples.
 
-    S ← (1 − ρ)S + ρ E_q[G],    m ← m − ρ S⁻¹ E_q[∇ℓ],    G the Gauss–Newton matrix
+    S ← (1 − ρ)S + ρ E_q[G],    m ← m − ρ S⁻¹ E_q[∇ℓ]
 
 The noise behind the samples is held fixed, so that the iteration can come to rest and two bounds
 can be compared. Rest on one sample proves little, so twice as much fresh noise is then drawn.
 The fit has converged if a whole step would still barely move q, in nats for each parameter.
 Otherwise it goes on with the larger sample.
 
-For a linear model G is the Hessian, and the fixed point maximises the evidence bound. For a
-network it is that of variational Gauss–Newton, near one mode of many.
+For a linear softmax or a small model G is the Hessian, and the fixed point maximises the evidence
+bound. For a network or a large model G is the Gauss–Newton matrix, near one mode of many.
 """
 
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import eigh
 
 from .._base.checks import DomainError
 from .._base.types import Array
 from ..families.diagonal import DiagonalGaussian
 from ..families.full import Gaussian
-from ..families.gaussian import LOG_2PI, GaussianFamily
+from ..families.gaussian import GaussianFamily
 from ..families.named import FAMILIES
-from ..problems.risk import Risk
-from ..rule.gradients import natural_gradient
+from ..problems.loss import finite
+from ..problems.mlp import MLP
+from ..problems.prior import Prior
 from ..rule.steps import step
-from ._draws import Draws, averaged, draw, expected_misfit, risk_of
+from ._draws import Draws, Misfit
 from ._problem import Problem, Solution
 
 _STEPS = 500
@@ -40,15 +43,21 @@ class _Effort(NamedTuple):
     most_dense: int  # the most parameters for which a diagonal family forms all of G
 
 
-_LINEAR = _Effort(128, 2**13, 1e-3, 2000)
-_NETWORK = _Effort(32, 2**11, 1e-2, 500)
+_HESSIAN = _Effort(128, 2**13, 1e-3, 2000)
+_GAUSS_NEWTON = _Effort(32, 2**11, 1e-2, 500)
 
 
 class _State(NamedTuple):
     q: GaussianFamily
-    prior: Array  # δ
-    noise: float  # β
+    prior: Prior
+    misfit: Misfit
     move: Array  # the mean's last
+
+    def bound(self, draws: Draws) -> float:
+        """E_q[log p(y | θ)] − KL(q ‖ prior)."""
+        family = Gaussian if self.prior.is_full else DiagonalGaussian
+        prior = family(self.prior.mean, precision=self.prior.precision)
+        return -self.misfit.expected(self.q, draws) - self.q.kl(prior)
 
 
 class _Proposal(NamedTuple):
@@ -58,38 +67,40 @@ class _Proposal(NamedTuple):
     distance: float  # how far a whole step would go, in nats for each parameter
 
 
+@np.errstate(all="ignore")  # What overflows is refused by its bound, or as a DomainError.
 def solve(problem: Problem, rng: np.random.Generator) -> Solution:
     """Run the rule until fresh samples agree that q is at rest, or the steps run out."""
-    effort, d = _effort(problem), problem.model.n_params
+    state, d = _start(problem, rng), problem.model.n_params
+    effort, draw = _effort(state.misfit), state.misfit.draw
     most = min(effort.most_samples, _MOST_NOISE // d)
-    state, draws = _start(problem, rng), draw(problem, effort.samples, rng)
-    bound = _bound(problem, state, expected_misfit(problem, state.q, draws))
+    draws = draw(min(max(effort.samples, 4 * d * state.misfit.by_stein), most), rng)
+    bound = state.bound(draws)
     history: list[float] = []
     rho, change, since, converged = 0.5, np.zeros(d), 0, False
-    with np.errstate(all="ignore"):  # What overflows is refused by its bound, or as a DomainError.
-        try:
-            while len(history) < (problem.steps or _STEPS):
-                proposal = _propose(problem, state, draws)
-                if _at_rest(history[since:], proposal.distance, effort.tolerance, d):
-                    draws = draw(problem, min(2 * len(draws.noise), most), rng)
-                    proposal, since = _propose(problem, state, draws), len(history)
-                    if converged := proposal.distance < effort.tolerance:
-                        break
-                    bound = _bound(problem, state, expected_misfit(problem, state.q, draws))
-                    rho = max(rho, 0.25)
-                # A precision that turns back has overshot.
-                rho = rho / 2 if change @ proposal.change < 0 else min(1.25 * rho, 0.8)
-                state, bound, rho = _back_off(problem, state, proposal, draws, bound, rho)
-                if problem.is_linear:
-                    state, bound = _dilate(problem, state, draws, bound)
-                change[:] = proposal.change
-                history.append(bound)
-        except DomainError:
-            pass  # Floating point allows no further step: q stands, and has not converged.
-        # q has adapted to its own samples, which flatter its bound.
-        draws = draw(problem, min(max(2 * len(draws.noise), 2048), most), rng)
-        history[-1:] = [_bound(problem, state, expected_misfit(problem, state.q, draws))]
-    return Solution(state.q, np.array(history), converged, state.prior, state.noise)
+    try:
+        while len(history) < (problem.steps or _STEPS):
+            proposal = _propose(state, draws)
+            if _at_rest(history[since:], proposal.distance, effort.tolerance, d):
+                draws = draw(min(2 * len(draws.noise), most), rng)
+                proposal, since = _propose(state, draws), len(history)
+                if converged := proposal.distance < effort.tolerance:
+                    break
+                bound, rho = state.bound(draws), max(rho, 0.25)
+            # A precision that turns back has overshot.
+            rho = rho / 2 if change @ proposal.change < 0 else min(1.25 * rho, 0.8)
+            state, bound, rho = _back_off(problem, state, proposal, draws, bound, rho)
+            if state.misfit.by_logits:
+                state, bound = _dilate(state, draws, bound)
+            change[:] = proposal.change
+            history.append(bound)
+            problem.tick()
+    except DomainError:
+        pass  # Floating point allows no further step: q stands, and has not converged.
+    state, at_bounds = _peakless(problem, state, draws)
+    # q has adapted to its own samples, which flatter its bound.
+    history[-1:] = [state.bound(draw(min(max(2 * len(draws.noise), 2048), most), rng))]
+    likelihood = state.misfit.likelihood
+    return Solution(state.q, np.array(history), converged, state.prior, likelihood, at_bounds)
 
 
 def _at_rest(bounds: list[float], distance: float, tolerance: float, d: int) -> bool:
@@ -100,25 +111,37 @@ def _at_rest(bounds: list[float], distance: float, tolerance: float, d: int) -> 
     return len(bounds) > 8 and max(bounds[-8:]) < bounds[-9] + slight
 
 
-def _propose(problem: Problem, state: _State, draws: Draws) -> _Proposal:
+def _propose(state: _State, draws: Draws) -> _Proposal:
     """Estimate the natural gradient, and see where a step of ρ = 1 would lead.
 
     Centred on the mean, λ₁ = Sm is zero, and rounding in it cannot swamp a small step.
     """
-    q, d = state.q, state.q.mean.size
+    (q, prior, misfit, _), d = state, state.q.mean.size
     centred = q.moved_to(np.zeros(d))
     # Correlations that a diagonal q cannot hold still show its mean the way.
-    widen = problem.family == "diagonal" and d <= _effort(problem).most_dense
+    widen = q.curvature_ndim == 1 and d <= _effort(misfit).most_dense
     wide = Gaussian(centred.mean, precision=q.precision) if widen else centred
-    risk, blocks = averaged(problem, q, draws, state.prior, state.noise)
-    gradient = natural_gradient(wide, risk, expectation=lambda _: blocks, curvature="gauss_newton")
-    g, target = gradient[:d], step(wide, gradient, 1.0)
+    g, G = misfit.derivatives(q, draws, wide.curvature_ndim)
+    g0, G0 = prior.at(q.mean, wide.curvature_ndim)
+    g, G = finite("gradient", g + g0), finite("curvature", G + G0)
+    if not misfit.by_logits:  # The loss may curve downward, and no Gaussian does.
+        G = _at_least(G, wide.precision / 4 if misfit.by_stein else G0, wide.precision)
+    gradient = wide.chain_rule(g, G)
+    target = step(wide, gradient, 1.0)
     newton = target.mean
     if widen:
         gradient = centred.chain_rule(g, _diagonal(target))
         target = step(centred, gradient, 1.0)
     distance = centred.kl(target.moved_to(centred.mean)) - float(g @ newton) / 2
     return _Proposal(gradient, newton, np.log(_diagonal(target) / _diagonal(q)), distance / d)
+
+
+def _at_least(G: Array, floor: Array, S: Array) -> Array:
+    """Raise G to the floor in each direction where it is below, with S as the measure of angles."""
+    if G.ndim == 1:
+        return np.maximum(G, floor)
+    shortfalls, V = eigh(floor - G, S, subset_by_value=(0, np.inf))
+    return G + (S @ V * shortfalls) @ (S @ V).T
 
 
 def _back_off(
@@ -141,107 +164,131 @@ def _back_off(
 def _advance(
     problem: Problem, state: _State, proposal: _Proposal, draws: Draws, rho: float
 ) -> tuple[_State, float]:
-    """One step of the rule, and of the precisions that are learned."""
+    """One step of the rule, and of the dispersions and δ if they are learned."""
     mean = state.q.mean
     stepped = step(state.q.moved_to(np.zeros(mean.size)), proposal.gradient, rho)
     move = stepped.mean if problem.family == "full" else rho * proposal.newton
-
-    def score(move: Array) -> tuple[float, float, Array]:
-        q = stepped.moved_to(mean + move)
-        misfit = expected_misfit(problem, q, draws)
-        return _bound(problem, state._replace(q=q), misfit), misfit, move
-
     # Momentum carries the mean along the long valleys of networks and of separable classes.
-    bound, misfit, move = max(
-        score(move), score(move + _MOMENTUM * state.move), score(move / 4), key=lambda s: s[0]
-    )
-    state = state._replace(q=stepped.moved_to(mean + move), move=move)
-    if problem.prior_precision is None or problem.noise_precision is None:
-        state = _learn_precisions(problem, state, misfit, rho)
-        bound = _bound(problem, state, expected_misfit(problem, state.q, draws))
-    return state, bound
+    moves = move, move + _MOMENTUM * state.move, move / 4
+    states = (state._replace(q=stepped.moved_to(mean + move), move=move) for move in moves)
+    state, bound = max(((s, s.bound(draws)) for s in states), key=lambda pair: pair[1])
+    if not problem.learned and problem.auto is None:
+        return state, bound
+    misfit = _learn_dispersions(state.misfit, state.q, draws, _limits(problem), rho)
+    state = _learn_prior(problem, state._replace(misfit=misfit), rho)
+    return state, state.bound(draws)
 
 
-def _dilate(problem: Problem, state: _State, draws: Draws, bound: float) -> tuple[_State, float]:
+def _dilate(state: _State, draws: Draws, bound: float) -> tuple[_State, float]:
     """Stretch q away from the origin, if that clearly raises the bound.
 
     Separable classes confine θ to a cone. Up it the mean and the spread each wait for the other
     to grow, so the rule alone would creep. The prior's share of the precision is left as it is.
     """
     q, c = state.q, 1.25
-    prior = np.diag(state.prior) if problem.family == "full" else state.prior
-    q = type(q)(c * q.mean, precision=prior + (q.precision - prior) / c**2)
-    new = state._replace(q=q)
-    new_bound = _bound(problem, new, expected_misfit(problem, q, draws))
+    S0 = state.prior.curvature(q.mean.size, q.curvature_ndim)
+    new = state._replace(q=type(q)(c * q.mean, precision=S0 + (q.precision - S0) / c**2))
+    new_bound = new.bound(draws)
     return (new, new_bound) if new_bound > bound + 0.02 * q.mean.size else (state, bound)
 
 
-def _learn_precisions(problem: Problem, state: _State, misfit: float, rho: float) -> _State:
-    """Move δ and β towards where the bound is stationary: δ E‖θ‖² = d and β E[Σ w r²] = Σ w."""
-    q, prior, noise = state.q, state.prior, state.noise
+def _learn_dispersions(
+    misfit: Misfit, q: GaussianFamily, draws: Draws, limits: dict[str, Array], rho: float
+) -> Misfit:
+    """A Newton step in the logarithm of each, by differences, and at most a factor of 4."""
+    for name, (low, high) in limits.items():
+        value, h = misfit.likelihood.dispersion[name], 0.01
+        near = (misfit.with_dispersion(**{name: value * np.exp(u)}) for u in (-h, 0, h))
+        below, here, above = (other.expected(q, draws) for other in near)
+        slope, bend = (above - below) / (2 * h), (above - 2 * here + below) / h**2
+        if abs(slope) > 0 and np.isfinite(bend):
+            value *= np.exp(-rho * slope / max(bend, abs(slope) / np.log(4)))
+            misfit = misfit.with_dispersion(**{name: float(np.clip(value, low, high))})
+    return misfit
 
-    def towards(old: float, new: float) -> float:
-        return float(old * np.clip(new / old, 0.25, 4.0) ** rho)
 
-    if problem.noise_precision is None:
-        noise = towards(noise, problem.weights.sum() / np.float64(2 * misfit))
-    if problem.prior_precision is None:
-        # MacKay's form of that condition, δ‖m‖² = d − δ tr Σ, gets there in far fewer steps.
-        determined = q.mean.size - prior @ q.std**2
-        prior = np.full(q.mean.size, towards(prior[0], float(determined / (q.mean @ q.mean))))
-        shift = prior - state.prior  # δ is a term of q's precision, which follows it at once.
-        shift = np.diag(shift) if problem.family == "full" else shift
-        q = type(q)(q.mean, precision=q.precision + shift)
-    return _State(q, prior, noise, state.move)
+def _learn_prior(problem: Problem, state: _State, rho: float) -> _State:
+    """Move δ towards δ E‖θ − m₀‖² = d, in MacKay's quicker form δ‖m − m₀‖² = d − δ tr Σ."""
+    if (auto := problem.auto) is None:
+        return state
+    q, (m0, old) = state.q, state.prior
+    ratio = _determined(state, auto) / (auto * old @ (q.mean - m0) ** 2)
+    new = np.where(auto, old * np.clip(np.nan_to_num(ratio, nan=4), 0.25, 4.0) ** rho, old)
+    shift = Prior(m0, new - old).curvature(m0.size, q.curvature_ndim)  # S holds δ, and follows it.
+    return state._replace(q=type(q)(q.mean, precision=q.precision + shift), prior=Prior(m0, new))
+
+
+def _determined(state: _State, auto: NDArray[np.bool_]) -> float:
+    """How many of these parameters the data determine."""
+    return float(auto @ (1 - state.prior.precision * state.q.std**2))
+
+
+def _peakless(problem: Problem, state: _State, draws: Draws) -> tuple[_State, tuple[str, ...]]:
+    """Name what found no peak. A dispersion that is still creeping to a limit is put there."""
+    empty = problem.auto is not None and _determined(state, problem.auto) < 0.1
+    names = ["prior_precision"] if empty else []
+    for name, limits in _limits(problem).items():
+        limit = limits[abs(np.log(limits / state.misfit.likelihood.dispersion[name])).argmin()]
+        there = state._replace(misfit=state.misfit.with_dispersion(**{name: float(limit)}))
+        if there.bound(draws) >= state.bound(draws):
+            state, names = there, [*names, name]
+    return state, tuple(names)
+
+
+def _limits(problem: Problem) -> dict[str, Array]:
+    """The least and the most for each learned dispersion, in y's units."""
+    unit = float(np.std(problem.y)) or 1.0 if problem.learned else 1.0
+    bounds, powers = problem.likelihood.dispersion_bounds, problem.likelihood.dispersion_powers
+    return {k: np.array(bounds[k]) * unit ** powers.get(k, 0) for k in problem.learned}
 
 
 def _start(problem: Problem, rng: np.random.Generator) -> _State:
-    """A narrow q: at zero for a linear model, whose loss is convex, and otherwise near a mode."""
-    model, y, w, d = problem.model, problem.y, problem.weights, problem.model.n_params
-    prior = np.ones(d) if problem.prior_precision is None else problem.prior_precision
-    noise = problem.noise_precision
-    mean: Array = np.zeros(d)
-    if noise is None:  # Expect little noise, or a network may settle for calling everything noise.
-        noise = 100 / (np.average((y - np.average(y, weights=w)) ** 2, weights=w) or 1.0)
-    risk = risk_of(problem, prior, noise)
-    if not problem.is_linear:
-        mean = _near_mode(risk, model.init(rng, hidden_biases=True))
-        if problem.noise_precision is None:
-            noise = w.sum() / max(w @ (model(mean, problem.X) - y) ** 2, w.sum() / noise)
-            risk = risk_of(problem, prior, noise)
-    precision = prior + risk.data_term.curvature("gauss_newton", mean, 1)
-    if not problem.is_linear:  # A unit idle at the mode has no curvature there, only nearby.
-        precision = 10 * (precision + precision.mean())
-    family = FAMILIES[problem.family]
-    return _State(family(mean, precision=precision), prior, float(noise), np.zeros(d))
+    """A narrow q: at the prior's mean for a softmax, whose loss is convex, or else near a mode."""
+    model, prior, d = problem.model, problem.prior, problem.model.n_params
+    misfit, mean, limits = Misfit(problem, problem.likelihood), prior.mean, {}
+    if problem.learned:  # Expect little noise, or a network may settle for calling all of y noise.
+        guess = problem.likelihood.first_guess(problem.y, problem.weights)[1]
+        for name in problem.learned:
+            value = guess.dispersion[name]
+            little = value * 0.1 ** guess.dispersion_powers.get(name, 0)
+            misfit, limits[name] = (
+                misfit.with_dispersion(**{name: little}),
+                np.sort([value, little]),
+            )
+    if isinstance(model, MLP) and misfit.is_network:
+        mean = _near_mode(misfit, prior, mean + model.init(rng, hidden_biases=True))[1]
+    elif not misfit.by_logits:  # The highest of a few modes
+        starts = [model.init(rng), *(mean + s * model.init(rng) for s in (1, 3, 10))]
+        mean = min((_near_mode(misfit, prior, s) for s in starts), key=lambda pair: pair[0])[1]
+    point = DiagonalGaussian(mean, precision=1.0), Draws(np.zeros((1, d)), np.ones(1))
+    for _ in range(5):
+        misfit = _learn_dispersions(misfit, *point, limits, 1.0)
+    kind = "gauss_newton" if problem.likelihood.has_bend else "empirical_fisher"
+    precision = prior.curvature(d, 1) + abs(misfit.examples.curvature(kind, mean, 1))
+    if misfit.is_network:  # A unit idle at the mode has no curvature there, only nearby.
+        precision = precision + precision.mean()
+    precision = finite("curvature", precision if misfit.by_logits else 10 * precision)
+    return _State(FAMILIES[problem.family](mean, precision=precision), prior, misfit, np.zeros(d))
 
 
-def _near_mode(risk: Risk, theta: Array) -> Array:
+def _near_mode(misfit: Misfit, prior: Prior, theta: Array) -> tuple[float, Array]:
     from scipy.optimize import minimize
 
-    def value_and_gradient(theta: Array) -> tuple[float, Array]:
-        try:
-            return risk.value(theta), risk.gradient(theta)
-        except DomainError:
-            return np.inf, np.zeros(theta.size)
+    def loss(theta: Array) -> tuple[float, Array]:
+        value = float(misfit.examples.values(theta[None])[0] + prior.values(theta))
+        gradient = misfit.examples.gradient(theta) + prior.gradient(theta)
+        return (value, gradient) if np.isfinite(value + gradient.sum()) else (np.inf, 0 * theta)
 
-    while value_and_gradient(theta)[0] == np.inf and theta.any():
+    while loss(theta)[0] == np.inf and theta.any():
         theta = theta / 16
-    options = {"maxiter": 300}
-    return minimize(value_and_gradient, theta, jac=True, method="L-BFGS-B", options=options).x
+    best = minimize(loss, theta, jac=True, method="L-BFGS-B", options={"maxiter": 300})
+    return best.fun, best.x
 
 
-def _bound(problem: Problem, state: _State, misfit: float) -> float:
-    """E_q[log p(y | θ)] − KL(q ‖ prior)."""
-    prior = DiagonalGaussian(np.zeros(state.prior.size), precision=state.prior)
-    bound = -state.noise * misfit - state.q.kl(prior)
-    if problem.likelihood == "squared":
-        bound += problem.weights.sum() * (np.log(state.noise) - LOG_2PI) / 2
-    return float(bound)
-
-
-def _effort(problem: Problem) -> _Effort:
-    return _LINEAR if problem.is_linear else _NETWORK
+def _effort(misfit: Misfit) -> _Effort:
+    return (
+        _HESSIAN if misfit.by_logits or misfit.by_stein and not misfit.is_network else _GAUSS_NEWTON
+    )
 
 
 def _diagonal(q: GaussianFamily) -> Array:

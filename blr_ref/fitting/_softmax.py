@@ -7,34 +7,26 @@ noisy than sampling θ, and the inputs are touched once:
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from .._base.checks import DomainError
 from .._base.types import Array, Derivatives
 from ..families.gaussian import GaussianFamily
-from ..problems.examples import Examples
-from ..problems.risk import Risk
+from ._problem import Problem
 
 
-def blurred(risk: Risk, q: GaussianFamily, noise: Array, shares: Array) -> Risk:
-    """A risk whose delta method at q's mean gives its expectation under q."""
-    return risk.with_examples(
-        BlurredSoftmax(**vars(risk.examples), q=q, noise=noise, shares=shares)
-    )
-
-
-@dataclass(eq=False)
-class BlurredSoftmax(Examples):
+class BlurredSoftmax(NamedTuple):
+    problem: Problem
     q: GaussianFamily
     noise: Array
     shares: Array
 
-    def _softmax(self, theta: Array) -> Iterator[tuple[Array, Array, Array, Array, Array]]:
+    def _softmax(self) -> Iterator[tuple[Array, Array, Array, Array, Array]]:
         """Blocks of X, Y and w, with the losses by (row, draw) and p by (row, class, draw)."""
-        X, Y, w = np.column_stack([self.X, np.ones(len(self.X))]), self.y, self.w
-        K, noise = self.n_outputs, self.noise
+        (_, X, Y, w, offset), K, noise = self.problem[:5], self.problem.n_outputs, self.noise
+        X, w = np.column_stack([X, np.ones(len(X))]), w[:, None]
         n, less_last = X.shape[1], np.eye(K)[:-1] - np.eye(K)[-1]
         dense = self.q.precision.ndim == 2
         spread = (self.q.covariance if dense else self.q.std**2).reshape(n, -1)
@@ -49,22 +41,21 @@ class BlurredSoftmax(Examples):
                 root = np.linalg.cholesky(less_last @ C @ less_last.T)
             except np.linalg.LinAlgError:
                 raise DomainError("the logits' covariance is lost in rounding.") from None
-            F = np.repeat((x @ theta.reshape(n, K))[:, :, None], len(noise), axis=2)
+            f = x @ self.q.mean.reshape(n, K) + (0.0 if offset is None else offset[rows])
+            F = np.repeat(f[:, :, None], len(noise), axis=2)
             F[:, :-1] += root @ noise.T
             F -= F.max(axis=1, keepdims=True)
             odds = np.exp(F)
             total = odds.sum(axis=1)
             yield x, Y[rows], w[rows], np.log(total) - F[Y[rows] == 1], odds / total[:, None]
 
-    def values(self, thetas: Array) -> Array:
-        (theta,) = thetas
-        each = sum(w.T @ losses for _, _, w, losses, _ in self._softmax(theta))
-        return each @ self.shares
+    def value(self) -> float:
+        return float(sum(w[:, 0] @ losses @ self.shares for _, _, w, losses, _ in self._softmax()))
 
-    def average(self, thetas: Array, weights: Array, kind: str, ndim: int) -> Derivatives:
-        (theta,), v, K = thetas, self.shares, self.n_outputs
-        g, G = np.zeros(theta.size), np.zeros(theta.shape * ndim)
-        for X, Y, w, _, p in self._softmax(theta):
+    def derivatives(self, ndim: int) -> Derivatives:
+        d, v, K = self.q.mean.size, self.shares, self.problem.n_outputs
+        g, G = np.zeros(d), np.zeros((d,) * ndim)
+        for X, Y, w, _, p in self._softmax():
             g += (X.T @ (w * (p @ v - Y))).ravel()
             # p(1 − p) is summed from the other classes, as 1 − p would round to zero.
             pairs = (p * v) @ p.swapaxes(1, 2) * (1 - np.eye(K))
