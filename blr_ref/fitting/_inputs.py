@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._base import checks
+from .._base import checks, tables
+from .._base.levels import Coding, Kept, Level, default_names, find_coding
+from .._base.tables import Names, listing
 from .._base.types import Array, Labels
-from ..problems.likelihoods import LIKELIHOODS
-from ._tables import Names, listing, read_column, read_numbers, read_table
-
-CLASSIFIERS = ("logistic", "smoothed_hinge", "softmax")
+from .._base.warnings import warn
+from ..problems.likelihoods import Likelihood
 
 _ROUNDING = 32 * np.finfo(np.float64).eps  # A column that varies by less of its size is constant.
 
@@ -22,94 +22,139 @@ _ROUNDING = 32 * np.finfo(np.float64).eps  # A column that varies by less of its
 class Encoding(NamedTuple):
     """What was done to the data, so that new rows can be treated alike."""
 
-    feature_names: Names | None
+    feature_names: Names | None  # of X as it was given; the arrays below describe coded columns
     classes: Labels | None
     x_center: Array
     x_scale: Array
     y_center: float
     y_scale: float
     constant: NDArray[np.bool_]  # which columns did not vary
+    levels: dict[str, tuple[Level, ...]] = {}  # noqa: RUF012 (by column, the reference first)
+
+    @property
+    def coding(self) -> Coding:
+        width = len(self.x_center) - sum(len(levels) - 2 for levels in self.levels.values())
+        return Coding(self.feature_names or default_names(width), self.levels)
+
+    @property
+    def column_names(self) -> Names:
+        """A name for each coded column."""
+        return self.coding.column_names
 
     def transform(self, X: Any) -> Array:
         """Check and standardise new rows. Columns are matched by name if both sides have names."""
-        table, _ = read_table(X, self.feature_names)
-        if table.shape[1] != len(self.x_center):
+        table, coding = tables.read_table(X, self.feature_names), self.coding
+        if table.shape[1] != len(coding.names):
             hint = " For a single example, pass [x], or X.iloc[[i]]." if np.ndim(X) == 1 else ""
             raise ValueError(
-                f"X must have the {len(self.x_center)} columns that were fitted, "
+                f"X must have the {len(coding.names)} columns that were fitted, "
                 f"but has shape {np.shape(X)}.{hint}"
             )
-        table -= self.x_center
+        Z = coding.matrix(table)
+        Z -= self.x_center
         with np.errstate(over="ignore"):  # Prediction refuses an output that is not finite.
-            table /= self.x_scale
-        return table
+            Z /= self.x_scale
+        return Z
+
+    def read_offset(self, offset: Any, X: Any, n_outputs: int | None = None) -> Array | None:
+        """The offsets of new rows, in standardised units."""
+        if offset is None:
+            return None
+        table = tables.read_table(X, self.feature_names)
+        tables.check_pairing(X=X, offset=offset)
+        width = 1 if self.classes is None and n_outputs is None else n_outputs
+        return tables.read_numbers("offset", offset, table.shape[0], width) / self.y_scale
+
+    def per_parameter(self, name: str, values: Any, n_outputs: int = 1) -> Any:
+        """Values labelled by column and "intercept", in the order of θ. Others pass as they are."""
+        return self.coding.per_parameter(name, values, n_outputs)
 
 
 def prepare(
-    X: Any, y: Any, sample_weight: Any, likelihood: str, standardize: bool
-) -> tuple[Encoding, Array, Array, Array]:
-    """Check the data, and return its encoding with X, y and the weights of the rows that count."""
-    checks.choice("likelihood", likelihood, LIKELIHOODS)
+    X: Any, y: Any, sample_weight: Any, offset: Any, likelihood: Likelihood, standardize: bool
+) -> tuple[Encoding, Array, Array, Array, Array | None]:
+    """Check the data. Return its encoding, and X, y, weights and offsets of the rows that count."""
     checks.instance("standardize", standardize, bool | np.bool_, "True or False")
-    _check_order(X, "y", y)
-    _check_order(X, "sample_weight", sample_weight)
-    X, names = read_table(X)
-    y = _read_targets(y, len(X), likelihood)
-    weights = read_weights(sample_weight, len(X))
-    if not (kept := weights > 0).all():
-        X, y, weights = X[kept], y[kept], weights[kept]
+    tables.check_pairing(X=X, y=y, sample_weight=sample_weight, offset=offset)
+    table = tables.read_table(X)
+    n, weights = table.shape[0], read_weights(sample_weight, table.shape[0])
+    kept: Kept = slice(None) if weights.all() else weights > 0
+    coding = find_coding(table, kept)
+    X, weights = coding.matrix(table, kept), weights[kept]
 
-    classes, y_center, y_scale = None, 0.0, 1.0
-    if likelihood in CLASSIFIERS:
-        classes, y = _code_labels(y, likelihood, "" if kept.all() else " of positive weight")
-    elif likelihood == "squared" and standardize:
-        y_center, y_scale = (part.item() for part in _standardize(y[:, None], weights))
-    constant, d = _is_constant(X.min(axis=0), X.max(axis=0)), X.shape[1]
-    center, scale = _standardize(X, weights) if standardize else (np.zeros(d), np.ones(d))
-    return Encoding(names, classes, center, scale, y_center, y_scale, constant), X, y, weights
+    classes, outputs, y_center, y_scale = None, 1, 0.0, 1.0
+    if likelihood.n_classes == 0:
+        y = likelihood.targets(_read_amounts(y, n, likelihood), (n,))[kept]
+    else:
+        classes, codes = _code_labels(y, n, kept, likelihood)
+        outputs = 1 if likelihood.n_classes == 2 else len(classes)
+        y = likelihood.targets(codes, (len(X),) if outputs == 1 else (len(X), outputs))
+    if offset is not None:
+        offset = tables.read_numbers("offset", offset, n, outputs)[kept]
+    if likelihood.in_units_of_y and standardize:
+        rest = y - (0.0 if offset is None else offset)  # what the model has to explain
+        y_center, y_scale, flat = (part.item() for part in _standardize(rest[:, None], weights))
+        if y_scale < 1 / tables.LARGEST:
+            raise ValueError(
+                f"y {'is' if flat else 'varies by'} only about {y_scale:.0e}, so the precision of "
+                "its noise is beyond floating point. Multiply y by a constant: use smaller units."
+            )
+        offset = None if offset is None else offset / y_scale
+        y = rest if offset is None else rest + offset
+    if standardize:
+        center, scale, constant = _standardize(X, weights)
+    else:
+        center, scale, constant = np.zeros(X.shape[1]), np.ones(X.shape[1]), _is_flat(*_range(X))
+    levels = dict(coding.levels)
+    encoding = Encoding(table.names, classes, center, scale, y_center, y_scale, constant, levels)
+    return encoding, X, y, weights, offset
 
 
-def _check_order(X: Any, name: str, column: Any) -> None:
-    """Rows pair by position, so the same pandas index in another order is a mistake."""
-    ours, theirs = getattr(X, "index", None), getattr(column, "index", None)
-    if not (hasattr(ours, "equals") and hasattr(theirs, "equals")):
-        return
-    ours, theirs = X.index, column.index
-    if not ours.equals(theirs) and len(ours) == len(theirs) and ours.isin(theirs).all():
-        raise ValueError(
-            f"{name} has the index of X in another order. Pass {name}.loc[X.index] to match rows "
-            f"by label, or {name}.to_numpy() to match them by position."
-        )
+def _range(table: Array) -> tuple[Array, Array]:
+    """Each column's least and greatest. Comparing whole blocks is quicker than short rows."""
+    blocks = tables.blocks(table)
+    low, high = table[blocks[0]].copy(), table[blocks[0]].copy()
+    for rows in blocks[1:]:
+        n = len(block := table[rows])
+        np.minimum(low[:n], block, out=low[:n])
+        np.maximum(high[:n], block, out=high[:n])
+    return low.min(axis=0), high.max(axis=0)
 
 
-def _is_constant(low: Array, high: Array) -> NDArray[np.bool_]:
+def _is_flat(low: Array, high: Array) -> NDArray[np.bool_]:
     return high - low <= _ROUNDING * np.maximum(-low, high)
 
 
-def _standardize(table: Array, weights: Array) -> tuple[Array, Array]:
-    """Standardise the columns in place, and return their centres and scales.
+def _standardize(table: Array, weights: Array) -> tuple[Array, Array, NDArray[np.bool_]]:
+    """Standardise the columns in place. Return their centres and scales, and which are constant.
 
     A constant column becomes zero. Its size serves as its scale, which keeps units out of it.
     """
-    low, high, shares = table.min(axis=0), table.max(axis=0), weights / weights.sum()
-    constant = _is_constant(low, high)
+    (low, high), shares = _range(table), weights / weights.sum()
+    constant = _is_flat(low, high)
     span = np.where(constant, np.where(high == 0, 1.0, np.abs(high)), high - low)
-    table -= low
-    table /= span  # On [0, 1], no square overflows and no large offset swamps the spread.
-    table[:, constant] = 0.0
-    mean = shares @ table
-    table -= mean
-    spread = np.where(constant, 1.0, np.sqrt(np.einsum("i,ij,ij->j", shares, table, table)))
-    table /= spread
-    return low + span * mean, span * spread
+    rough = np.where(constant, low, shares @ table)
+    mean, square = np.zeros((2, len(span)))
+    for rows in tables.blocks(table):
+        block = table[rows]
+        block -= rough
+        block /= span  # Within ±1, no square overflows and no large offset swamps the spread.
+        mean += shares[rows] @ block
+        square += shares[rows] @ block**2
+    mean[constant] = 0.0
+    spread = np.sqrt(np.where(constant, 1.0, square - mean**2))
+    factor = np.where(constant, 0.0, 1 / spread)
+    for rows in tables.blocks(table):
+        block = table[rows]
+        block -= mean
+        block *= factor
+    return rough + span * mean, span * spread, constant
 
 
 def read_weights(sample_weight: Any, n_rows: int) -> Array:
     if sample_weight is None:
         return np.ones(n_rows)
-    if np.isscalar(sample_weight):
-        sample_weight = np.full(n_rows, sample_weight)
-    weights = read_numbers("sample_weight", sample_weight, n_rows)
+    weights = tables.read_numbers("sample_weight", sample_weight, n_rows)
     if weights.min() < 0:
         raise ValueError(
             f"sample_weight must not be negative, but holds {weights.min():g} at row "
@@ -120,47 +165,55 @@ def read_weights(sample_weight: Any, n_rows: int) -> Array:
     return weights
 
 
-def _read_targets(y: Any, n_rows: int, likelihood: str) -> Labels:
-    if likelihood in CLASSIFIERS:
-        labels = read_column("y", y, n_rows)
-        if labels.dtype.kind in "fc":
-            read_numbers("y", y, n_rows)
-        return labels
-    y = read_numbers("y", y, n_rows, "For classes, use likelihood='logistic' or 'softmax'.")
-    if likelihood == "poisson" and (rows := np.flatnonzero((y < 0) | (y % 1 != 0))).size:
-        raise ValueError(
-            f"y must hold counts 0, 1, 2, … for likelihood='poisson', but holds {y[rows[0]]} at "
-            f"row {rows[0]}. For other amounts, use likelihood='squared'."
-        )
-    return y
+def _read_amounts(y: Any, n_rows: int, likelihood: Likelihood) -> Labels:
+    columns = tables.read_columns("y", y, n_rows, 1 if likelihood.in_units_of_y else None)
+    if likelihood.name is None and not likelihood.in_units_of_y:  # A user's own gets y as given.
+        return tables.stacked([column.values for column in columns])
+    remedy = "Convert it to numbers, or for classes use likelihood='logistic' or 'softmax'."
+    return tables.stacked([column.numbers(remedy) for column in columns])
 
 
-def _code_labels(y: Labels, likelihood: str, which: str) -> tuple[Labels, Array]:
+def _code_labels(y: Any, n_rows: int, kept: Kept, likelihood: Likelihood) -> tuple[Labels, Array]:
     """The classes in sorted order, and each row's place among them."""
+    [column] = tables.read_columns("y", y, n_rows)
+    if column.values.dtype.kind in "fc":
+        column.numbers()
+    y = column.values[kept]
     try:
-        classes, codes = np.unique(y, return_inverse=True)
+        classes = np.unique(y)
     except TypeError:
         kinds = sorted({type(label).__name__ for label in y})
         raise ValueError(
             f"y holds labels that cannot be sorted, of type {' and '.join(kinds)}. "
             "Make them all text or all numbers."
         ) from None
-    labels = classes.tolist()
+    codes, labels = np.searchsorted(classes, y), classes.tolist()
     if classes.dtype.kind in "OT" and (plain := np.array(labels)).shape == classes.shape:
         classes = plain  # Text and numbers get a dtype of their own, which needs no pickle.
+    choice = f"likelihood={likelihood.name or likelihood!r}"
     if len(labels) == 1:
+        which = "given" if len(y) == n_rows else "of positive weight"
         raise ValueError(
-            f"y holds only one class, {labels[0]!r}, in the rows{which or ' given'}. "
+            f"y holds only one class, {labels[0]!r}, in the rows {which}. "
             "A classifier needs examples of at least two."
         )
     if len(labels) > 2 and classes.dtype.kind == "f" and (classes % 1 != 0).any():
         raise ValueError(
-            f"y looks continuous ({listing(labels)}), but likelihood={likelihood!r} needs "
-            "classes. Use likelihood='squared', or pass the labels as text."
+            f"y looks continuous ({listing(labels)}), but {choice} needs classes. "
+            "Use likelihood='squared', or pass the labels as text."
         )
-    if len(labels) > 2 and likelihood != "softmax":
+    if likelihood.n_classes not in (None, len(labels)):
         raise ValueError(
-            f"likelihood={likelihood!r} needs two classes, but y holds {len(labels)}: "
-            f"{listing(labels)}. Use likelihood='softmax'."
+            f"{choice} needs {'two' if likelihood.n_classes == 2 else likelihood.n_classes} "
+            f"classes, but y holds {len(labels)}: {listing(labels)}. Use likelihood='softmax'."
         )
+    if len(labels) >= 10 and 2 * len(labels) > len(y):
+        fault = (
+            f"y holds {len(labels):,} classes in {len(y):,} rows ({listing(labels)}), as an id or "
+            "an amount does. Pass the column of classes, group the rare ones, or for amounts use "
+            "likelihood='squared'."
+        )
+        if len(labels) > max(20, 0.9 * len(y)):
+            raise ValueError(fault)
+        warn(fault)
     return checks.frozen(classes), codes.astype(np.float64)
