@@ -141,7 +141,7 @@ def _renamed(function: Function, name: str) -> Function:
 
 @functools.cache
 def _sources() -> str:
-    paths = (path for name in _SOURCES for path in (Path(__file__).parents[1] / name).glob("*.py"))
+    paths = (path for name in _SOURCES for path in (Path(__file__).parents[1] / name).rglob("*.py"))
     return hashlib.sha256(b"".join(map(Path.read_bytes, sorted(paths)))).hexdigest()
 
 

@@ -1,85 +1,122 @@
-"""E[ℓ], E[ℓ′] and E[ℓ″] of one example's loss, when the model's output is f ~ N(m, v).
+"""E[g(f, y)] for each row, when the model's output is f ~ N(m, v).
 
-For a linear model these one-dimensional integrals are all that the rule needs. Each function takes
-vectors (m, v, y) and returns the three as rows, accurate to about 1e-13 for any v, so that an
-objective and its gradient agree.
+For a linear model these one-dimensional integrals are all that the rule needs. They are accurate to
+about 1e-10 for any v, so that an objective and its gradient agree. Gauss–Hermite quadrature serves
+a narrow Gaussian. A wide one's nodes would miss the bend of g, so its range is cut into panels.
 """
 
+from collections.abc import Callable
+from functools import cache
+
 import numpy as np
-from scipy.special import ndtr
 
 from .._base.types import Array
-from .likelihoods import Logistic, Poisson, Squared
+
+Terms = Callable[[Array, Array], Array]  # (f, y) of n rows -> several functions of them, (k, n)
+
+# If g has a pole at distance d from the real line, n nodes err by about n! (v/d²)ⁿ.
+_NODES_UP_TO = {2: 3e-6, 3: 1.3e-4, 4: 8e-4, 6: 4.5e-3, 8: 0.01, 12: 0.024, 20: 0.05, 32: 0.08}
+NARROW = max(_NODES_UP_TO.values())
+_EDGES = np.array([-13.0, -6.0, -3.0, 0.0, 3.0, 6.0, 13.0])  # in standard deviations
+_TOLERANCE, _MOST_PANELS, _MOST_HALVINGS = 1e-11, 64, 45
+_ROWS = 8192  # at a time, so that the working arrays stay in the processor's cache
 
 
-def _ramp(shift: Array, std: Array) -> tuple[Array, Array, Array]:
-    """E[max(u, 0)] for u ~ N(shift, std²), and its first two derivatives in the shift."""
-    z = shift / std
-    above, density = ndtr(z), np.exp(-0.5 * z * z) * (2 * np.pi) ** -0.5
-    return shift * above + std * density, above, density / std
+def average(terms: Terms, m: Array, v: Array, y: Array, reach: float | None = None) -> Array:
+    """E[terms(f, y)]. `reach` is the distance d, if it is known: it spares a trial of two rules."""
+    if reach is None:
+        return piecewise([_checked], [], terms, m, v, y)
+    rules = [_hermite(n) for n in _NODES_UP_TO]
+    limits = [ratio * reach**2 for ratio in _NODES_UP_TO.values()]
+    return piecewise([*rules, _on_panels], limits, terms, m, v, y)
 
 
-def _expected_squared(m: Array, v: Array, y: Array) -> Array:
-    of = Squared()
-    return np.array([of.value(m, y) + v / 2, of.slope(m, y), of.bend(m, y)])
+Rule = Callable[[Terms, Array, Array, Array], Array]
 
 
-def _expected_poisson(m: Array, v: Array, y: Array) -> Array:
-    of, f = Poisson(), m + v / 2  # E[exp(f)] is exp of this.
-    return np.array([of.value(f, y) + y * v / 2, of.slope(f, y), of.bend(f, y)])
-
-
-def _expected_hinge(m: Array, v: Array, y: Array) -> Array:
-    """The smoothed hinge of z = yf is (max(1 − z, 0)² − max(−z, 0)²)/2."""
-    std, terms = np.sqrt(np.maximum(v, 1e-200)), []
-    for shift in (1 - y * m, -y * m):
-        ramp, above, _ = _ramp(shift, std)
-        terms.append(np.array([(shift * ramp + v * above) / 2, -y * ramp, above]))
-    return terms[0] - terms[1]
-
-
-def _logistic_as_gaussians() -> tuple[Array, Array]:
-    """Scales and weights of the centred Gaussians that mix to the logistic distribution.
-
-    Half the scale has Kolmogorov's distribution. Its density in log(scale) dies off so fast both
-    ways that the trapezoid rule needs only two dozen nodes.
-    """
-    scales, k = np.exp(np.arange(-7, 16) * 0.15), np.arange(1, 50)[:, None]
-    weights = ((-1.0) ** (k - 1) * (k * scales) ** 2 * np.exp(-((k * scales) ** 2) / 2)).sum(axis=0)
-    return scales, weights / weights.sum()
-
-
-_SCALES, _SHARES = _logistic_as_gaussians()
-_NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(6)
-
-
-def expected_logistic(m: Array, v: Array, y: Array) -> Array:
-    """Gauss–Hermite quadrature serves a narrow Gaussian, but a wide one's nodes miss ℓ's bend.
-
-    There we use ℓ = E[max(ε − yf, 0)] for a logistic ε, which is a mixture of Gaussians.
-    """
-    result, columns, narrow = np.empty((3, m.size)), np.array([m, v, y])[..., None], v < 0.01
-    if narrow.any():
-        mean, variance, sign = columns[:, narrow]
-        f = mean + np.sqrt(variance) * _NODES
-        of = Logistic()
-        terms = [of.value(f, sign), of.slope(f, sign), of.bend(f, sign)]
-        result[:, narrow] = np.array(terms) @ (_WEIGHTS / _WEIGHTS.sum())
-
-    mean, variance, sign = columns[:, ~narrow]
-    value, slope, bend = _ramp(-sign * mean, np.sqrt(variance + _SCALES**2))
-    result[:, ~narrow] = value @ _SHARES, -y[~narrow] * (slope @ _SHARES), bend @ _SHARES
+def piecewise(
+    rules: list[Rule], limits: list[float], terms: Terms, m: Array, v: Array, y: Array
+) -> Array:
+    """Give each row to the first rule whose limit its variance keeps, or else to the last."""
+    result = np.empty((len(terms(m[:1], y[:1])), len(m)))
+    for start in range(0, len(m), _ROWS):
+        block = slice(start, start + _ROWS)
+        mean, variance, target, out = m[block], v[block], y[block], result[:, block]
+        first, last = np.searchsorted(limits, [variance.min(), variance.max()])
+        if first == last and not np.isnan(variance).any():
+            out[:] = rules[first](terms, mean, variance, target)
+            continue
+        choice = np.searchsorted(limits, variance)
+        for k in np.flatnonzero(np.bincount(choice)):
+            rows = np.flatnonzero(choice == k)
+            out[:, rows] = rules[k](terms, mean[rows], variance[rows], target[rows])
     return result
 
 
-def expected_sigmoid(m: Array, v: Array) -> Array:
-    """The probability of the label +1, which is the slope of the logistic loss of the label −1."""
-    return np.clip(expected_logistic(m, v, -np.ones(m.size))[1], 0.0, 1.0)
+def _at(terms: Terms, f: Array, y: Array) -> Array:
+    """The terms at f of shape (nodes, rows). They see one long vector, as a user's formulas expect."""
+    return terms(f.ravel(), np.concatenate([y] * len(f))).reshape(-1, *f.shape)
 
 
-EXPECTED = {
-    "squared": _expected_squared,
-    "logistic": expected_logistic,
-    "smoothed_hinge": _expected_hinge,
-    "poisson": _expected_poisson,
-}
+@cache
+def _hermite(n: int) -> Rule:
+    nodes, weights = np.polynomial.hermite_e.hermegauss(n)
+
+    def rule(terms: Terms, m: Array, v: Array, y: Array) -> Array:
+        return weights / weights.sum() @ _at(terms, m + np.sqrt(v) * nodes[:, None], y)
+
+    return rule
+
+
+def _differ(rough: Array, fine: Array) -> Array:
+    return (abs(rough - fine) > _TOLERANCE * (1 + abs(fine))).any(axis=0)
+
+
+def _checked(terms: Terms, m: Array, v: Array, y: Array) -> Array:
+    """Trust Gauss–Hermite where two rules agree. One is odd, or both would miss a central step."""
+    rough, fine = (_hermite(n)(terms, m, v, y) for n in (11, 20))
+    if (wide := _differ(rough, fine)).any():
+        fine[:, wide] = _on_panels(terms, m[wide], v[wide], y[wide])
+    return fine
+
+
+def _on_panels(terms: Terms, m: Array, v: Array, y: Array) -> Array:
+    """Halve each panel until that changes its integral no more."""
+    nodes, weights = _lobatto(13)
+
+    def integral(rows: Array, left: Array, width: Array) -> Array:
+        z = left + width * nodes[:, None]
+        values = _at(terms, m[rows] + np.sqrt(v[rows]) * z, y[rows])
+        return weights @ (values * np.exp(-z * z / 2)) * width / np.sqrt(2 * np.pi)
+
+    rows = np.repeat(np.arange(len(m)), len(_EDGES) - 1)
+    left, width = np.tile(_EDGES[:-1], len(m)), np.tile(np.diff(_EDGES), len(m))
+    whole = integral(rows, left, width)
+    total = np.zeros((len(whole), len(m)))
+    for halvings_left in reversed(range(_MOST_HALVINGS)):
+        width = width / 2
+        a, b = integral(rows, left, width), integral(rows, left + width, width)
+        # A row with very many panels is chasing its own rounding errors.
+        go = _differ(whole, a + b) & (np.bincount(rows)[rows] < _MOST_PANELS) & (halvings_left > 0)
+        total += [np.bincount(rows[~go], term[~go], len(m)) for term in a + b]
+        if not go.any():
+            break
+        whole, left = np.hstack([a[:, go], b[:, go]]), np.r_[left[go], (left + width)[go]]
+        rows, width = np.tile(rows[go], 2), np.tile(width[go], 2)
+    return total
+
+
+@cache
+def _lobatto(n: int) -> tuple[Array, Array]:
+    """Nodes and weights on [0, 1]. The ends are nodes, so no kink can hide between two panels."""
+    legendre = np.polynomial.Legendre.basis(n - 1)
+    x = np.r_[-1.0, legendre.deriv().roots(), 1.0]
+    return (1 + x) / 2, 1 / (n * (n - 1) * legendre(x) ** 2)
+
+
+def __getattr__(name):  # TEMPORARY
+    if name != "EXPECTED":
+        raise AttributeError(name)
+    from .likelihoods import LIKELIHOODS
+
+    return {k: v.expected for k, v in LIKELIHOODS.items()}

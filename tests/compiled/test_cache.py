@@ -109,7 +109,7 @@ def test_a_new_process_reuses_a_kernel_until_its_formula_is_edited(tmp_path):
     assert run_ridge(**where) == pytest.approx([7 / 3, 3])
     assert len(files) == 2 and written(user) == files and not written(package)
 
-    source = package / "problems" / "likelihoods.py"
+    source = package / "problems" / "likelihoods" / "real.py"
     source.write_bytes(source.read_bytes().replace(b"return f - y", b"return f - 2 * y"))
     assert run_ridge(**where) == pytest.approx([14 / 3, 6]) and len(written(user)) == 4
 

@@ -22,7 +22,6 @@ from ..._base.types import Array
 from ..._base.warnings import warn
 from ...families.precision import DensePrecision
 from ...problems.likelihoods import Logistic
-from ...problems.marginals import expected_logistic, expected_sigmoid
 from ...rule.steps import descend
 
 _Expected = Callable[[Array, Array], ArrayLike]
@@ -167,7 +166,7 @@ class _GPClassifier:
 
     def predict(self, X: ArrayLike) -> Array:
         """The probability of class 1 at each row of X, averaged over the logit."""
-        return expected_sigmoid(*self.latent(X))
+        return Logistic().expected_prediction(*self.latent(X))
 
 
 def gp_classification(
@@ -198,7 +197,7 @@ def gp_classification(
     checks.instance("kernel", kernel, Callable, "a function of two stacks of points")
     posterior = conjugate_computation_vi(
         _gram(kernel, X, X),
-        lambda m, v: expected_logistic(m, v, signs),
+        lambda m, v: Logistic().expected(m, v, signs),
         delta_method=delta_method,
         rho=rho,
         steps=steps,

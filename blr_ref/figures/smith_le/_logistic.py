@@ -11,7 +11,6 @@ from blr_ref._base.types import Array
 from blr_ref.algorithms.inference.cvi import conjugate_computation_vi
 from blr_ref.analysis.evidence import SampledEvidence, average_weights
 from blr_ref.problems.likelihoods import Logistic
-from blr_ref.problems.marginals import expected_logistic
 
 _LEAPS = 6  # leapfrog steps in one Hamiltonian move
 _LONGEST_LEAP = 0.3  # in q's standard deviations
@@ -27,7 +26,7 @@ def best_full(risk: Risk) -> tuple[Gaussian, float]:
     """The rule's full Gaussian and its bound on log p(y). CVI runs the rule on the logits."""
     X, y, delta = _unpack(risk)
     fit = conjugate_computation_vi(
-        X @ X.T / delta, lambda m, v: expected_logistic(m, v, y), tolerance=1e-4
+        X @ X.T / delta, lambda m, v: Logistic().expected(m, v, y), tolerance=1e-4
     )
     first, second = fit.sites
     S = delta * np.eye(X.shape[1]) - 2 * (X.T * second) @ X
@@ -52,7 +51,7 @@ def best_diagonal(risk: Risk, full: Gaussian) -> tuple[DiagonalGaussian, float]:
     def objective(x: Array) -> tuple[float, Array]:
         q = candidate(x)
         m, s = q.mean, q.precision
-        value, slope, bend = expected_logistic(X @ m, squares @ (1 / s), y)
+        value, slope, bend = Logistic().expected(X @ m, squares @ (1 / s), y)
         g, h = slope @ X + delta * m, bend @ squares + delta
         return value.sum() + q.kl(prior), np.r_[spread @ g, (1 - h / s) / 2]
 

@@ -10,7 +10,7 @@ from sklearn.gaussian_process.kernels import RBF
 import blr_ref as blr
 from blr_ref.algorithms import conjugate_computation_vi, gp_classification
 from blr_ref.datasets import two_moons
-from blr_ref.problems.marginals import expected_logistic
+from blr_ref.problems.likelihoods import Logistic
 from tests.oracles import assert_close
 
 X, Y = two_moons(40, 0.3, 0)
@@ -33,7 +33,7 @@ def average(f, m, std):
 def test_the_quadrature_is_accurate_at_any_width(std):
     terms = (lambda f: np.logaddexp(0, -f), lambda f: -expit(-f), lambda f: expit(f) * expit(-f))
     for m in (-30.0, -1.0, 0.0, 4.0):
-        ours = expected_logistic(np.array([m]), np.array([std**2]), np.ones(1)).ravel()
+        ours = Logistic().expected(np.array([m]), np.array([std**2]), np.ones(1)).ravel()
         assert ours == pytest.approx([average(f, m, std) for f in terms], rel=1e-12, abs=1e-12)
 
 

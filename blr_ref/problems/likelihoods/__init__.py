@@ -1,0 +1,51 @@
+"""The loss ℓ(y, f) = −log p(y | f) of one example, and its two derivatives in the output f."""
+
+from ..._base import checks
+from .base import Likelihood
+from .counts import Binomial, NegativeBinomial, Poisson
+from .labels import Logistic, Probit, SmoothedHinge, Softmax
+from .real import GaussianNoise, Squared, StudentT
+
+__all__ = [
+    "LIKELIHOODS",
+    "Binomial",
+    "GaussianNoise",
+    "Likelihood",
+    "Logistic",
+    "NegativeBinomial",
+    "Poisson",
+    "Probit",
+    "SmoothedHinge",
+    "Softmax",
+    "Squared",
+    "StudentT",
+    "as_likelihood",
+    "for_fit",
+]
+
+LIKELIHOODS: dict[str, Likelihood] = {
+    "squared": Squared(),
+    "logistic": Logistic(),
+    "smoothed_hinge": SmoothedHinge(),
+    "poisson": Poisson(),
+    "softmax": Softmax(),
+    "probit": Probit(),
+    "binomial": Binomial(),
+    "negative_binomial": NegativeBinomial(),
+    "student_t": StudentT(),
+}
+
+
+def as_likelihood(likelihood: str | Likelihood) -> Likelihood:
+    if isinstance(likelihood, Likelihood):
+        return likelihood
+    checks.not_a_class("likelihood", likelihood)
+    if hasattr(likelihood, "slope"):
+        raise TypeError(f"likelihood's class {type(likelihood).__name__} must extend Likelihood.")
+    return LIKELIHOODS[checks.choice("likelihood", likelihood, LIKELIHOODS)]
+
+
+def for_fit(likelihood: str | Likelihood) -> Likelihood:
+    """As `as_likelihood`, but Gaussian noise has a precision of its own, which `fit` can learn."""
+    likelihood = as_likelihood(likelihood)
+    return GaussianNoise() if type(likelihood) is Squared and not vars(likelihood) else likelihood
