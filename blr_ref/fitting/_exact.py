@@ -1,9 +1,9 @@
 """The optimal Gaussian for a linear model with one output, by deterministic steps of the rule.
 
-ρ is halved until the evidence bound rises, and grows back afterwards. Two things only hasten the
-way to the rule's fixed point. After the opening, each step first tries to extrapolate from the last
-few (Anderson mixing). And a diagonal q moves its mean by Newton's step, as its own would crawl
-along correlated directions.
+ρ is halved until the evidence bound rises, and grows back afterwards. Three things only hasten the
+way to the rule's fixed point. With many rows it starts at the mode. After the opening, each step
+first tries to extrapolate from the last few (Anderson mixing). And a diagonal q moves its mean by
+Newton's step, as its own would crawl along correlated directions.
 """
 
 from collections import deque
@@ -17,6 +17,7 @@ from .._base.types import Array
 from ..families.gaussian import GaussianFamily
 from ..families.named import FAMILIES
 from ..rule.steps import step
+from ._hyperparameters import Run, search
 from ._objective import Objective, Point, whitened
 from ._problem import Problem, Solution
 
@@ -24,98 +25,107 @@ _TOLERANCE = 1e-7  # on the length of a whole step, in standard deviations
 _ROUNDING = 1e-4  # the same, when rounding errors allow no further step
 _NEAR = 1.0  # the same, within which q counts as near its optimum
 _OPENING, _MEMORY, _STEPS = 8, 6, 500  # steps
+_MANY = 50  # rows for each parameter, from which the mode is near the best mean
 
 
 @np.errstate(all="ignore")  # A trial step may overflow; it is then rejected.
 def solve(problem: Problem, rng: np.random.Generator) -> Solution:
-    objective, d = Objective(problem), problem.model.n_params
     history: list[float] = []
-    spread = 1.0
-    if problem.likelihood == "squared":
-        spread = float(np.cov(problem.y, aweights=problem.weights, ddof=0)) or 1.0
-    noise = problem.noise_precision or 1 / spread
-    given = problem.prior_precision
-    prior = np.full(d, np.mean(problem.X**2) / spread or 1.0) if given is None else given
-    point, converged = _start(problem, objective, prior, noise), False
+    level, guess = problem.likelihood.first_guess(problem.y, problem.weights)
+    if problem.learned:
+        guessed = {name: guess.dispersion[name] for name in problem.learned}
+        problem = problem._replace(likelihood=problem.likelihood.with_dispersion(**guessed))
 
-    def settle() -> None:
-        nonlocal point, converged
-        # The point was scored under the last precisions, so it is stale only if they are learned.
-        learned = given is None or problem.noise_precision is None
-        if (start := objective.at(point.q, prior, noise) if learned else point) is None:
-            raise DomainError("the evidence bound overflows.")
-        point, converged = _climb(objective, start, prior, noise, problem.steps or _STEPS, history)
+    def record(point: Point) -> None:
+        history.append(point.bound)
+        problem.tick()
 
-    # At the optimal q, the bound's slope in a hyperparameter is its partial derivative.
+    def settle(objective: Objective, q: GaussianFamily | None, steps: int = _STEPS) -> Run:
+        """Find the best q for one prior and likelihood, from this q or from scratch."""
+        point = _start(objective, problem.family, level) if q is None else objective.at(q)
+        return Run(objective, *_climb(objective, point, problem.steps or steps, record))
 
-    def slope_in_noise(log_noise: float) -> float:
-        nonlocal noise
-        noise = float(np.exp(log_noise))
-        settle()
-        return objective.total / 2 - noise * point.misfit
-
-    def settle_noise() -> None:
-        if problem.noise_precision is not None:
-            return settle()
-        _find_peak(slope_in_noise, np.log(noise), np.log(1e8 / spread))  # An exact fit has no peak.
-
-    def slope_in_prior(log_prior: float) -> float:
-        nonlocal prior
-        prior = np.full(d, np.exp(log_prior))
-        settle_noise()
-        return float((1 - prior * (point.q.mean**2 + point.q.std**2)).sum() / 2)
-
-    if given is None:
-        _find_peak(slope_in_prior, np.log(prior[0]), np.log(prior[0]) + 40)
-    else:
-        settle_noise()
-    return Solution(point.q, np.array(history), converged, prior, noise)
+    (objective, point, converged), at_bounds = search(problem, Objective.of(problem), settle)
+    if history[-1] != point.bound:  # The search came back to an earlier run.
+        record(point)
+    found = objective.prior, objective.likelihood
+    return Solution(point.q, np.array(history), converged, *found, at_bounds)
 
 
-def _start(problem: Problem, objective: Objective, prior: Array, noise: float) -> Point:
-    """Zero slopes, and about the most curvature that the likelihood can have."""
-    mean, bend = np.zeros(prior.size), 0.25 if problem.likelihood == "logistic" else noise
-    if problem.likelihood == "poisson":
-        rate = (problem.weights @ problem.y + 0.5) / objective.total
-        mean[-1], bend = np.log(rate), rate + 1
-    family = FAMILIES[problem.family]
-    precision = objective.curvature(bend * objective.w, prior, family.curvature_ndim)
+def _start(objective: Objective, name: str, level: float) -> Point:
+    """Outputs near one level, with the curvature that they have there; with many rows, the mode."""
+    family, size = FAMILIES[name], objective.prior.mean.size
+    is_tall = objective.rows >= max(_MANY * size, 2000)
+    stride = min(objective.rows // max(_MANY * size // 2, 1000), 32) if is_tall else 1
+    few = objective.thinned(stride) if is_tall else objective
+    bends, pull = [], -few.prior.gradient(np.zeros(size))
+    for design, offset, y, w in few.blocks:
+        bend = few.likelihood.expected(np.full(len(w), level), np.zeros(len(w)), y)[2]
+        bends.append(w * abs(bend).mean())
+        pull = pull + design @ (bends[-1] * (level - offset))
+    precision = few.curvature(bends, family.curvature_ndim)
+    mean = few.divide(pull, bends, precision)
+    for rows in (few, objective) if is_tall else ():
+        with suppress(DomainError):
+            mean, precision = _mode(rows, mean, family.curvature_ndim)
     for narrowing in 100.0 ** np.arange(10):
-        if point := objective.at(family(mean, precision=narrowing * precision), prior, noise):
-            return point
-    raise DomainError("the evidence bound overflows.")
+        with suppress(DomainError):
+            return objective.at(family(mean, precision=narrowing * precision))
+    return objective.at(family(np.zeros(size), precision=narrowing * precision))
+
+
+def _mode(objective: Objective, mean: Array, ndim: int) -> tuple[Array, Array]:
+    """Newton's method: the rule with its expectations taken at the mean, which costs far less."""
+    lowest, shift = np.inf, np.zeros(mean.size)
+    for _ in range(30):
+        theta, bends = mean + shift, []
+        loss, g = objective.prior.values(theta), objective.prior.gradient(theta)
+        for design, offset, y, w in objective.blocks:
+            value, slope, bend = objective.likelihood.expected(theta @ design + offset, 0 * w, y)
+            loss, g = loss + w @ value, g + design @ (w * slope)
+            bends.append(w * np.maximum(bend, 0))
+        if not loss < lowest:
+            shift = shift / 2
+            continue
+        mean, lowest, H = theta, loss, objective.curvature(bends, ndim)
+        shift = -objective.divide(g, bends, H)
+        if -g @ shift < mean.size:  # The step is within the posterior's own spread.
+            return mean + shift, H
+    raise DomainError("Newton's method found no mode.")
 
 
 def _climb(
-    objective: Objective,
-    point: Point,
-    prior: Array,
-    noise: float,
-    steps: int,
-    history: list[float],
+    objective: Objective, point: Point, steps: int, record: Callable[[Point], None]
 ) -> tuple[Point, bool]:
     """Step until a whole step would not move q, and say whether that was reached."""
     recent: deque[Point] = deque(maxlen=_MEMORY)
-    rho, before = 1.0, len(history)
-    while point.gap > _TOLERANCE and len(history) - before < steps:
+    rho = 1.0
+    if point.gap <= _TOLERANCE:
+        record(point)
+        return point, True
+    for taken in range(steps):
         recent.append(point)
         # The first steps are far from linear, so extrapolating from them would only cost time.
-        settling = point.gap < _NEAR or len(history) - before >= _OPENING
+        settling = point.gap < _NEAR or taken >= _OPENING
         for propose, length in _proposals(settling and len(recent) > 1, rho):
             with suppress(DomainError):
-                trial = objective.at(propose(recent, length), prior, noise)
-                if trial and _is_better(trial, point):
+                if _is_better(trial := objective.at(propose(recent, length)), point):
                     break
         else:
-            history.append(point.bound)
-            return point, point.gap < _ROUNDING
+            record(point)
+            return point, point.gap < _ROUNDING + _resolution(point.q)
         if propose is _step:
             rho = min(1.0, 1.5 * length)
-        point = trial
-        history.append(point.bound)
-    if len(history) == before:
-        history.append(point.bound)
-    return point, point.gap <= _TOLERANCE
+        record(point := trial)
+        if point.gap <= _TOLERANCE + _resolution(point.q):
+            return point, True
+    return point, False
+
+
+def _resolution(q: GaussianFamily) -> float:
+    """The last digit of the mean, in standard deviations. It matters if there is hardly noise."""
+    S = q.precision.diagonal() if q.curvature_ndim == 2 else q.precision
+    return float(4 * np.finfo(float).eps * abs(q.mean) @ np.sqrt(S))
 
 
 def _proposals(can_extrapolate: bool, rho: float) -> Iterator[tuple[Callable, float]]:
@@ -154,22 +164,3 @@ def _extrapolate(recent: deque[Point], rho: float) -> GaussianFamily:
     shift = shares @ (means - q.mean + rho * newtons)
     precision = np.tensordot(shares, (1 - rho) * precisions + rho * targets, 1)
     return q.of(q.mean + shift, type(q.factorised)(precision))
-
-
-def _find_peak(slope: Callable[[float], float], x: float, highest: float) -> None:
-    """Walk uphill until the slope changes sign or flattens; leave `slope` last called there."""
-    from scipy.optimize import brentq
-
-    known: dict[float, float] = {}
-
-    def remembered(x: float) -> float:
-        if x not in known:
-            known[x] = slope(x)
-        return known[x]
-
-    stride = np.sign(remembered(x)) / 2
-    while abs(known[x]) > 1e-6 and (ahead := min(x + stride, highest)) != x:
-        if remembered(ahead) * known[x] < 0:
-            slope(brentq(remembered, x, ahead, xtol=1e-8))
-            return
-        x, stride = ahead, np.clip(2 * stride, -2, 2)
