@@ -67,8 +67,8 @@ def fit(
     noise_precision : number, optional
         1/variance of the noise in y, for "squared". By default it is learned.
     standardize : bool
-        Put the prior on standardised columns and, if it is real, a standardised target. `q` and the model are
-        then in those units; summaries and predictions keep the data's.
+        Put the prior on standardised columns and, if it is real, a standardised target. `q` and
+        the model are then in those units; summaries and predictions keep the data's.
     sample_weight : vector, optional
         A weight of 3 counts as three copies of the row.
     steps : int, optional

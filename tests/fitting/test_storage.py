@@ -89,8 +89,8 @@ def test_a_wrong_path_is_named(path):
 
 
 def test_a_newer_file_asks_for_an_upgrade(path):
-    with pytest.raises(ValueError, match="version 2, from a newer.*upgrade"):
-        load(altered(path, {"version": 2, "likelihood": "unheard of"}))
+    with pytest.raises(ValueError, match="version 3, from a newer.*upgrade"):
+        load(altered(path, {"version": 3, "likelihood": "unheard of"}))
 
 
 @pytest.mark.parametrize(
