@@ -17,6 +17,7 @@ from ..families.gaussian import GaussianFamily
 from ..problems.likelihoods import Likelihood
 from ..problems.linear import Linear
 from ..problems.marginals import average
+from ..problems.mlp import MLP
 from ..problems.model import Model
 
 _DRAWS = 2048
@@ -107,7 +108,8 @@ def _outputs(
 ) -> Iterator[tuple[int, _Output]]:
     """q(f) for one block of rows after another, so that memory stays bounded."""
     shape = model.forward(q.mean, X[:1])[0].shape[1:]
-    exact = model.is_linear and not shape
+    no_hidden_layer = type(model) is MLP and len(model.sizes) == 2
+    exact = (model.is_linear or no_hidden_layer) and not shape
     if exact:
         root = q.factorised.spread if q.precision.ndim == 2 else None
     else:

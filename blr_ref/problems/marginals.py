@@ -54,7 +54,7 @@ def piecewise(
 
 
 def _at(terms: Terms, f: Array, y: Array) -> Array:
-    """The terms at f of shape (nodes, rows). They see one long vector, as a user's formulas expect."""
+    """The terms at f of shape (nodes, rows). They see one long vector, as formulas expect."""
     return terms(f.ravel(), np.concatenate([y] * len(f))).reshape(-1, *f.shape)
 
 
@@ -112,11 +112,3 @@ def _lobatto(n: int) -> tuple[Array, Array]:
     legendre = np.polynomial.Legendre.basis(n - 1)
     x = np.r_[-1.0, legendre.deriv().roots(), 1.0]
     return (1 + x) / 2, 1 / (n * (n - 1) * legendre(x) ** 2)
-
-
-def __getattr__(name):  # TEMPORARY
-    if name != "EXPECTED":
-        raise AttributeError(name)
-    from .likelihoods import LIKELIHOODS
-
-    return {k: v.expected for k, v in LIKELIHOODS.items()}

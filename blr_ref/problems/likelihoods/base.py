@@ -15,7 +15,7 @@ from ..marginals import average
 
 _FORMULAS = {"value", "slope", "bend", "mean", "prediction"}
 _SHORTCUTS = (
-    *("is_conjugate", "reach", "as_weighted", "terms"),
+    *("is_conjugate", "as_weighted", "terms"),
     *("expected", "expected_prediction", "variance", "cdf"),
 )
 
@@ -44,7 +44,6 @@ class Likelihood(ABC):
     in_units_of_y = False  # whether f is a location of y, so that `fit` may standardise y
     is_conjugate = False  # whether the noise is Gaussian, so that the expected loss is quadratic
     is_count = False  # whether y is one of 0, 1, 2, …
-    reach: float | None = None  # how far from real f the formulas' nearest complex pole lies
     dispersion: dict[str, float] = {}  # noqa: RUF012  (positive numbers, never changed in place)
 
     def __init_subclass__(cls) -> None:
@@ -139,7 +138,7 @@ class Likelihood(ABC):
     def expected(self, m: Array, v: Array, y: Array) -> Array:
         """E[value], E[slope] and E[bend], as rows."""
         if self.has_bend:
-            return average(self.terms, m, v, y, self.reach)
+            return average(self.terms, m, v, y)
 
         def by_stein(f: Array, rows: Array) -> Array:  # E[ℓ″] = E[(f − m)(ℓ′(f) − ℓ′(m))]/v
             slope = self.slope(f, y[rows])
@@ -147,7 +146,7 @@ class Likelihood(ABC):
             return np.array([self.value(f, y[rows]), slope, bend])
 
         centre, v = self.slope(m, y), np.maximum(v, 1e-12 * (1 + m * m))
-        return average(by_stein, m, v, np.arange(len(m)), self.reach)
+        return average(by_stein, m, v, np.arange(len(m)))
 
     # Prediction
 

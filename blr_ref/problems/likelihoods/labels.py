@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 from scipy.special import erfcx, expit, log_ndtr, log_softmax, ndtr, ndtri, softmax
 
 from ..._base.types import Array
+from ..marginals import average
 from ._logistic_averages import expected_logistic, ramp
 from .base import Likelihood, numbers
 
@@ -72,7 +73,7 @@ class Logistic(_Binary):
 class Probit(_Binary):
     """A label y = ±1, with p(y | f) = Φ(yf), the standard normal distribution function."""
 
-    name, broadcasts, reach = "probit", True, 2.8
+    name, broadcasts = "probit", True
 
     def value(self, f: Array, y: Array) -> Array:
         return -log_ndtr(y * f)
@@ -87,6 +88,9 @@ class Probit(_Binary):
 
     def first_guess(self, y: Array, w: Array) -> tuple[float, Likelihood]:
         return float(ndtri(1 / (1 + 1 / _odds(y, w)))), self
+
+    def expected(self, m: Array, v: Array, y: Array) -> Array:
+        return average(self.terms, m, v, y, reach=2.8)  # Φ's nearest zeros are 1.9 ± 2.8i.
 
     def expected_prediction(self, m: Array, v: Array) -> Array:
         return ndtr(m / np.sqrt(1 + v))

@@ -6,6 +6,7 @@ from scipy.special import betaln, ndtr, stdtr
 
 from ..._base import checks
 from ..._base.types import Array
+from ..marginals import average
 from .base import Likelihood, numbers
 
 
@@ -110,19 +111,19 @@ class StudentT(Likelihood):
         return self.dispersion["dof"]
 
     @property
-    def reach(self) -> float:  # type: ignore[override]
-        """a = scale · √ν. The density is proportional to (a² + (f − y)²)^(−(ν + 1)/2)."""
+    def a(self) -> float:
+        """scale · √ν. The density is proportional to (a² + (f − y)²)^(−(ν + 1)/2)."""
         return self.dispersion["scale"] * self.nu**0.5
 
     def value(self, f: Array, y: Array) -> Array:
-        a, nu = self.reach, self.nu
+        a, nu = self.a, self.nu
         return (nu + 1) / 2 * np.log1p(((f - y) / a) ** 2) + np.log(a) + betaln(nu / 2, 0.5)
 
     def slope(self, f: Array, y: Array) -> Array:
-        return (self.nu + 1) * (f - y) / (self.reach**2 + (f - y) ** 2)
+        return (self.nu + 1) * (f - y) / (self.a**2 + (f - y) ** 2)
 
     def bend(self, f: Array, y: Array) -> Array:
-        a2, r2 = self.reach**2, (f - y) ** 2
+        a2, r2 = self.a**2, (f - y) ** 2
         return (self.nu + 1) * (a2 - r2) / (a2 + r2) / (a2 + r2)
 
     def targets(self, y: ArrayLike, shape: tuple[int, ...]) -> Array:
@@ -144,11 +145,14 @@ class StudentT(Likelihood):
         centre = median(y)
         return centre, self.with_dispersion(scale=1.5 * median(abs(y - centre)) or 1.0)
 
+    def expected(self, m: Array, v: Array, y: Array) -> Array:
+        return average(self.terms, m, v, y, reach=self.a)
+
     def expected_prediction(self, m: Array, v: Array) -> Array:
         return m
 
     def variance(self, f: Array) -> Array:
-        return np.full(np.shape(f), self.reach**2 / (self.nu - 2) if self.nu > 2 else np.inf)
+        return np.full(np.shape(f), self.a**2 / (self.nu - 2) if self.nu > 2 else np.inf)
 
     def cdf(self, f: Array, y: Array) -> Array:
         return stdtr(self.nu, (y - f) / self.dispersion["scale"])
