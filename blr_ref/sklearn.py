@@ -8,8 +8,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._base import checks
-from ._base.types import Array
+from ._base import checks, tables
+from ._base.levels import find_coding
+from ._base.types import Array, Labels
 from .fitting._fit import fit as _fit
 from .fitting._inputs import read_weights
 from .problems.mlp import MLP
@@ -18,7 +19,7 @@ try:
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
     from sklearn.utils import Tags
     from sklearn.utils.multiclass import check_classification_targets
-    from sklearn.utils.validation import check_is_fitted, validate_data
+    from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 except ImportError as error:
     raise ImportError(
         "blr_ref.sklearn needs scikit-learn 1.6 or later: pip install 'scikit-learn>=1.6'. "
@@ -27,23 +28,55 @@ except ImportError as error:
 
 __all__ = ["BLRClassifier", "BLRRegressor"]
 
+_FOR_LABELS = ("logistic", "probit", "smoothed_hinge")
+_FOR_AMOUNTS = ("squared", "student_t", "poisson", "negative_binomial")
+
 
 class _Estimator(BaseEstimator):
     """What the two share. As scikit-learn asks, settings are checked only when fitting."""
 
-    def _fit_posterior(self, given: Any, X: Array, y: Any, n_outputs: int, **settings: Any) -> None:
-        """`given` is the caller's X, and `X` its checked form."""
+    def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Labels, Array]:
+        """Check the data as `fit` does, where scikit-learn would drop an index or a mask."""
+        tables.check_pairing(X=X, y=y, sample_weight=sample_weight)
+        X = self._check_inputs(X)
+        validate_data(self, X, y, skip_check_array=True)
+        if tables.as_frame(y) is None and not np.ma.isMaskedArray(y):
+            y = column_or_1d(tables.as_array("y", y), warn=True)
+        [column] = tables.read_columns("y", y, len(X))
+        if column.values.dtype.kind in "fc":
+            column.numbers()  # refuses infinities
+        return X, column.values, read_weights(sample_weight, len(X))
+
+    def _check_inputs(self, X: Any) -> Any:
+        """Plain numbers meet scikit-learn's checks, whose wording its users know."""
+        if (frame := tables.as_frame(X)) is not None and len(frame.shape) == 2:
+            return X
+        if isinstance(X, list | tuple) and X and tables.by_label(X[0]) is not None:
+            return X
+        array = tables.as_array("X", X)
+        if array.dtype.kind in "OUT" and any(isinstance(x, str | None) for x in array.flat):
+            return check_array(array, dtype=object, ensure_all_finite=False, estimator=self)
+        return check_array(array, dtype=np.float64, ensure_all_finite=False, estimator=self)
+
+    def _fit_posterior(
+        self, X: Any, y: Labels, weight: Array, n_outputs: int, **settings: Any
+    ) -> None:
         hidden, rng = self.hidden_layer_sizes, self.random_state
         if isinstance(hidden, numbers.Integral):
             hidden = (hidden,)
         checks.instance("hidden_layer_sizes", hidden, tuple | list, "a tuple such as (16, 16)")
-        sizes = [X.shape[1], *(checks.count("hidden_layer_sizes", n) for n in hidden), n_outputs]
+        model = None
+        if sizes := [checks.count("hidden_layer_sizes", n) for n in hidden]:
+            inputs = len(find_coding(tables.read_table(X), weight > 0).column_names)
+            model = MLP([inputs, *sizes, n_outputs], activation=self.activation)
         if isinstance(rng, np.random.RandomState):
             rng = rng.randint(2**31 - 1)
         self.posterior_ = _fit(
-            given if hasattr(self, "feature_names_in_") else X,  # The summary keeps the names.
+            X,
             y,
-            model=MLP(sizes, activation=self.activation) if hidden else None,
+            model=model,
+            sample_weight=weight,
+            wide_intercept=self.wide_intercept,
             family=self.family,
             prior_precision=self.prior_precision,
             standardize=self.standardize,
@@ -53,9 +86,9 @@ class _Estimator(BaseEstimator):
         )
         self.n_iter_ = len(self.posterior_.history)
 
-    def _inputs(self, X: ArrayLike) -> Array:
+    def _inputs(self, X: Any) -> Any:
         check_is_fitted(self, "posterior_")
-        return validate_data(self, X, dtype=np.float64, reset=False)
+        return validate_data(self, self._check_inputs(X), skip_check_array=True, reset=False)
 
     def _coefficients(self) -> Array:
         check_is_fitted(self, "posterior_")
@@ -69,13 +102,13 @@ class BLRClassifier(ClassifierMixin, _Estimator):
 
     Parameters
     ----------
-    likelihood : {"logistic", "smoothed_hinge"}
-        "logistic" becomes a softmax for more than two classes. The hinge takes only two.
+    likelihood : {"logistic", "probit", "smoothed_hinge"}
+        "logistic" becomes a softmax for more than two classes. The others take only two.
     hidden_layer_sizes : tuple of int
         Empty for a linear model.
     activation : str
         That of the hidden layers, as in `MLP`.
-    family, prior_precision, standardize, steps
+    family, prior_precision, wide_intercept, standardize, steps
         As in `blr_ref.fit`.
     random_state : seed, Generator, RandomState or None
 
@@ -83,7 +116,8 @@ class BLRClassifier(ClassifierMixin, _Estimator):
     ----------
     posterior_ : Posterior
     classes_, n_features_in_, feature_names_in_, n_iter_ : as usual in scikit-learn
-    coef_, intercept_ : a linear model's posterior means, shaped as in `LogisticRegression`
+    coef_, intercept_ : a linear model's posterior means, shaped as in `LogisticRegression`,
+        with an entry for each coded column
 
     Examples
     --------
@@ -100,6 +134,7 @@ class BLRClassifier(ClassifierMixin, _Estimator):
         activation: str = "tanh",
         family: str = "full",
         prior_precision: ArrayLike | str = 1.0,
+        wide_intercept: bool = False,
         standardize: bool = True,
         steps: int | None = None,
         random_state: Any = 0,
@@ -109,33 +144,33 @@ class BLRClassifier(ClassifierMixin, _Estimator):
         self.activation = activation
         self.family = family
         self.prior_precision = prior_precision
+        self.wide_intercept = wide_intercept
         self.standardize = standardize
         self.steps = steps
         self.random_state = random_state
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = self.likelihood != "smoothed_hinge"
+        tags.classifier_tags.multi_class = self.likelihood == "logistic"
         return tags
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the posterior. A row of weight 3 counts as three copies."""
-        likelihood = checks.choice("likelihood", self.likelihood, ("logistic", "smoothed_hinge"))
-        checked, labels = validate_data(self, X, y, dtype=np.float64)
+        likelihood = checks.choice("likelihood", self.likelihood, _FOR_LABELS)
+        X, labels, weight = self._read(X, y, sample_weight)
+        if labels.dtype == object and (plain := np.array(labels.tolist())).dtype.kind in "biuf":
+            labels = plain  # scikit-learn knows only text among objects.
         check_classification_targets(labels)
-        weight = read_weights(sample_weight, len(labels))
         n_classes = len(np.unique(labels[weight > 0]))
         if n_classes < 2:
             raise ValueError("y holds only one class with any weight. A classifier needs two.")
-        if n_classes > 2 and likelihood == "smoothed_hinge":
+        if n_classes > 2 and likelihood != "logistic":
             raise ValueError(
                 f"Only binary classification is supported. y holds {n_classes} classes: use "
-                "likelihood='logistic', or wrap the hinge in OneVsRestClassifier."
+                "likelihood='logistic', or wrap this in OneVsRestClassifier."
             )
         likelihood, n_outputs = ("softmax", n_classes) if n_classes > 2 else (likelihood, 1)
-        self._fit_posterior(
-            X, checked, labels, n_outputs, likelihood=likelihood, sample_weight=weight
-        )
+        self._fit_posterior(X, labels, weight, n_outputs, likelihood=likelihood)
         self.classes_ = np.unique(labels)
         return self
 
@@ -154,11 +189,11 @@ class BLRClassifier(ClassifierMixin, _Estimator):
 
     @property
     def coef_(self) -> Array:
-        return self._coefficients().reshape(self.n_features_in_ + 1, -1)[:-1].T
+        return np.atleast_2d(self._coefficients()[:-1].T)
 
     @property
     def intercept_(self) -> Array:
-        return self._coefficients().reshape(self.n_features_in_ + 1, -1)[-1]
+        return np.atleast_1d(self._coefficients()[-1])
 
 
 class BLRRegressor(RegressorMixin, _Estimator):
@@ -166,10 +201,13 @@ class BLRRegressor(RegressorMixin, _Estimator):
 
     Parameters
     ----------
-    likelihood : {"squared", "poisson"}
+    likelihood : {"squared", "student_t", "poisson", "negative_binomial"}
     noise_precision : float or None
         For "squared", in the units of y. None learns it.
-    hidden_layer_sizes, activation, family, prior_precision, standardize, steps, random_state
+    dispersion : dict or None
+        Values to hold fixed, such as ``{"dof": 4}``. The others are learned.
+    hidden_layer_sizes, activation, family, prior_precision, wide_intercept
+    standardize, steps, random_state
         As in `BLRClassifier`.
 
     Attributes
@@ -194,6 +232,8 @@ class BLRRegressor(RegressorMixin, _Estimator):
         family: str = "full",
         prior_precision: ArrayLike | str = 1.0,
         noise_precision: float | None = None,
+        dispersion: dict[str, float] | None = None,
+        wide_intercept: bool = False,
         standardize: bool = True,
         steps: int | None = None,
         random_state: Any = 0,
@@ -204,27 +244,26 @@ class BLRRegressor(RegressorMixin, _Estimator):
         self.family = family
         self.prior_precision = prior_precision
         self.noise_precision = noise_precision
+        self.dispersion = dispersion
+        self.wide_intercept = wide_intercept
         self.standardize = standardize
         self.steps = steps
         self.random_state = random_state
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.target_tags.positive_only = self.likelihood == "poisson"
+        tags.target_tags.positive_only = self.likelihood in ("poisson", "negative_binomial")
         return tags
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the posterior. A row of weight 3 counts as three copies."""
-        likelihood = checks.choice("likelihood", self.likelihood, ("squared", "poisson"))
-        checked, targets = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
+        likelihood = checks.choice("likelihood", self.likelihood, _FOR_AMOUNTS)
         self._fit_posterior(
-            X,
-            checked,
-            targets,
-            1,
+            *self._read(X, y, sample_weight),
+            n_outputs=1,
             likelihood=likelihood,
             noise_precision=self.noise_precision,
-            sample_weight=read_weights(sample_weight, len(targets)),
+            dispersion=self.dispersion,
         )
         return self
 

@@ -10,7 +10,7 @@ from sklearn.datasets import load_iris
 from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import PolynomialFeatures
+from sklearn.preprocessing import PolynomialFeatures, scale
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import blr_ref as blr
@@ -24,7 +24,8 @@ COUNTS = RNG.poisson(np.exp(F))
 
 
 @parametrize_with_checks(
-    [BLRClassifier(), BLRClassifier(likelihood="smoothed_hinge"), BLRRegressor()]
+    [BLRClassifier(likelihood=name) for name in ("logistic", "probit", "smoothed_hinge")]
+    + [BLRRegressor()]
 )
 def test_scikit_learns_checks_pass(estimator, check):
     check(estimator)
@@ -51,6 +52,39 @@ def test_with_many_rows_the_coefficients_are_scikit_learns(ours, theirs, y):
     assert np.shape(ours.intercept_) == np.shape(theirs.intercept_)
     assert_allclose(ours.coef_, theirs.coef_, atol=0.01)
     assert_allclose(ours.intercept_, theirs.intercept_, atol=0.01)
+
+
+def test_the_prior_is_one_over_c_on_standardised_columns_with_a_wide_intercept():
+    inputs = X * [0.001, 50] + 7
+    ours = BLRClassifier(prior_precision=300.0, wide_intercept=True).fit(inputs, LABELS)
+    scaled = LogisticRegression(C=1 / 300).fit(scale(inputs), LABELS)
+    assert_allclose(ours.coef_ * inputs.std(axis=0), scaled.coef_, rtol=0.01)
+
+
+@pytest.mark.parametrize(
+    "estimator, y, settings",
+    [
+        (BLRClassifier, LABELS, {"likelihood": "probit", "wide_intercept": True}),
+        (BLRRegressor, COUNTS * RNG.poisson(2, 2000), {"likelihood": "negative_binomial"}),
+        (BLRRegressor, TARGETS, {"likelihood": "student_t", "dispersion": {"dof": 4}}),
+    ],
+)
+def test_text_columns_and_settings_reach_fit(estimator, y, settings):
+    sites = np.array(["north", "east", "west"])[np.arange(300) % 3]
+    frame = pytest.importorskip("pandas").DataFrame({"dose": X[:300, 0], "site": sites})
+    model = estimator(**settings).fit(frame, y[:300])
+    coded = np.c_[X[:300, 0], sites == "north", sites == "west"]
+    expected = blr.fit(coded, y[:300], **settings)
+    assert_allclose(model.coef_.ravel(), expected.coefficients[:-1])
+    predict = getattr(model, "predict_proba", model.predict)
+    assert_allclose(predict(frame).reshape(300, -1)[:, -1], expected.predict(coded))
+    assert model.n_features_in_ == 2
+
+
+@pytest.mark.parametrize("y", [COUNTS / 2, -COUNTS])
+def test_the_poisson_regressor_refuses_what_is_no_count(y):
+    with pytest.raises(ValueError, match="counts"):
+        BLRRegressor(likelihood="poisson").fit(X, y)
 
 
 def test_intervals_cover_new_observations():

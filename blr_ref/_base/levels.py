@@ -45,6 +45,12 @@ class Coding(NamedTuple):
         )
         return tuple(name for group in coded for name in group)
 
+    def described(self) -> str:
+        """A sentence for a message about X's width, if levels have changed it."""
+        return f" With its levels coded, it has {listing(self.column_names, 30)}." * bool(
+            self.levels
+        )
+
     def matrix(self, table: Table, kept: Kept = slice(None)) -> Array:
         """The rows that are kept, as a fresh matrix."""
         if isinstance(table.data, np.ndarray):
@@ -127,7 +133,7 @@ def holds_labels(X: Any) -> bool:
     if isinstance(X, list | tuple) and X and tables.by_label(X[0]) is not None:
         return True
     array = tables.as_array("X", X)
-    return array.ndim in (1, 2) and array.dtype.kind in "OUT"
+    return array.ndim in (1, 2) and array.dtype.kind in "OUT" and array.size > 0
 
 
 def _plain(value: object) -> Level:

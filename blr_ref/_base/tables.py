@@ -21,17 +21,17 @@ NUMBERS = (numbers.Real, decimal.Decimal, np.bool_)
 LARGEST = 1e150  # Its square is still a float.
 
 
-def listing(items: Sequence[object]) -> str:
+def listing(items: Sequence[object], most: int = 6) -> str:
     """The first few items, for a message."""
-    more = f" and {len(items) - 6} more" if len(items) > 6 else ""
-    return ", ".join(map(repr, items[:6])) + more
+    more = f" and {len(items) - most} more" if len(items) > most else ""
+    return ", ".join(map(repr, items[:most])) + more
 
 
 def as_frame(data: Any) -> Any:
     """A narwhals frame or series, or None if the data is neither."""
     if data is None or isinstance(data, np.ndarray | list | tuple | str | dict | numbers.Number):
         return None
-    import narwhals as nw
+    import narwhals.stable.v2 as nw
 
     try:
         frame = nw.from_native(data, allow_series=True, pass_through=True)
@@ -47,7 +47,7 @@ def index_of(data: Any) -> Any:
     """The labels of the rows, which only pandas and its like have."""
     if (frame := as_frame(data)) is None:
         return None
-    import narwhals as nw
+    import narwhals.stable.v2 as nw
 
     return nw.maybe_get_index(frame)
 
@@ -167,16 +167,16 @@ def _is_missing(value: object) -> bool:
 
 
 def _from_series(name: str, series: Any) -> Column:
-    import narwhals as nw
+    import narwhals.stable.v2 as nw
 
     categories = None
     if series.dtype == nw.Enum:
         categories = list(series.dtype.categories)
     elif series.dtype == nw.Categorical and not series.implementation.is_polars():
-        categories = series.cat.get_categories().to_list()  # Polars' have no order of their own.
+        categories = series.cat.get_categories().to_list()
     if series.dtype in (nw.Enum, nw.Categorical):
         values = np.fromiter(series.to_list(), object, len(series))
-        if categories is None:
+        if categories is None:  # A Categorical of Polars has no order of its own.
             categories = sorted(set(values) - {None})
     else:
         values = series.to_numpy()
@@ -229,6 +229,14 @@ def read_numbers(name: str, data: Any, n_rows: int, width: int | None = 1) -> Ar
     if np.isscalar(data):
         data = np.full((n_rows, width or 1), data)
     return stacked([column.numbers() for column in read_columns(name, data, n_rows, width)])
+
+
+def unframed(name: str, data: Any, n_rows: int) -> Any:
+    """A frame or a series as an array, with none missing. Other data is left as it is."""
+    if (frame := as_frame(data)) is None:
+        return data
+    columns = read_columns(name, data, n_rows, None)
+    return stacked([column.values for column in columns]).reshape(frame.shape)
 
 
 class Table(NamedTuple):

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._base import checks
+from .._base.levels import model_inputs
 from .._base.twins import twins
 from .._base.types import Array, Seed
 from .activations import ACTIVATIONS, Activation
@@ -159,13 +160,13 @@ class MLP(Model):
     def inputs(self, X: ArrayLike) -> Array:
         if not self._sizes:
             return super().inputs(X)
-        X, n = checks.array("X", X), self._sizes[0]
+        (X, coding), n = model_inputs(X, alone=True), self._sizes[0]
         if X.ndim == 1 and n == 1:
             X = X[:, None]
         if X.ndim != 2 or X.shape[1] != n or len(X) == 0:
             raise ValueError(
                 f"X must have one row for each example and {n} columns, to match the model's "
-                f"inputs, but has shape {X.shape}."
+                f"inputs, but has shape {X.shape}.{coding.described() if coding else ''}"
             )
         return X
 

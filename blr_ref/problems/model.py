@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base import checks
+from .._base.levels import model_inputs
 from .._base.types import Array, Seed
 
 Tape = Any  # whatever a forward pass keeps for its backward pass
@@ -104,7 +105,7 @@ class Model(ABC):
 
     def inputs(self, X: ArrayLike) -> Array:
         """Check X, and return a copy in the form that `forward` reads."""
-        X = checks.array("X", X)
+        X, _ = model_inputs(X, alone=True)
         if X.ndim == 0 or len(X) == 0:
             raise ValueError(f"X must have one row for each example, but has shape {X.shape}.")
         return X

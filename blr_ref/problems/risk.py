@@ -14,13 +14,15 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._base import checks
+from .._base import checks, tables
+from .._base.levels import Coding, model_inputs
 from .._base.noise import Batches
 from .._base.types import Array, Indices, Seed
 from .data_term import DataTerm
 from .examples import Examples
 from .likelihoods import Likelihood, as_likelihood
 from .loss import METHODS, Loss
+from .mlp import MLP
 from .model import Model
 from .prior import Prior
 from .shapes import check_likelihood, output_shape
@@ -41,14 +43,16 @@ class Risk(Loss):
     Parameters
     ----------
     model : Linear, MLP, or a `Model` of your own
-    X : array, one row for each example
+    X : array or data frame, one row for each example
+        A text or categorical column of L levels becomes L − 1 inputs, against its first level.
     y : array
         Real targets, labels 0/1 or ±1, classes 0, 1, …, or counts, as the likelihood needs.
     likelihood : a name, or a `Likelihood` of your own
         "squared" is half the squared residual. "logistic", "softmax" and "poisson" are negative
         log probabilities, constants included. "smoothed_hinge" makes an SVM.
     prior_precision : number, or one for each parameter
-        δ. A single number applies to the intercepts too.
+        δ. A single number applies to the intercepts too. For a linear model, a series or a dict
+        may be labelled by X's columns and "intercept".
     weight : number, or one for each example
         w. In the loss, an example of weight 3 counts as three copies, and one of weight 0 as none.
     prior : Gaussian, DiagonalGaussian or FixedGaussian, optional
@@ -80,10 +84,15 @@ class Risk(Loss):
         self._likelihood, formulas = likelihood, as_likelihood(likelihood)
         self.n_params = checks.count("the model's n_params", getattr(model, "n_params", None))
         self.has_kinks = model.has_kinks
+        tables.check_pairing(X=X, y=y, weight=weight)
+        X, coding = _read_inputs(model, X)
+        y, weight = tables.unframed("y", y, len(X)), tables.unframed("weight", weight, len(X))
+        if coding and isinstance(model, MLP) and len(model.sizes) == 2:
+            outputs = model.sizes[1]
+            prior_precision = coding.per_parameter("prior_precision", prior_precision, outputs)
         self._set_prior(prior_precision)
         if prior is not None:
             self.prior = self._as_prior(prior)
-        X = np.array(model.inputs(X))
         weight = checks.non_negative_array("weight", weight, len(X), "example")
         shape, w = output_shape(model, X), np.full(len(X), weight)
         y = np.array(formulas.targets(y, shape))
@@ -153,6 +162,19 @@ class Risk(Loss):
             return super().split(theta, batch_size)
         n = self.n_examples
         return n if batch_size is None else checks.batch_size(batch_size, n), n
+
+
+def _read_inputs(model: Model, X: ArrayLike) -> tuple[Array, Coding | None]:
+    """X as the model reads it, and how it was coded. A user's `inputs` gets X as it was given."""
+    coding = None
+    if getattr(model.inputs, "__func__", None) in (Model.inputs, MLP.inputs):
+        X, coding = model_inputs(X)
+    try:
+        return np.array(model.inputs(X)), coding
+    except ValueError as error:
+        if coding is None:
+            raise
+        raise ValueError(f"{error}{coding.described()}") from None
 
 
 def minibatches(risk: Risk, batch_size: int, rng: Seed) -> Iterator[Risk]:

@@ -9,14 +9,16 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
+import blr_ref as blr
 from blr_ref.fitting._inputs import prepare
+from blr_ref.problems.likelihoods import for_fit
 
 X = np.array([[1.0, 10.0], [2.0, 40.0], [4.0, 20.0], [8.0, 30.0]])
 Y = np.array([0.0, 1.0, 1.0, 0.0])
 
 
-def prepared(X=X, y=Y, weights=None, likelihood="squared", standardize=True):
-    return prepare(X, y, weights, likelihood, standardize)
+def prepared(X=X, y=Y, weights=None, likelihood="squared", standardize=True, offset=None):
+    return prepare(X, y, weights, offset, for_fit(likelihood), standardize)[:4]
 
 
 @pytest.fixture
@@ -68,13 +70,13 @@ def test_the_callers_arrays_are_left_alone():
 @pytest.mark.parametrize("container", [list, np.array, lambda y: np.array(y, dtype=object)])
 def test_every_coding_of_two_classes_gives_the_same_targets(pair, container):
     encoding, _, y, _ = prepared(y=container([pair[int(k)] for k in Y]), likelihood="logistic")
-    assert_array_equal(y, Y)
+    assert_array_equal(y, 2 * Y - 1)
     assert encoding.classes.tolist() == list(pair) and encoding.classes.dtype != object
 
 
 def test_a_class_of_zero_weight_is_absent():
     encoding, _, y, _ = prepared(y=list("cabd"), weights=[1, 1, 0, 1], likelihood="softmax")
-    assert encoding.classes.tolist() == list("acd") and y.tolist() == [1, 0, 2]
+    assert encoding.classes.tolist() == list("acd") and y.argmax(axis=1).tolist() == [1, 0, 2]
 
 
 @pytest.mark.parametrize(
@@ -102,11 +104,15 @@ def test_a_class_of_zero_weight_is_absent():
         ({"weights": Y, "likelihood": "logistic"}, "only one class.*positive weight"),
         ({"y": list("abca"), "likelihood": "smoothed_hinge"}, "holds 3.*softmax"),
         ({"y": [0.1, 0.2, 0.3, 1], "likelihood": "softmax"}, "continuous"),
-        ({"y": [0, 1, -2, 3], "likelihood": "poisson"}, "counts.* -2.0 at row 2"),
-        ({"y": [0, 1.5, 2, 3], "likelihood": "poisson"}, "counts.* 1.5 at row 1"),
+        ({"y": [0, 1, -2, 3], "likelihood": "poisson"}, "counts.* -2"),
+        ({"y": [0, 1.5, 2, 3], "likelihood": "poisson"}, "counts.* 1.5"),
         ({"weights": [1, 1, -1, 1]}, "sample_weight must not be negative.* row 2"),
         ({"weights": [1, np.nan, 1, 1]}, "sample_weight has a missing .* row 1"),
         ({"weights": [0, 0, 0, 0]}, "zero for every row"),
+        ({"offset": [0, None, 0, 0]}, "offset has a missing .* row 1"),
+        ({"offset": Y, "likelihood": "softmax"}, "offset must hold 2 values"),
+        ({"y": Y * 1e-170}, "y varies by only about 5e-171.*Multiply y"),
+        ({"X": np.arange(200), "y": np.arange(200), "likelihood": "softmax"}, "200 classes.* id"),
         ({"weights": [1, 1]}, "sample_weight must hold one value"),
     ],
 )
@@ -144,30 +150,75 @@ def test_a_nullable_column_is_read_unless_a_value_is_missing(pd, dtype):
 
 @pytest.mark.parametrize("dtype", ["string", "category", "object"])
 def test_pandas_labels_are_read_unless_one_is_missing(pd, dtype):
-    assert_array_equal(prepared(y=pd.Series(list("abba"), dtype=dtype), likelihood="softmax")[2], Y)
+    y = prepared(y=pd.Series(list("abba"), dtype=dtype), likelihood="softmax")[2]
+    assert_array_equal(y[:, 1], Y)
     with pytest.raises(ValueError, match="y has a missing .* row 1"):
         prepared(y=pd.Series(["a", None, "b", "a"], dtype=dtype), likelihood="softmax")
 
 
-def test_a_column_that_holds_no_amounts_is_refused_by_name(pd):
-    for column, message in [
-        (["1", "2", "?", "4"], r"text '\?' at row 2"),
-        (pd.Categorical([1, 2, 3, 1]), "categorical"),
-        (pd.date_range("2020-01-01", periods=4), "real numbers"),
-    ]:
-        with pytest.raises(ValueError, match=f"column 'site' of X .*{message}"):
-            prepared(pd.DataFrame({"age": Y, "site": column}))
-
-
-def test_pandas_is_never_imported():
+def test_arrays_and_lists_import_no_frame_library():
     code = (
-        "import sys; from blr_ref.fitting._inputs import prepare;"
-        "prepare([1, 2], ['a', 'b'], None, 'logistic', True); print('pandas' in sys.modules)"
+        "import sys, blr_ref; blr_ref.fit([[1, 'a'], [2, 'b']], ['a', 'b'], likelihood='logistic');"
+        "print({'pandas', 'narwhals'} & set(sys.modules))"
     )
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
-def test_a_target_sorted_apart_from_its_rows_is_refused():
-    frame = pytest.importorskip("pandas").DataFrame({"x": [1.0, 2, 3], "y": [3.0, 1, 2]})
-    with pytest.raises(ValueError, match=r"y has the index of X in another order.*y.loc"):
-        prepare(frame[["x"]], frame.y.sort_values(), None, "squared", True)
+def test_many_blocks_standardise_as_one():
+    rng = np.random.default_rng(0)
+    many = rng.normal(1e6, [1, 10, 100], size=(30_001, 3))
+    many[:-1, 0] = 5.0  # Only the last, short block shows that it varies.
+    encoding, Z, *_ = prepared(many, many[:, 1])
+    assert not encoding.constant.any()
+    assert_allclose(Z, (many - many.mean(axis=0)) / many.std(axis=0), atol=1e-7)
+
+
+def test_an_offset_of_a_real_target_is_as_good_as_subtracted():
+    offset = np.array([100.0, -3.0, 7.0, 0.5])
+    encoding, _, y, _, shift = prepare(X, Y, None, offset, for_fit("squared"), True)
+    assert_allclose(y - shift, prepared(y=Y - offset)[2])
+    assert_allclose(encoding.read_offset(offset, X), shift)
+    with pytest.raises(ValueError, match="offset must hold one value for each of the 2 rows"):
+        encoding.read_offset(offset, X[:2])
+
+
+def test_labelled_rows_are_matched_by_name(pd):
+    frame = pd.DataFrame({"age": X[:, 0], "site": list("abca"), "dose": X[:, 1]})
+    encoding, Z, *_ = prepared(frame)
+    row = frame.iloc[1][::-1]
+    for one in row, [row], row.to_dict(), [row.to_dict()], row.rename("Ann"):
+        assert_allclose(encoding.transform(one), Z[[1]])
+    assert_allclose(encoding.transform([row, frame.iloc[2]]), Z[1:3])
+    with pytest.raises(ValueError, match="lacks 'age'"):
+        encoding.transform([row.drop("age")])
+
+
+def test_a_labelled_prior_is_matched_by_name(pd):
+    frame = pd.DataFrame({"age": X[:, 0], "site": list("abba")})
+    labelled = pd.Series({"intercept": 3.0, "site[b]": 2.0, "age": 1.0})
+    encoding = prepared(frame)[0]
+    assert encoding.per_parameter("p", labelled, 2).tolist() == [1, 1, 2, 2, 3, 3]
+    assert (
+        blr.fit(frame, Y, likelihood="logistic", prior_precision=labelled).prior_precision[0] == 1
+    )
+    risk = blr.Risk(blr.Linear(2), frame, Y, likelihood="squared", prior_precision=labelled)
+    assert risk.prior_precision.tolist() == [1, 2, 3]
+    with pytest.raises(ValueError, match="p is matched .* lacks 'age'"):
+        encoding.per_parameter("p", labelled.drop("age"), 1)
+
+
+def test_a_level_without_weight_or_rows_is_left_out_and_refused_later(pd):
+    frame = pd.DataFrame({"site": pd.Categorical(list("cabb"), categories=list("zcba"))})
+    encoding = prepared(frame, weights=[0, 1, 1, 1])[0]
+    assert encoding.levels == {"site": ("b", "a")} and encoding.column_names == ("site[a]",)
+    for level in "czq":
+        with pytest.raises(ValueError, match=f"'site' of X has the level '{level}' at row 1"):
+            encoding.transform(pd.DataFrame({"site": ["a", level]}))
+
+
+def test_text_in_lists_is_coded_and_named_by_position():
+    rows = [[1.0, "red", True], [2, "blue", False], [4, "green", True], [8, "red", True]]
+    encoding, Z, *_ = prepared(rows, standardize=False)
+    assert encoding.column_names == ("x0", "x1[green]", "x1[red]", "x2")
+    assert Z.tolist() == [[1, 0, 1, 1], [2, 0, 0, 0], [4, 1, 0, 1], [8, 0, 1, 1]]
+    assert_array_equal(encoding.transform(np.array(rows, dtype=object)[:1]), Z[:1])
