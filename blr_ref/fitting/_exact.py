@@ -55,7 +55,7 @@ def solve(problem: Problem, rng: np.random.Generator) -> Solution:
 def _start(objective: Objective, name: str, level: float) -> Point:
     """Outputs near one level, with the curvature that they have there; with many rows, the mode."""
     family, size = FAMILIES[name], objective.prior.mean.size
-    is_tall = objective.rows >= max(_MANY * size, 2000)
+    is_tall = objective.rows >= max(_MANY * size, 2000) and objective.likelihood.has_bend
     stride = min(objective.rows // max(_MANY * size // 2, 1000), 32) if is_tall else 1
     few = objective.thinned(stride) if is_tall else objective
     bends, pull = [], -few.prior.gradient(np.zeros(size))
@@ -81,7 +81,7 @@ def _mode(objective: Objective, mean: Array, ndim: int) -> tuple[Array, Array]:
         theta, bends = mean + shift, []
         loss, g = objective.prior.values(theta), objective.prior.gradient(theta)
         for design, offset, y, w in objective.blocks:
-            value, slope, bend = objective.likelihood.expected(theta @ design + offset, 0 * w, y)
+            value, slope, bend = objective.likelihood.terms(theta @ design + offset, y)
             loss, g = loss + w @ value, g + design @ (w * slope)
             bends.append(w * np.maximum(bend, 0))
         if not loss < lowest:

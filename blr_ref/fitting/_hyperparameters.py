@@ -18,6 +18,7 @@ from .._base.checks import DomainError
 from .._base.types import Array
 from ..families.gaussian import LOG_2PI, GaussianFamily
 from ..families.precision import DensePrecision, DiagonalPrecision
+from ..problems.prior import Prior
 from ._objective import Objective, Point
 from ._problem import Problem
 
@@ -121,7 +122,9 @@ class _Space:
             with suppress(DomainError):
                 peaks.append(self._ascend(x, self.settle(self.at(x), q)))
         x, run = max(peaks, key=lambda peak: peak[1].point.bound)
-        stuck = [False] * len(x)
+        # If rounding stopped the walk, the bound is still rising.
+        steep = abs(self._slopes(x, run.point.q)) > 0.1 + 1e-3 * self.problem.weights.sum()
+        stuck = (steep & (run.converged or not self.problem.steps)).tolist()
         for i in range(len(x)):  # A peak is higher than both ends of its range.
             for end in self.low[i], self.high[i]:
                 there = np.where(np.arange(len(x)) == i, end, x)
@@ -133,14 +136,14 @@ class _Space:
         return run, stuck
 
     def _other_starts(self, x: Array, run: Run) -> list[tuple[Array, GaussianFamily]]:
-        """Weaken the prior tenfold at a time, for as long as the data could gain by it."""
+        """Weaken the prior by degrees: a learned δ tenfold at a time, any other more quickly."""
         starts, (objective, point, _) = [], run
         bounds, first, rung = [np.inf, point.bound], point, x
         with suppress(DomainError):
             for _ in range(16):
                 prior = objective.prior
                 if self.problem.auto is None:
-                    objective = replace(objective, prior=prior._replace(precision=prior[1] / 1e4))
+                    objective = replace(objective, prior=Prior(prior.mean, prior.precision / 1e4))
                 elif (rung := np.append(rung[:-1], rung[-1] - np.log(10)))[-1] > self.low[-1]:
                     objective = self.at(rung)
                 _, new, converged = self.settle(objective, point.q, _SCOUTING)
@@ -156,7 +159,8 @@ class _Space:
             from scipy.optimize import minimize
 
             limits = list(zip(self.low, self.high, strict=True))
-            q = point.q.of(point.q.mean, type(point.q.factorised)(1e12 * point.q.precision))
+            S = point.q.precision  # It narrows to a point, as the noise may be far smaller.
+            q = type(point.q)(point.q.mean, precision=1e12 * (np.diag(S) if S.ndim == 2 else S))
             total = self.problem.weights.sum()
             x = minimize(lambda x: self._misfits([x], q)[0] / total, x, bounds=limits).x
             if (auto := self.problem.auto) is not None:

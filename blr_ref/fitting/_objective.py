@@ -27,7 +27,7 @@ from ..problems.prior import Prior
 from ._problem import Problem
 
 _DENSE_UP_TO = 500  # parameters; beyond, a diagonal q never forms the Hessian
-_BLOCK = 2048  # rows, which then stay in the processor's cache
+_BLOCK = 2**18  # numbers at a time, which then stay in the processor's cache
 
 
 class Block(NamedTuple):
@@ -51,8 +51,10 @@ class Block(NamedTuple):
         if ndim == 1:
             return self.design**2 @ bends
         half = self.design * np.sqrt(abs(bends))  # A product AAᵀ takes half the work of another.
+        if not bends.min() < 0:
+            return half @ half.T
         downward = half[:, bends < 0]
-        return half @ half.T - 2 * (downward @ downward.T) if downward.size else half @ half.T
+        return half @ half.T - 2 * (downward @ downward.T)
 
 
 class Point(NamedTuple):
@@ -76,19 +78,23 @@ class Objective:
     @classmethod
     def of(cls, problem: Problem) -> Objective:
         model, zero, blocks = problem.model, np.zeros(problem.model.n_params), []
-        for start in range(0, len(problem.X), _BLOCK):
-            rows = slice(start, start + _BLOCK)
+        n = len(problem.X)
+        length = max(2048, min(_BLOCK // zero.size, n // 4 + 1))
+        whole = np.empty(n * zero.size)  # One allocation is quicker than many.
+        for start in range(0, n, length):
+            rows = slice(start, start + length)
             X = problem.X[rows]
-            design, offset = np.ones((zero.size, len(X))), np.zeros(len(X))
+            design = whole[start * zero.size : rows.stop * zero.size].reshape(zero.size, -1)
+            offset = np.zeros(len(X))
             if type(model) is Linear:
-                design[:-1] = X.T
+                design[:-1], design[-1] = X.T, 1.0
             else:
                 design[:] = model.jacobian(zero, X)[:, 0].T
                 offset += model.forward(zero, X)[0].ravel()
             if problem.offset is not None:
                 offset += problem.offset[rows]
             blocks.append(Block(design, offset, problem.y[rows], problem.weights[rows]))
-        if problem.likelihood.is_conjugate and len(problem.X) > zero.size + 1:
+        if problem.likelihood.is_conjugate and n > zero.size + 1:
             blocks = [_rotated(blocks)]
         return cls(blocks, problem.likelihood, problem.prior)
 

@@ -3,7 +3,10 @@ import pytest
 from scipy import integrate, optimize, special, stats
 
 import blr_ref as blr
+from blr_ref.fitting import _exact
+from blr_ref.fitting._problem import Problem
 from blr_ref.problems.likelihoods import for_fit
+from blr_ref.problems.prior import Prior
 from tests.oracles import assert_close
 
 LOSSES = {
@@ -165,3 +168,170 @@ def test_too_few_steps_warn():
 def test_a_covariance_too_large_to_hold_is_refused():
     with pytest.raises(ValueError, match="family='diagonal'"):
         blr.fit(np.eye(2, 50_000), [0, 1], likelihood="logistic")
+
+
+def nearly_equal_columns(n=1000):
+    rng = np.random.default_rng(0)
+    a = rng.normal(50, 50, n)
+    b = a + rng.normal(size=n)
+    return np.c_[a, b], b - a + 0.01 * rng.normal(size=n)
+
+
+@pytest.mark.parametrize("prior", [1.0, "auto"])
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("likelihood", ["squared", "student_t"])
+def test_learned_precisions_find_the_highest_peak(likelihood, family, prior):
+    X, y = nearly_equal_columns()
+    ours = blr.fit(X, y, likelihood=likelihood, family=family, prior_precision=prior)
+    assert ours.converged
+    np.testing.assert_allclose(ours.coefficients[:2], [-1, 1], atol=2e-3)
+    if (likelihood, family, prior) == ("squared", "full", 1.0):
+        assert ours.elbo == pytest.approx(903, abs=0.5)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_auto_crosses_a_valley_in_the_bound_of_labels(family):
+    rng = np.random.default_rng(0)
+    a, hidden = rng.normal(size=(2, 400))
+    X, y = np.c_[a, a + 1e-3 * hidden], 3 * hidden > rng.logistic(size=400)
+    options = dict(likelihood="logistic", family=family)
+    others = [blr.fit(X, y, prior_precision=10.0**k, **options).elbo for k in range(-9, 5)]
+    assert np.diff(others)[-1] > 0  # There is a lesser peak, at which θ = 0.
+    assert blr.fit(X, y, prior_precision="auto", **options).elbo >= max(others)
+
+
+def solve(X, y, likelihood, learned=(), family="full", prior=None, auto=None, **more):
+    likelihood, d = for_fit(likelihood), X.shape[1] + 1
+    y, prior = likelihood.targets(y, (len(X),)), prior or Prior(np.zeros(d), np.ones(d))
+    problem = Problem(
+        blr.Linear(d - 1), X, y, np.ones(len(X)), None, likelihood, learned, family, prior, auto
+    )
+    return _exact.solve(problem._replace(**more), np.random.default_rng(0))
+
+
+@pytest.mark.parametrize("unit", [1e-100, 1.0, 1e100])
+@pytest.mark.parametrize("noise", [1e-3, 1e-7])
+def test_a_tiny_noise_is_that_of_least_squares(noise, unit):
+    x = np.linspace(0, 1000, 50)
+    y = 3 * x + noise * np.random.default_rng(0).normal(size=50)
+    expected = np.sqrt(np.polyfit(x, y, 1, full=True)[1][0] / 48)
+    ours = blr.fit(x, unit * y, likelihood="squared")
+    assert ours.converged
+    assert ours.noise_precision**-0.5 / unit == pytest.approx(expected, rel=1e-3)
+
+
+@pytest.mark.parametrize("repeated", [False, True])
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("name", ["noise_precision", "scale"])
+def test_only_exact_data_leaves_the_noise_without_a_peak(name, family, repeated):
+    X, noise = data("squared")[0], np.random.default_rng(1).normal(size=40)
+    X, likelihood = np.c_[X, X[:, :repeated]], "student_t" if name == "scale" else "squared"
+    assert solve(X, X[:, 0], likelihood, (name,), family).at_bounds == (name,)
+    noisy = solve(X, X[:, 0] + 1e-5 * noise, likelihood, (name,), family)
+    assert noisy.converged and noisy.at_bounds == ()
+
+
+@pytest.mark.parametrize("level, size", [(0, 1e-30), (0, 1e30), (1e9, 1.0)])
+def test_the_noise_of_a_y_far_from_the_priors_scale_is_its_root_mean_square(level, size):
+    X, y = data("squared")
+    y = level + size * y
+    prior = Prior(np.zeros(3), np.full(3, 1e9 / np.mean(y**2)))
+    ours = solve(X, y, "squared", ("noise_precision",), prior=prior)
+    assert ours.converged and ours.at_bounds == ()
+    assert ours.likelihood.dispersion["noise_precision"] * np.mean(y**2) == pytest.approx(1, 1e-5)
+
+
+def test_what_has_no_peak_is_reported():
+    X = data("squared", n=200)[0]
+    assert solve(X, 2 + np.arange(200) % 2, "negative_binomial", ("size",)).at_bounds == ("size",)
+    assert solve(X, np.linspace(-1, 1, 200), "student_t", ("scale", "dof")).at_bounds == ("dof",)
+    X, y, auto = np.r_[X, X], np.repeat([1.0, -1.0], 200), np.ones(3, bool)  # no signal at all
+    for likelihood in "squared", "logistic":
+        assert solve(X, y, likelihood, auto=auto).at_bounds == ("prior_precision",)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("likelihood", ["student_t", "negative_binomial"])
+def test_learned_dispersions_beat_their_neighbours(likelihood, family):
+    rng, (X, _) = np.random.default_rng(1), data("squared", n=150)
+    y = X[:, 0] + rng.standard_t(3, 150)
+    y = y if likelihood == "student_t" else rng.poisson(np.exp(X[:, 0]) * rng.gamma(2, size=150))
+    best = blr.fit(X, y, likelihood=likelihood, family=family)
+    assert best.converged
+    for name, value in best.dispersion.items():
+        for factor in 0.99, 1.01:
+            held = best.dispersion | {name: factor * value}
+            other = blr.fit(X, y, likelihood=likelihood, family=family, dispersion=held)
+            assert other.elbo < best.elbo
+
+
+def correlated_prior(d):
+    rng = np.random.default_rng(2)
+    root = rng.normal(size=(d, d))
+    return Prior(rng.normal(size=d), root @ root.T + np.eye(d))
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("n", [2, 40, 9000])
+def test_regression_with_a_full_prior_and_an_offset_takes_one_step_to_bayes_rule(n, family):
+    (X, y), prior, ticks = data("squared", n), correlated_prior(3), []
+    A, offset = np.c_[X, np.ones(n)], np.cos(np.arange(n))
+    more = dict(offset=offset, tick=lambda: ticks.append(1))
+    ours = solve(X, y, "squared", (), family, prior, **more)
+    S = prior.precision + A.T @ A
+    mean = np.linalg.solve(S, prior.precision @ prior.mean + A.T @ (y - offset))
+    assert_close(ours.q.mean, mean, 1e-10)
+    assert_close(ours.q.precision, S if family == "full" else np.diag(S), 1e-10)
+    assert len(ticks) == len(ours.history) == 1
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("kind", ["full prior", "partly auto"])
+def test_the_closed_form_agrees_with_a_search_that_does_not_know_it(kind, family):
+    class Disguised(type(for_fit("squared"))):
+        is_conjugate = False
+
+    X, y = data("squared", d=4)
+    options = {"prior": correlated_prior(5)} if kind == "full prior" else {"auto": np.arange(5) < 4}
+    a, b = (
+        solve(X, y, each, ("noise_precision",), family, **options)
+        for each in ("squared", Disguised())
+    )
+    assert a.history[-1] == pytest.approx(b.history[-1], abs=1e-8)
+    assert_close(a.q.natural_params, b.q.natural_params, 1e-4)
+
+
+@pytest.mark.parametrize("n", [30, 5000])
+@pytest.mark.parametrize("likelihood", ["logistic", "poisson", "student_t"])
+def test_the_answer_is_a_fixed_point_of_the_rule(likelihood, n):
+    """For a user's linear model with a constant term, an offset, weights and a full prior."""
+
+    class Shifted(blr.Model):
+        n_params, is_linear = 3, True
+
+        def forward(self, theta, X):
+            return np.c_[X, X[:, 0] * X[:, 1] / 9] @ theta + 0.5, X
+
+        def backward(self, theta, X, slopes):
+            return slopes @ np.c_[X, X[:, 0] * X[:, 1] / 9]
+
+    X, y = data("squared" if likelihood == "student_t" else likelihood, n)
+    prior, offset, w = correlated_prior(3), np.cos(np.arange(n)), 1.0 + np.arange(n) % 3
+    ours = solve(X, y, likelihood, prior=prior, model=Shifted(), offset=offset, weights=w)
+    q, A, of = ours.q, np.c_[X, X[:, 0] * X[:, 1] / 9], ours.likelihood
+    nodes, weights = np.polynomial.hermite_e.hermegauss(100)
+    f = A @ q.mean + 0.5 + offset + np.sqrt((A @ q.covariance * A).sum(1)) * nodes[:, None]
+    y, weights = of.targets(y, (n,)), weights / weights.sum()
+    g = A.T @ (w * (weights @ of.slope(f, y))) + prior.precision @ (q.mean - prior.mean)
+    assert ours.converged and g @ q.covariance @ g < 1e-12
+    assert_close(q.precision, A.T * (w * (weights @ of.bend(f, y))) @ A + prior.precision, 1e-7)
+
+
+@pytest.mark.parametrize("likelihood", ["logistic", "poisson"])
+def test_many_rows_take_few_steps_even_if_a_subsample_misleads(likelihood):
+    X, y = data(likelihood, n=20_000, d=5)
+    assert len(blr.fit(X, y, likelihood=likelihood).history) <= 4
+    rare = np.isin(np.arange(20_000), [1, 3, 7])  # which an evenly spaced subsample misses
+    for columns, target in (np.c_[X, rare], y), (X, 1 * rare):
+        ours = blr.fit(columns, target, likelihood=likelihood)
+        assert ours.converged and len(ours.history) < 40
