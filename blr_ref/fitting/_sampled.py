@@ -31,6 +31,9 @@ from ._draws import Draws, Misfit
 from ._problem import Problem, Solution
 
 _STEPS = 500
+# Under a wide prior a network's spare units drift without end, waking only in rare samples, so no
+# sample finds q at rest. Unless `steps` is given, stop after the work of so many largest steps.
+_LARGE_STEPS = 32
 _SHORTEST = 2.0**-20  # the least ρ worth trying
 _MOMENTUM = 0.7
 _MOST_NOISE = 2**24  # numbers held at once
@@ -77,8 +80,9 @@ def solve(problem: Problem, rng: np.random.Generator) -> Solution:
     bound = state.bound(draws)
     history: list[float] = []
     rho, change, since, converged = 0.5, np.zeros(d), 0, False
+    budget = np.inf if problem.steps else _LARGE_STEPS * effort.most_samples
     try:
-        while len(history) < (problem.steps or _STEPS):
+        while len(history) < (problem.steps or _STEPS) and budget > 0:
             proposal = _propose(state, draws)
             if _at_rest(history[since:], proposal.distance, effort.tolerance, d):
                 draws = draw(min(2 * len(draws.noise), most), rng)
@@ -93,6 +97,7 @@ def solve(problem: Problem, rng: np.random.Generator) -> Solution:
                 state, bound = _dilate(state, draws, bound)
             change[:] = proposal.change
             history.append(bound)
+            budget -= len(draws.noise)
             problem.tick()
     except DomainError:
         pass  # Floating point allows no further step: q stands, and has not converged.

@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from scipy.stats import norm
+from scipy.optimize import minimize
+from scipy.stats import nbinom, norm, t
 
 import blr_ref as blr
 
@@ -31,3 +32,36 @@ def test_the_bound_is_the_mean_log_joint_plus_the_entropy(posterior):
     log_joint = norm.logpdf(Y, MODEL(thetas, X), NOISE).sum(axis=1) + norm.logpdf(thetas).sum(1)
     error = log_joint.std() * np.sqrt(1 / 4000 + 1 / 1024)  # The solver has 1,024 mirrored pairs.
     assert posterior.elbo == pytest.approx(log_joint.mean() + posterior.q.entropy(), abs=4 * error)
+
+
+def best_dispersion(log_density, posterior, X, start):
+    """Maximise the expected log likelihood over fresh samples."""
+    F = MODEL(posterior.q.sample(200, 1), X)
+    best = minimize(lambda u: -log_density(F, *np.exp(u)).mean(), np.log(start))
+    return np.exp(best.x)
+
+
+def test_a_student_t_network_ignores_outliers_and_learns_its_noise():
+    x = np.linspace(-1.7, 1.7, 200)
+    y = np.sin(2 * x) + t.rvs(2, 0, 0.1, 200, random_state=0) + 5 * (np.arange(200) % 50 == 25)
+    posterior = blr.fit(x, y, likelihood="student_t", model=MODEL, standardize=False)
+    best = best_dispersion(lambda F, s, dof: t.logpdf(y, dof, F, s), posterior, x[:, None], [1, 4])
+    assert posterior.converged
+    assert np.sqrt(np.mean((posterior.predict(x) - np.sin(2 * x)) ** 2)) < 0.05
+    assert [posterior.dispersion[k] for k in ("scale", "dof")] == pytest.approx(best, rel=0.1)
+
+
+def test_a_negative_binomial_network_finds_a_rate_for_each_exposure():
+    x, exposure = np.linspace(-1.7, 1.7, 300), 5.0 + 20 * (np.arange(300) % 3)
+    y = nbinom.rvs(5, 5 / (5 + exposure * np.exp(np.sin(2 * x))), random_state=0)
+    options = {"model": MODEL, "offset": np.log(exposure), "standardize": False}
+    posterior = blr.fit(x, y, likelihood="negative_binomial", **options)
+
+    def log_density(F, size):
+        return nbinom.logpmf(y, size, size / (size + exposure * np.exp(F)))
+
+    rates = posterior.predict(x, offset=np.zeros(300))
+    assert posterior.converged
+    assert np.sqrt(np.mean((np.log(rates) - np.sin(2 * x)) ** 2)) < 0.15
+    (size,) = best_dispersion(log_density, posterior, x[:, None], [1.0])
+    assert posterior.dispersion["size"] == pytest.approx(size, rel=0.1)
