@@ -1,6 +1,7 @@
 """The ``blr-ref`` command. Numba and Matplotlib load only once there is a figure to make."""
 
 import argparse
+import io
 import sys
 import time
 from collections.abc import Callable, Sequence
@@ -12,6 +13,8 @@ from blr_ref.figures import FigureError, registry
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A Windows pipe has no Greek, for one.
+        sys.stdout.reconfigure(errors="backslashreplace")
     arguments = _parser().parse_args(argv)
     try:
         arguments.command(arguments)

@@ -195,3 +195,21 @@ def test_an_interrupt_inside_a_kernel_exits_cleanly(figures, monkeypatch):
 
 def test_each_algorithm_has_a_colour_and_a_marker_of_its_own():
     assert len(set(style.COLORS.values())) == len(set(style.MARKERS.values())) == len(style.COLORS)
+
+
+def test_a_quick_replot_names_a_cut_file_and_a_command_that_mends_it(figures, tmp_path, capsys):
+    figures("--quick")
+    for name, command in ("toy.json", ["toy"]), ("toy-preview.json", ["toy", "--quick"]):
+        (tmp_path / name).write_text('{"format": 1, "fig')
+        assert figures("--quick", "--replot") == 1
+        message = capsys.readouterr().err
+        assert f"{name} is damaged" in message and f"figures {' '.join(command)}`" in message
+        assert figures(*command) == figures(*command, "--replot") == 0
+
+
+def test_the_command_prints_to_a_stream_without_greek(tmp_path, monkeypatch):
+    monkeypatch.setattr(registry, "FIGURES", [registry.Entry("toy", toy.__name__, "ρ", True)])
+    with (tmp_path / "pipe").open("w", encoding="cp1252") as pipe, monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", pipe)
+        assert main(["figures", "--list"]) == 0
+    assert rb"toy * \u03c1" in (tmp_path / "pipe").read_bytes()

@@ -1,18 +1,22 @@
 """Writing files so that an interruption never leaves half of one in place of a good one."""
 
 import os
+import shutil
 import tempfile
 import uuid
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 
 def write_atomically(contents: Mapping[Path, bytes]) -> None:
     """Write every file in full under a temporary name, and only then rename them into place."""
-    drafts = {path: path.with_name(f".{path.name}.{uuid.uuid4().hex}.tmp") for path in contents}
+    drafts = {path: path.with_name(f".{uuid.uuid4().hex}.tmp") for path in contents}
     try:
         for path, draft in drafts.items():
             with draft.open("xb") as file:
+                with suppress(FileNotFoundError):  # A private file stays private, as a draft too.
+                    shutil.copymode(path, draft)
                 file.write(contents[path])
                 file.flush()
                 os.fsync(file.fileno())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import unicodedata
 from collections.abc import Iterator
 
 import numpy as np
@@ -15,6 +16,25 @@ from ..problems.loss import Loss, check_fits
 from .derivatives import SMOOTH, Law, differences, loss_laws
 
 _SAMPLED = 6.0  # the error allowed by sampling, in standard errors
+_SPELLINGS = {
+    "→": "->", "∇": "grad ", "≈": "~", "−": "-", "ᵀ": "'", "λ": "lambda", "δ": "d",
+}  # fmt: skip
+
+
+class _Errors(dict[str, float]):
+    """Each law's error. It prints in ASCII, which any stream takes. Either spelling is a key."""
+
+    def __repr__(self) -> str:
+        return repr({_spelled(law): error for law, error in self.items()})
+
+    def __missing__(self, key: str) -> float:
+        return {_spelled(law): error for law, error in self.items()}[key]
+
+
+def _spelled(law: str) -> str:
+    law = law.translate(str.maketrans(_SPELLINGS))
+    words = (c if c.isascii() else unicodedata.name(c).split()[-1].lower() for c in law)
+    return " ".join("".join(words).split())
 
 
 def check_family(q: ExponentialFamily, *, rng: Seed = 0) -> dict[str, float]:
@@ -150,4 +170,4 @@ def _report(subject: str, laws: list[Law], hint: str = "") -> dict[str, float]:
         raise AssertionError(
             f"{subject} breaks {len(broken)} of {len(laws)} laws:{''.join(broken)}{hint}"
         )
-    return {name: float(error) for name, error, _ in laws}
+    return _Errors({name: float(error) for name, error, _ in laws})

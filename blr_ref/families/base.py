@@ -14,12 +14,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base import checks
+from .._base.immutable import Immutable
+from .._base.sizes import check_square
 from .._base.types import Array, Seed
 
 _MOST_GRID_ENTRIES = 50_000_000  # 400 MB
 
 
-class ExponentialFamily(ABC):
+class ExponentialFamily(Immutable, ABC):
     """An immutable member q of a minimal exponential family.
 
     The density, entropy and KL divergence below hold for the base measure h = 1. A family with
@@ -87,6 +89,10 @@ class ExponentialFamily(ABC):
             raise ValueError(f"other must be a {type(self).__name__} of the same size as this one.")
         linear = (other.natural_params - self.natural_params) @ self.expectation_params
         return other.log_partition() - self.log_partition() - float(linear)
+
+    def _check_fisher_size(self) -> None:
+        remedy = "Use natural_gradient, which never forms it, and at this size a DiagonalGaussian."
+        check_square("the Fisher matrix", self.natural_params.size, remedy)
 
 
 def _check_grid(n_points: int, dimension: int) -> int:

@@ -112,6 +112,7 @@ class Bernoulli(ExponentialFamily):
         return float(np.logaddexp(self._low * lam, lam).sum())
 
     def fisher(self) -> Array:
+        self._check_fisher_size()
         return np.diag(self._gap**2 * np.exp(self._log_probs.sum(axis=0)))
 
     # The general forms of these three subtract large numbers when the logits are large.

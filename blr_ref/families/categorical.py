@@ -99,6 +99,7 @@ class Categorical(ExponentialFamily):
         return -float(self._log_probs[:, -1].sum())
 
     def fisher(self) -> Array:
+        self._check_fisher_size()
         blocks = []
         for p in np.exp(self._log_probs):
             others = (1 - np.eye(len(p))) @ p  # 1 − p, without cancellation

@@ -73,6 +73,7 @@ class DiagonalGaussian(GaussianFamily):
         return float((s * m**2 - np.log(s) + LOG_2PI).sum()) / 2
 
     def fisher(self) -> Array:
+        self._check_fisher_size()
         m, v = self.mean, 1 / self.precision
         cross = np.diag(2 * m * v)
         return np.block([[np.diag(v), cross], [cross, np.diag(2 * v**2 + 4 * m**2 * v)]])

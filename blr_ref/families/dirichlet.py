@@ -78,6 +78,7 @@ class Dirichlet(ExponentialFamily):
         return _log_beta(self._alpha)
 
     def fisher(self) -> Array:
+        self._check_fisher_size()
         return np.diag(trigamma(self._alpha)) - trigamma(self._alpha.sum())
 
     def sample(self, n: int, rng: Seed) -> Array:
@@ -159,6 +160,7 @@ class Beta(ExponentialFamily):
         return _log_beta(self._alpha)
 
     def fisher(self) -> Array:
+        self._check_fisher_size()
         shared = np.diag(trigamma(self.a + self.b))
         return np.diag(trigamma(self._alpha.ravel())) - np.tile(shared, (2, 2))
 

@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base import checks
+from .._base.sizes import check_square
 from .._base.types import Array, Indices
 from .gaussian import LOG_2PI, GaussianFamily
 from .precision import DensePrecision, Precision
@@ -38,6 +39,8 @@ class Gaussian(GaussianFamily):
     curvature_ndim = 2
 
     def _read_precision(self, values: Array) -> Precision:
+        if values.ndim < 2:
+            check_square("a Gaussian's precision", self.mean.size)
         precision = super()._read_precision(values)
         return precision if values.ndim == 2 else DensePrecision(np.diag(precision.values))
 
@@ -74,6 +77,7 @@ class Gaussian(GaussianFamily):
 
     def fisher(self) -> Array:
         """Cov[T], by Isserlis' theorem."""
+        self._check_fisher_size()
         m, C, (i, j, _) = self.mean, self.covariance, _pairs(self.mean.size)
         cross = C[:, i] * m[j] + C[:, j] * m[i]  # Cov(θ, θᵢθⱼ)
         centred = C[np.ix_(i, i)] * C[np.ix_(j, j)] + C[np.ix_(i, j)] * C[np.ix_(j, i)]

@@ -85,6 +85,7 @@ class Gamma(ExponentialFamily):
         return float((scipy.special.gammaln(self.shape) - self.shape * np.log(self.rate)).sum())
 
     def fisher(self) -> Array:
+        self._check_fisher_size()
         a, b = self.shape, self.rate
         cross = np.diag(1 / b)
         return np.block([[np.diag(trigamma(a)), cross], [cross, np.diag(a / b**2)]])

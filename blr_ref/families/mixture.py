@@ -14,6 +14,7 @@ import scipy
 from numpy.typing import ArrayLike
 
 from .._base import checks
+from .._base.immutable import Immutable
 from .._base.types import Array, Seed
 from .diagonal import DiagonalGaussian
 from .full import Gaussian
@@ -21,7 +22,7 @@ from .full import Gaussian
 _Component = Gaussian | DiagonalGaussian
 
 
-class Mixture:
+class Mixture(Immutable):
     """An immutable weighted sum of Gaussians.
 
     Parameters

@@ -145,6 +145,7 @@ class NormalWishart(ExponentialFamily):
 
     def fisher(self) -> Array:
         """Cov[T] = Cov[E[T | Λ]] + E[Cov[T | Λ]]."""
+        self._check_fisher_size()
         m, W, nu, kappa = self.location, self.scale, self.dof, self.kappa
         d, (i, j, _) = m.size, _pairs(m.size)
         # The covariance of (Λ, log det Λ), in which E[T | Λ] is linear.

@@ -6,10 +6,12 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from .._base.checks import DomainError, frozen
+from .._base.immutable import Immutable
+from .._base.sizes import check_square
 from .._base.types import Array
 
 
-class DiagonalPrecision:
+class DiagonalPrecision(Immutable):
     def __init__(self, values: Array) -> None:
         if not values.min() > 0:
             raise DomainError(
@@ -40,6 +42,8 @@ class DiagonalPrecision:
         return 1 / self.values
 
     def inverse(self) -> Array:
+        remedy = "Read q.std, which is all the spread that a DiagonalGaussian has."
+        check_square("the covariance", self.values.size, remedy)
         return np.diag(self.variances())
 
     @property
@@ -52,7 +56,7 @@ class DiagonalPrecision:
         return 1.0 / np.sqrt(self.values)
 
 
-class DensePrecision:
+class DensePrecision(Immutable):
     """The same operations, by Cholesky factorisation."""
 
     def __init__(self, values: Array, name: str = "the precision") -> None:

@@ -72,6 +72,7 @@ class Product(ExponentialFamily):
         return sum(q.log_partition() for q in self.factors)
 
     def fisher(self) -> Array:
+        self._check_fisher_size()
         return scipy.linalg.block_diag(*(q.fisher() for q in self.factors))
 
     # A factor may have a base measure of its own, so each is asked for these four.

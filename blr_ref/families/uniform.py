@@ -10,12 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base import checks
+from .._base.immutable import Immutable
 from .._base.types import Array, Seed
 from .base import _check_grid, _product_grid
 from .positive import positive_vectors
 
 
-class Uniform:
+class Uniform(Immutable):
     """Independent coordinates, each uniform between 0 and its entry of `upper`. Immutable.
 
     Examples

@@ -67,6 +67,9 @@ def check(entries: Sequence[Entry], run: Run, *, replot: bool = False) -> None:
     for entry in entries:
         stem = _stem(entry, run)
         if replot:
+            usual = stem.with_name(f"{entry.name}.json")
+            if usual.exists() and not stem.with_suffix(".json").exists():
+                results.read(usual, entry.name)  # Damage to it is why we look for another.
             results.read(stem.with_suffix(".json"), entry.name)
         prepare_folder(stem.parent, "--out")
         for path in map(stem.with_suffix, _SUFFIXES):

@@ -79,7 +79,7 @@ def read(path: Path, name: str) -> Numbers:
         result = json.loads(path.read_bytes())
     except FileNotFoundError:
         raise FigureError(
-            f"{path} does not exist. Make it with `blr-ref figures {name}`, or check --out."
+            f"{path} does not exist. Make it with {_command(path, name)}, or check --out."
         ) from None
     except ValueError as error:
         raise damaged(path, name, str(error)) from None
@@ -99,4 +99,8 @@ def read(path: Path, name: str) -> Numbers:
 
 
 def damaged(path: Path, name: str, reason: str) -> FigureError:
-    return FigureError(f"{path} is damaged ({reason}). Remake it with `blr-ref figures {name}`.")
+    return FigureError(f"{path} is damaged ({reason}). Remake it with {_command(path, name)}.")
+
+
+def _command(path: Path, name: str) -> str:
+    return f"`blr-ref figures {name}{' --quick' if path.stem == f'{name}-preview' else ''}`"

@@ -70,8 +70,10 @@ def sweep(
         make_writable_folder(checkpoints)
         code = _code_digest(function)
         for index, task in enumerate(tasks):
-            with suppress(FileNotFoundError, ValueError):  # Absent or damaged: compute it again.
-                results[index] = json.loads((checkpoints / _key(function, task, code)).read_bytes())
+            # A checkpoint holds its result under its own name. Any other is computed again.
+            key = _key(function, task, code)
+            with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
+                results[index] = json.loads((checkpoints / key).read_bytes())[key]
     todo = [index for index in range(len(tasks)) if index not in results]
 
     with ExitStack() as stack:
@@ -97,7 +99,7 @@ def sweep(
             finished = ((futures[future], future.result()) for future in as_completed(futures))
         for index, (key, result) in finished:
             if checkpoints is not None:
-                write_atomically({checkpoints / key: json.dumps(result).encode()})
+                write_atomically({checkpoints / key: json.dumps({key: result}).encode()})
             results[index] = result
             bar.update()
     return [results[index] for index in range(len(tasks))]

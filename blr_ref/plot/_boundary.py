@@ -103,7 +103,8 @@ def boundary(
     if is_new:  # In the caller's own figure, the layout is the caller's business.
         ax.figure.legend(loc="outside upper center", ncols=4, fontsize="small", frameon=False)
         if len(classes) == 2:
-            ax.figure.colorbar(shading, ax=ax, label=f"probability of class {classes[1]}")
+            bar = ax.figure.colorbar(shading, ax=ax)
+            bar.set_label(f"probability of class {classes[1]}", parse_math=False)
     return ax
 
 
@@ -151,7 +152,8 @@ def draw_boundary(
     looks = zip(groups.items(), itertools.cycle("o^sDvPX"), itertools.cycle(CLASS_COLORS))
     for (name, points), marker, color in looks:
         color = color if len(groups) > 1 else BLACK
-        ax.plot(*points.T, marker, color=color, markersize=2.5, label=name)
+        label = name.replace("$", r"\$")  # Whoever makes the legend, it shows the name as typed.
+        ax.plot(*points.T, marker, color=color, markersize=2.5, label=label)
     for margins, name, color, width, order in (
         (at_mean, "boundary at the mean", BLACK, 1.6, 3),
         (sampled, "sampled boundaries", GREY, 0.6, 2),

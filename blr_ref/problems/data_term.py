@@ -7,10 +7,12 @@ from collections.abc import Mapping
 import numpy as np
 
 from .._base import checks
+from .._base.immutable import Immutable
+from .._base.sizes import check_square
 from .._base.types import Array, Derivatives, Function, Indices
 
 
-class DataTerm(ABC):
+class DataTerm(Immutable, ABC):
     """Σᵢ ℓᵢ(θ). Nothing here checks that its answers are finite: the callers do."""
 
     @abstractmethod
@@ -72,6 +74,8 @@ class Functions(DataTerm):
         return gain * each
 
     def curvature(self, kind: str, theta: Array, ndim: int) -> Array:
+        if ndim == 2:
+            check_square(f"the loss's {kind}", theta.size)
         if kind == "empirical_fisher" and not self.supplies(kind):
             each, gain = self._chosen(theta)
             return gain * (each.T @ each if ndim == 2 else (each**2).sum(axis=0))
@@ -118,8 +122,7 @@ class Functions(DataTerm):
         """Call one of the user's functions on a copy of θ, and check the shape of its answer."""
         function = self._functions.get(name)
         if function is None:
-            other = ", or use curvature='reparameterization'" if shape == theta.shape * 2 else ""
-            raise ValueError(f"this needs the loss's {name}. Pass {name}= to Loss{other}.")
+            raise ValueError(f"this needs the loss's {name}. Pass {name}= to Loss.")
         result = checks.floats(f"the result of the loss's {name}", function(theta.copy()))
         if shape is None:
             if result.ndim == 2 and result.shape[1] != theta.size:

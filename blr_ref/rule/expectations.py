@@ -4,6 +4,7 @@ An expectation is a function of q that yields (points, weights) in blocks, one p
 that memory does not grow with the number of samples. The weights of all blocks sum to 1.
 """
 
+import functools
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -36,7 +37,8 @@ def monte_carlo(n_samples: int, rng: Seed, *, antithetic: bool = False) -> Expec
     """Average over fresh samples from q at each use.
 
     With `antithetic`, half of a Gaussian's samples mirror the others about the mean, which
-    cancels the noise of every odd term.
+    cancels the noise of every odd term. A copy sent to a worker goes on from the same random
+    state, so give each worker a seed of its own.
 
     Examples
     --------
@@ -48,19 +50,18 @@ def monte_carlo(n_samples: int, rng: Seed, *, antithetic: bool = False) -> Expec
     n, generator = checks.count("n_samples", n_samples), checks.generator(rng)
     if antithetic and n % 2:
         raise ValueError(f"n_samples must be even to form antithetic pairs, not {n}.")
-    weights = np.full(min(n, _LARGEST_BLOCK), 1 / n)
+    return functools.partial(_samples, n, generator, antithetic)  # A closure cannot be pickled.
 
-    def blocks(q: ExponentialFamily) -> Blocks:
-        most = block_size(q)
-        for start in range(0, n, most):
-            size = min(most, n - start)
-            points = q.sample(size // 2 if antithetic else size, generator)
-            if antithetic:
-                checks.instance("q", q, GaussianFamily, "a Gaussian for antithetic sampling")
-                points = np.concatenate([points, 2 * q.mean - points])
-            yield points, weights[:size].copy()
 
-    return blocks
+def _samples(n: int, rng: np.random.Generator, antithetic: bool, q: ExponentialFamily) -> Blocks:
+    most = block_size(q)
+    for start in range(0, n, most):
+        size = min(most, n - start)
+        points = q.sample(size // 2 if antithetic else size, rng)
+        if antithetic:
+            checks.instance("q", q, GaussianFamily, "a Gaussian for antithetic sampling")
+            points = np.concatenate([points, 2 * q.mean - points])
+        yield points, np.full(size, 1 / n)
 
 
 def gauss_hermite(n_points: int) -> Expectation:
@@ -73,14 +74,13 @@ def gauss_hermite(n_points: int) -> Expectation:
     >>> (weights @ points**4).round(12)
     array([3.])
     """
-    n = checks.count("n_points", n_points)
+    return functools.partial(_grid, checks.count("n_points", n_points))
 
-    def blocks(q: ExponentialFamily) -> Blocks:
-        (points, weights), most = q.quadrature(n), block_size(q)
-        for start in range(0, len(points), most):
-            yield points[start : start + most], weights[start : start + most]
 
-    return blocks
+def _grid(n_points: int, q: ExponentialFamily) -> Blocks:
+    (points, weights), most = q.quadrature(n_points), block_size(q)
+    for start in range(0, len(points), most):
+        yield points[start : start + most], weights[start : start + most]
 
 
 def block_size(q: ExponentialFamily) -> int:

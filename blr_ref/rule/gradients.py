@@ -216,7 +216,13 @@ def check_curvature(loss: Loss, curvature: str, *, at_mean: bool) -> None:
     if curvature == "reparameterization" and at_mean:
         raise ValueError(
             "curvature='reparameterization' compares gradients around the mean, so the delta "
-            "method would give zero. Sample from q (monte_carlo), or choose another curvature."
+            "method would give zero. Sample from q (expectation=monte_carlo(...) in the rule, "
+            "n_samples=1 in an optimiser), or choose another curvature."
+        )
+    if curvature in ("hessian", "gauss_newton") and not loss.data_term.supplies(curvature):
+        raise ValueError(
+            f"this needs the loss's {curvature}. Pass {curvature}= to Loss, or "
+            f"{'sample from q and ' if at_mean else ''}use curvature='reparameterization'."
         )
     if curvature == "hessian" and loss.has_kinks:
         raise ValueError(

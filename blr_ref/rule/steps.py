@@ -67,7 +67,7 @@ def step(q: _Q, gradient: ArrayLike, rho: float, *, temperature: float = 1.0) ->
             if isinstance(q, GaussianFamily) and q.curvature_ndim and rho * temperature <= 1:
                 remedy = (
                     "The loss is flat or curves downward here. Lower rho, "
-                    'use curvature="gauss_newton", or take a positive_step.'
+                    'estimate the gradient with curvature="gauss_newton", or take a positive_step.'
                 )
             raise DomainError(
                 f"the step with rho={rho:g} left the family: {error} {remedy}"

@@ -75,9 +75,10 @@ def test_an_interrupted_sweep_resumes(squares, tmp_path):
     assert squares(1, 2, 3, 4) == [3, 4]
 
 
-def test_a_damaged_checkpoint_is_computed_again(squares, tmp_path):
+@pytest.mark.parametrize("content", [b"[\xff", b"{}", b"[]", b"null", b"7"])
+def test_a_damaged_checkpoint_is_computed_again(squares, tmp_path, content):
     squares(5)
-    next((tmp_path / "saved").iterdir()).write_bytes(b"[\xff")
+    next((tmp_path / "saved").iterdir()).write_bytes(content)
     assert squares(5) == [5]
 
 

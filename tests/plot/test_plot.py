@@ -1,8 +1,10 @@
 """What is drawn is read back from the axes, and compared with closed forms."""
 
+import io
 import subprocess
 import sys
 
+import matplotlib
 import numpy as np
 import pytest
 from matplotlib import pyplot
@@ -176,3 +178,17 @@ def test_bad_input_is_explained_and_leaves_no_empty_figure(call, message, fit):
     with pytest.raises((TypeError, ValueError), match=message):
         call(fit)
     assert pyplot.get_fignums() == before
+
+
+@pytest.mark.parametrize("label", ["$0-$50k", "$$", "_low", r"\$5 $x^$"])
+@pytest.mark.parametrize("own_axes", [False, True])
+def test_labels_are_drawn_as_typed(label, own_axes):
+    fit = blr.fit(X, np.array(["!", label])[Y], likelihood="logistic")
+    ax = plot.boundary(fit, X, np.array(["!", label])[Y], ax=Figure().gca() if own_axes else None)
+    if own_axes:
+        ax.legend()
+    with matplotlib.rc_context({"svg.fonttype": "none"}):
+        ax.figure.savefig(svg := io.StringIO(), format="svg")
+    pyplot.close("all")
+    assert f">class {label}</text>" in svg.getvalue()
+    assert own_axes or f">probability of class {label}</text>" in svg.getvalue()

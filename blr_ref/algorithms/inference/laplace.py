@@ -15,11 +15,12 @@ from numpy.typing import ArrayLike
 
 from ..._base import checks
 from ..._base.checks import DomainError
+from ..._base.sizes import check_square
 from ..._base.types import Array
 from ..._base.warnings import warn
 from ...families.full import Gaussian
+from ...problems.examples import Examples
 from ...problems.loss import Loss
-from ...rule.gradients import check_curvature
 from ...rule.steps import step
 from ..optimisers.starting import starting_mean
 from ..result import History, Result, recorded_steps
@@ -74,7 +75,7 @@ def laplace_approximation(
     """
     m, steps = starting_mean(loss, start), checks.count("steps", steps)
     tolerance, records = checks.positive("tolerance", tolerance), checks.count("records", records)
-    check_curvature(loss, "hessian", at_mean=True)
+    _check_hessian(loss, m.size)
     means, previous = [m], None
     for t in range(steps + 1):
         g, H = loss.gradient(m), loss.hessian(m)
@@ -83,7 +84,7 @@ def laplace_approximation(
         move = q.factorised.solve(g)
         at_rest = g @ move <= tolerance**2 or (abs(move) <= 4 * np.spacing(abs(m))).all()
         if at_rest and lowest <= _FLAT:
-            raise checks.failed_at(t + 1, q, _no_minimum(H, lowest))
+            raise checks.failed_at(t + 1, q, _no_minimum(loss, H, lowest))
         # The gradient also fades on the way to a minimum at infinity, or to a flat one such as
         # that of θ⁴. There the precision never settles.
         converged = bool(at_rest and previous is not None and _agree(S, previous))
@@ -94,11 +95,34 @@ def laplace_approximation(
     if not converged:
         warn(
             f"Laplace's approximation has not converged in {steps} steps. Raise steps, and check "
-            "the loss's derivatives; if it has no curved minimum, give it a prior_precision."
+            f"the loss's derivatives. It may have no curved minimum. {_more_curvature(loss)}"
         )
     recorded = recorded_steps(len(means) - 1, records)
     history = History(recorded, np.array(means)[recorded], loss)
     return _LaplaceResult(q, history, converged, float(-loss.value(m) - q.log_pdf(m)))
+
+
+def _check_hessian(loss: Loss, size: int) -> None:
+    instead = "or fit a q with ivon, which needs only gradients."
+    check_square("the Hessian", size)
+    if loss.has_kinks:
+        raise ValueError(
+            "the Hessian misses the kinks of a ReLU network, where its gradient jumps. "
+            f"Give the model activation='tanh', {instead}"
+        )
+    if not loss.data_term.supplies("hessian"):
+        raise ValueError(f"this needs the loss's hessian. Pass hessian= to Loss, {instead}")
+    if isinstance(term := loss.data_term, Examples) and not term.likelihood.has_bend:
+        raise ValueError(f"this needs the likelihood's bend. Define bend(f, y), {instead}")
+
+
+def _more_curvature(loss: Loss) -> str:
+    if not loss.prior_precision.any():
+        return "Give the loss a prior_precision."
+    return (
+        "Its prior may be too weak to count beside the data, as with large columns that repeat "
+        "each other. Drop one of those, standardise the columns, or raise prior_precision."
+    )
 
 
 def _shortened_step(loss: Loss, q: Gaussian, g: Array, H: Array) -> Array:
@@ -134,11 +158,11 @@ def _agree(S: Array, previous: Array) -> bool:
     return bool(abs(eigvalsh(previous, S) - 1).max() < 1e-2)
 
 
-def _no_minimum(H: Array, lowest: float) -> str:
+def _no_minimum(loss: Loss, H: Array, lowest: float) -> str:
     if lowest >= -_FLAT:
         return (
             "the gradient vanishes where the loss is flat in some direction, so no Gaussian has "
-            "its curvature. Give the loss a prior_precision, or start elsewhere."
+            f"its curvature. {_more_curvature(loss)} On a plateau, start elsewhere."
         )
     values, vectors = np.linalg.eigh(H)
     return (

@@ -72,6 +72,7 @@ class Optimiser(ABC, Generic[_State]):
     """Set it if `update` reads `data.rows` and `data.per_example_gradients`, as SAG does."""
 
     family: type[GaussianFamily] | None = None  # of q; by default, as the precision's shape says
+    aims_at_posterior = False  # If so, a sampled run checks its last precision against the loss.
 
     @abstractmethod
     def init(self, mean: Array, precision: Array) -> _State:

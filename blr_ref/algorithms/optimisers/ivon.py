@@ -39,6 +39,7 @@ class IVON(Optimiser[IVONState]):
     beta1: float
     beta2: float
     family = DiagonalGaussian
+    aims_at_posterior = True
     curvature = "reparameterization"
 
     def init(self, mean: Array, precision: Array) -> IVONState:

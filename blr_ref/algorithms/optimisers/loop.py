@@ -148,7 +148,8 @@ def check_state(state: State, data: Estimate, limit: float) -> None:
         j = int(np.nanargmin(s))
         cause = (
             f"the precision of parameter {j} fell to {s[j]:.3g}: the loss is flat "
-            "or curves downward there. Give the loss a prior_precision, or average more slowly."
+            "or curves downward there, or a large gradient has swamped the curvature's estimate. "
+            "Give the loss a prior_precision, start from a minimum, or average more slowly."
         )
     elif not (np.isfinite(m).all() and np.isfinite(s).all()):
         cause = (

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..._base import checks
+from ..._base.sizes import check_square
 from ..._base.types import Array, Schedule, Seed
 from ...families.full import Gaussian
 from ...families.precision import DensePrecision
@@ -31,6 +32,7 @@ class Newton(Optimiser[PlainState]):
     family = Gaussian
 
     def init(self, mean: Array, precision: Array) -> PlainState:
+        check_square("Newton's precision", mean.size)
         return PlainState(mean, precision if precision.ndim == 2 else np.diag(precision))
 
     def update(self, state: PlainState, data: Estimate, prior: Estimate, rho: float) -> PlainState:

@@ -28,6 +28,7 @@ class OnlineNewton(Optimiser[PlainState]):
     curvature: str = "hessian"
     beta2: float | None = None
     family = DiagonalGaussian
+    aims_at_posterior = True
 
     def init(self, mean: Array, precision: Array) -> PlainState:
         return PlainState(mean, precision)

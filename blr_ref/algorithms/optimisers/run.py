@@ -28,6 +28,7 @@ from ..result import Callback, Log, Result, check_callback, recorded_steps, stop
 from . import loop
 from .base import Optimiser, State
 from .loop import Progress
+from .spread import warn_if_astray
 from .stalling import warn_if_stalled
 from .starting import ANOTHER_ALGORITHM, Start, first_mean, resumable
 
@@ -84,7 +85,11 @@ def run(
 
     log = Log(run.t + recorded, mean, run.state.precision)
     advance = twins().advance(run, loss) or loop.advance
-    for stop in log.steps.tolist() if callback else log.steps[-1:].tolist():
+    calls = set(log.steps.tolist() if callback else ())
+    watched = n_samples and recorded[-1] and getattr(optimiser, "aims_at_posterior", False)
+    marks = set((run.t + recorded[-1] * np.array([0, 1, 3]) // 8).tolist() if watched else ())
+    path, weight, beta2 = {}, 1.0, getattr(optimiser, "beta2", None)
+    for stop in sorted({*calls, *marks, int(log.steps[-1])}):
         while run.t < stop:
             rhos = rates(run.t, min(stop - run.t, _AT_ONCE) if run.t else 1)
             try:
@@ -96,9 +101,13 @@ def run(
                 if "read-only" in str(error):
                     error.add_note(_READ_ONLY)
                 raise
+            if watched:
+                weight *= float(np.prod(1 - rhos)) if beta2 is None else beta2 ** len(rhos)
             if run.t == 1:
                 run.limit = runaway_limit(mean, run.state.mean)
-        if callback and stops(callback, stop, run.q):
+        if stop in marks:
+            path[stop] = run.q
+        if stop in calls and stops(callback, stop, run.q):
             break
 
     q = run.q
@@ -106,6 +115,8 @@ def run(
     if log.kept == len(recorded) > 1 and risk is not None and q.precision.ndim == 1:
         fixed = q.precision if isinstance(q, FixedGaussian) else None
         warn_if_stalled(risk, mean, q.mean, fixed, sampled=n_samples > 0)
+    if watched and run.t > log.steps[0]:
+        warn_if_astray(loss, path | {run.t: q}, weight, curvature)
     return Result(q, log.history(loss), progress=run)
 
 

@@ -37,6 +37,7 @@ class Vprop(Optimiser[VpropState]):
     n_examples: float
     first_squares: Array | float
     family = DiagonalGaussian
+    aims_at_posterior = True
     curvature = "squared_gradient"  # departure: the square of the minibatch's gradient
 
     def init(self, mean: Array, precision: Array) -> VpropState:
@@ -57,6 +58,7 @@ class Vadam(Optimiser[AdamState]):
     n_examples: float
     first_squares: Array | float
     family = DiagonalGaussian
+    aims_at_posterior = True
     curvature = "squared_gradient"  # departure: as in Vprop
 
     def init(self, mean: Array, precision: Array) -> AdamState:

@@ -1,0 +1,86 @@
+"""Notice a variational run whose precision has gone astray, upward or downward.
+
+The best diagonal Gaussian has s = h, the loss's expected curvature. An estimate of h made from
+gradients has noise that grows with them, and far from a minimum that noise becomes the precision.
+The steps ρg/s then shrink, and the run stays where it is. A precision that falls does the
+opposite: the steps and the samples grow, and can undo a good fit.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..._base.types import Array
+from ..._base.warnings import warn
+from ...families.gaussian import GaussianFamily
+from ...problems.data_term import DataTerm
+from ...problems.loss import Loss
+from ...problems.risk import Risk
+
+_NARROW = 25.0  # s/h, for spreads five times too small
+_GLANCE = 512  # rows that are read first. Only a suspect run pays for them all.
+
+
+@np.errstate(all="ignore")
+def warn_if_astray(loss: Loss, path: dict[int, GaussianFamily], weight: float, kind: str) -> None:
+    """`path` has q at a few steps, and `weight` is the first precision's share in the last."""
+    (first, *_, q), steps = path.values(), max(path)
+    remembered = np.mean(weight * first.precision / q.precision) > 0.5
+    # A short run is meant to remember its start, and `memory` speaks of that.
+    if not (remembered and weight > 0.01) and all(_too_narrow(t, loss, q) for t in _terms(loss)):
+        remedy = (
+            "It still remembers its first value. Pass a lower precision, or take more steps."
+            if remembered
+            else "Large gradients have inflated it, which also holds the mean back. Start from a "
+            "minimum, such as scipy.optimize.minimize(loss.value, start, jac=loss.gradient).x."
+        )
+        if not remembered and kind in ("squared_gradient", "empirical_fisher"):
+            remedy += " If the residuals are large even there, use ivon: it squares none."
+        warn(
+            f"q is far too narrow: its precision is over {_NARROW:g} times the loss's curvature. "
+            + remedy
+        )
+    elif isinstance(loss, Risk) and all(_relapsed(term, path) for term in _terms(loss)):
+        values = loss.data_term.values(np.array([each.mean for each in path.values()]))
+        slower = f"beta2={1 - 3 / steps:.10g}, to keep the precision up for longer, or "
+        warn(
+            f"the fit has got worse: the data's loss at the mean was {values.min():.4g} at step "
+            f"{list(path)[values.argmin()]}, and ends at {values[-1]:.4g}. As the precision fell, "
+            f"the steps and the samples grew. Pass {slower if weight < 0.04 else ''}"
+            "a lower rho, or raise the loss's prior_precision."
+        )
+
+
+def _terms(loss: Loss) -> Iterator[DataTerm]:
+    """A few of the examples, if there are many, and then all."""
+    if type(loss) is Risk and loss.n_examples > 2 * _GLANCE:
+        yield loss.minibatch(np.random.default_rng(0).integers(loss.n_examples, size=_GLANCE))
+    yield loss.data_term
+
+
+def _too_narrow(term: DataTerm, loss: Loss, q: GaussianFamily) -> bool:
+    """Whether s ≫ h on average, or else in the parameter that is furthest from rest."""
+    m, std, rng = q.mean, q.std, np.random.default_rng(0)
+
+    def is_flat(z: Array) -> bool:
+        """ℓ(m + σz) − 2ℓ(m) + ℓ(m − σz) ≈ Σ z²h/s, and cross terms that may have either sign."""
+        thetas = np.array([m + std * z, m, m - std * z])
+        left, middle, right = term.values(thetas) + loss.prior.values(thetas)
+        return bool(left - 2 * middle + right + 1e-15 * abs(middle) < z @ z / _NARROW)
+
+    if all(is_flat(rng.choice([-radius, radius], m.size)) for radius in (2.0, 1.0, 3.0) * 4):
+        return True
+    pull = abs(term.gradient(m) + loss.prior.gradient(m)) * std
+    return pull.max() > 10 and is_flat(2.0 * (np.arange(m.size) == pull.argmax()))
+
+
+def _relapsed(term: DataTerm, path: dict[int, GaussianFamily]) -> bool:
+    """Whether the loss has doubled from its best, and lost a tenth of its fall, as s halved."""
+    qs = list(path.values())
+    fell = [np.median(qs[-1].precision / q.precision) < 0.5 for q in qs]
+    if not any(fell[1:]):
+        return False
+    values = term.values(np.array([q.mean for q in qs]))
+    best = values.argmin()
+    allowed = max(abs(values[best]), (values[0] - values[best]) / 10, 10.0)
+    return bool(best and fell[best] and values[-1] - values[best] > allowed)
