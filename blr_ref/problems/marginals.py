@@ -9,8 +9,9 @@ from collections.abc import Callable
 from functools import cache
 
 import numpy as np
+from numpy.typing import NDArray
 
-from .._base.types import Array
+from .._base.types import Array, Indices
 
 Terms = Callable[[Array, Array], Array]  # (f, y) of n rows -> several functions of them, (k, n)
 
@@ -68,8 +69,8 @@ def _hermite(n: int) -> Rule:
     return rule
 
 
-def _differ(rough: Array, fine: Array) -> Array:
-    return (abs(rough - fine) > _TOLERANCE * (1 + abs(fine))).any(axis=0)
+def _differ(rough: Array, fine: Array) -> NDArray[np.bool_]:
+    return np.count_nonzero(abs(rough - fine) > _TOLERANCE * (1 + abs(fine)), axis=0) > 0
 
 
 def _checked(terms: Terms, m: Array, v: Array, y: Array) -> Array:
@@ -84,7 +85,7 @@ def _on_panels(terms: Terms, m: Array, v: Array, y: Array) -> Array:
     """Halve each panel until that changes its integral no more."""
     nodes, weights = _lobatto(13)
 
-    def integral(rows: Array, left: Array, width: Array) -> Array:
+    def integral(rows: Indices, left: Array, width: Array) -> Array:
         z = left + width * nodes[:, None]
         values = _at(terms, m[rows] + np.sqrt(v[rows]) * z, y[rows])
         return weights @ (values * np.exp(-z * z / 2)) * width / np.sqrt(2 * np.pi)

@@ -10,6 +10,7 @@ from scipy import integrate, special, stats
 import blr_ref as blr
 from blr_ref.fitting import _predict
 from blr_ref.fitting._fit import fit
+from blr_ref.problems.likelihoods import Poisson
 from tests.fitting.by_hand import LIKELIHOODS, X, posterior
 
 Z = (X - X.mean(axis=0)) / X.std(axis=0)
@@ -75,7 +76,13 @@ def test_a_probability_is_the_integral_over_the_output(likelihood, link, precisi
 @pytest.mark.parametrize("p", [0.005, 0.25, 0.95])
 def test_a_counts_quantile_is_that_of_the_poisson_lognormal(m, s, p):
     (k,) = _predict.predict(
-        blr.Gaussian([0, m], precision=s**-2), blr.Linear(1), "poisson", 1, np.zeros((1, 1)), (p,)
+        blr.Gaussian([0, m], precision=s**-2),
+        blr.Linear(1),
+        Poisson(),
+        np.zeros((1, 1)),
+        None,
+        (p,),
+        np.inf,
     )[1]
     z = np.linspace(-9, 9, 20001)
     below, at = stats.poisson.cdf([[k - 1], [k]], np.exp(m + s * z)) @ special.softmax(-z * z / 2)

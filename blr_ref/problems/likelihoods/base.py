@@ -140,13 +140,14 @@ class Likelihood(ABC):
         if self.has_bend:
             return average(self.terms, m, v, y)
 
-        def by_stein(f: Array, rows: Array) -> Array:  # E[ℓ″] = E[(f − m)(ℓ′(f) − ℓ′(m))]/v
+        def by_stein(f: Array, row: Array) -> Array:  # E[ℓ″] = E[(f − m)(ℓ′(f) − ℓ′(m))]/v
+            rows = row.astype(int)
             slope = self.slope(f, y[rows])
             bend = (f - m[rows]) * (slope - centre[rows]) / v[rows]
             return np.array([self.value(f, y[rows]), slope, bend])
 
         centre, v = self.slope(m, y), np.maximum(v, 1e-12 * (1 + m * m))
-        return average(by_stein, m, v, np.arange(len(m)))
+        return average(by_stein, m, v, np.arange(len(m), dtype=float))
 
     # Prediction
 
