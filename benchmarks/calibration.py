@@ -27,6 +27,8 @@ DRAW: dict[str, Callable[[np.random.Generator, Array], Array]] = {
     "softmax": lambda r, f: (f + r.gumbel(size=f.shape)).argmax(axis=1),
 }
 OBSERVED = ("squared", "student_t", "poisson", "negative_binomial")  # predict a new observation
+LABELS = {"logistic": 2, "probit": 2, "softmax": CLASSES}
+SLOW = ("student_t", "negative_binomial", "softmax")  # These get half as many fits.
 # The intercepts that give about 8 events in 1,000 rows.
 RARE = dict(logistic=-5.3, probit=-3.4, binomial=-7.6, poisson=-5.3, negative_binomial=-5.3)
 
@@ -36,12 +38,14 @@ class Design(NamedTuple):
     columns: int
     is_rare: bool = False
     wide_intercept: bool = False
+    prior_precision: float | str = 1.0
 
 
 DESIGNS = {
     "ordinary": Design(200, 5),
     "few rows": Design(15, 3),
     "many columns": Design(100, 25),
+    "many, auto": Design(100, 25, prior_precision="auto"),
     "rare": Design(1000, 2, is_rare=True),
     "rare, wide": Design(1000, 2, is_rare=True, wide_intercept=True),
 }
@@ -65,12 +69,17 @@ def trial(likelihood: str, design: Design, drawn: bool, r: np.random.Generator) 
     X = r.normal(size=(n + NEW_ROWS, design.columns))
     X = (X - X[:n].mean(axis=0)) / X[:n].std(axis=0)  # so that the prior is on θ itself
     y = DRAW[likelihood](r, X @ theta[:-1] + theta[-1])
-    labels = {"logistic": 2, "probit": 2, "softmax": CLASSES}.get(likelihood, 0)
-    if len(np.unique(y[:n])) < labels:
+    if len(np.unique(y[:n])) < LABELS.get(likelihood, 0):
         return trial(likelihood, design, drawn, r)  # A class that never occurs cannot be fitted.
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        fit = blr.fit(X[:n], y[:n], likelihood=likelihood, wide_intercept=design.wide_intercept)
+        fit = blr.fit(
+            X[:n],
+            y[:n],
+            likelihood=likelihood,
+            wide_intercept=design.wide_intercept,
+            prior_precision=design.prior_precision,
+        )
     if caught:
         return np.array([1, np.nan, np.nan])
     if likelihood == "softmax":  # Only differences between classes have a meaning.
@@ -105,7 +114,7 @@ def measure(likelihood: str, name: str, fits: int) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--fits", type=int, default=100, help="for each cell of the table")
+    parser.add_argument("--fits", type=int, default=40, help="for each cell of the table")
     parser.add_argument("--likelihoods", nargs="+", choices=DRAW, default=DRAW)
     parser.add_argument("--designs", nargs="+", choices=DESIGNS, default=DESIGNS)
     arguments = parser.parse_args()
@@ -114,8 +123,12 @@ def main() -> None:
     print("| --- " * 9 + "|")
     for likelihood in arguments.likelihoods:
         for name in arguments.designs:
-            if likelihood in RARE or not DESIGNS[name].is_rare:
-                print(measure(likelihood, name, arguments.fits), flush=True)
+            design = DESIGNS[name]
+            if design.prior_precision == "auto" and likelihood != "logistic":
+                continue  # The search is slow, and only labels need this remedy.
+            if likelihood in RARE or not design.is_rare:
+                is_slow = likelihood in SLOW or design.prior_precision == "auto"
+                print(measure(likelihood, name, arguments.fits // (1 + is_slow)), flush=True)
 
 
 if __name__ == "__main__":

@@ -24,7 +24,8 @@ def doubts(problem: Problem, solution: Solution, encoding: Encoding) -> list[str
     """The warnings that this fit deserves."""
     if found := [*_unlearned(problem, solution)]:
         return found  # The other checks would measure against a level that is wrong.
-    return [*_overruled(problem, solution, encoding), *_misfit(problem, solution)]
+    found = [*_overruled(problem, solution, encoding), *_overfitted(problem, solution)]
+    return [*found, *_misfit(problem, solution)]
 
 
 def degrees_of_freedom(problem: Problem, solution: Solution) -> float:
@@ -107,20 +108,21 @@ def _overruled(problem: Problem, solution: Solution, encoding: Encoding) -> Iter
     is_linear = isinstance(problem.model, Linear)
     is_intercept = np.arange(away.size) >= away.size - K * is_linear
 
-    def pull(group: Array) -> float:
-        suspects = group & (surprise > -ndtri(_CHANCE / 2 / max(group.sum(), 1)))
-        if chdtrc(max(determined[group].sum(), 1), (force * away)[group].sum()) < _CHANCE:
+    def pull(group: Array, chance: float) -> float:
+        suspects = group & (surprise > -ndtri(chance / 2 / max(group.sum(), 1)))
+        if chdtrc(max(determined[group].sum(), 1), (force * away)[group].sum()) < chance:
             suspects = group  # None need stand out if all are too large.
         g = force * suspects
         squared = g @ q.factorised.solve(g)
         return np.sqrt(squared) if squared > 1e-3 * (g @ away) else 0.0  # or three digits stand
 
-    if (by := pull(is_intercept)) > _PULL:
+    # Rare events are the commonest conflict, so the intercept gets most of the false alarms.
+    if (by := pull(is_intercept, 3 * _CHANCE)) > _PULL:
         yield (
             f"the prior overrules the data: it moves the intercept by {by:.1f} standard "
             "deviations, as happens with rare events or a y far from 0. Use wide_intercept=True."
         )
-    if (by := pull(~is_intercept)) > _PULL:
+    if (by := pull(~is_intercept, _CHANCE)) > _PULL:
         worst = int(np.argmax(surprise * ~is_intercept))
         name = repr(encoding.column_names[worst // K]) if is_linear else f"parameter {worst}"
         auto = " or 'auto'" if problem.auto is None else ""
@@ -128,6 +130,26 @@ def _overruled(problem: Problem, solution: Solution, encoding: Encoding) -> Iter
             f"the prior overrules the data: it holds the coefficients back by {by:.1f} standard "
             f"deviations, above all that of {name}. Unless you trust it that far, use a lower "
             f"prior_precision{auto}, or a wider prior."
+        )
+
+
+def _overfitted(problem: Problem, solution: Solution) -> Iterator[str]:
+    """Many slopes for few labels, under a prior that is wider than the evidence asks for.
+
+    Chance then nearly separates the classes, which inflates every slope. At the evidence's own
+    choice of δ, (m − m₀)ᵀS₀(m − m₀) would equal γ.
+    """
+    K, n, m = problem.n_outputs, problem.weights.sum(), solution.q.mean
+    is_linear = isinstance(problem.model, Linear)
+    if problem.likelihood.n_classes == 0 or problem.auto is not None or not is_linear:
+        return
+    determined = _determined(solution)[:-K].sum()
+    size = ((m - solution.prior.mean) * solution.prior.gradient(m))[:-K].sum()
+    if determined / max(K - 1, 1) > max(n / 8, 5) and size < 0.75 * determined:
+        yield (
+            f"{n:.0f} labels are few for {problem.X.shape[1]} columns under so wide a prior: the "
+            "slopes come out too large, and the predictions too sure. Use prior_precision='auto', "
+            "or fewer columns."
         )
 
 

@@ -177,3 +177,12 @@ def test_a_learned_noise_level_gives_the_classical_t_intervals(r):
         X, y, likelihood="squared", prior_precision=1e-8, noise_precision=3 / squares[0]
     )
     assert np.allclose(given.intervals(0.9), stats.norm(best, std).interval(0.9), atol=1e-4)
+
+
+def test_a_learned_prior_mends_slopes_that_few_labels_inflate(r):
+    X, truth = r.normal(size=(100, 25)), np.append(np.full(25, 0.2), 0.0)
+    y = X @ truth[:-1] + r.normal(size=100) > 0
+    inflated, _ = loud("prior_precision='auto'", X, y, likelihood="probit")
+    mended = blr.fit(X, y, likelihood="probit", prior_precision="auto")
+    assert np.linalg.norm(inflated.coefficients) > 2 > np.linalg.norm(mended.coefficients)
+    assert np.mean(errors(mended, truth) < 1.645) > 0.9 - 3 * 0.3 / np.sqrt(26)
