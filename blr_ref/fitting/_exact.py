@@ -9,6 +9,7 @@ Newton's step, as its own would crawl along correlated directions.
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import pairwise
 
 import numpy as np
 
@@ -105,6 +106,9 @@ def _climb(
         return point, True
     for taken in range(steps):
         recent.append(point)
+        if rho == 1 and _is_last(recent):
+            record(point := point._replace(q=_step(recent, rho)))
+            return point, True
         # The first steps are far from linear, so extrapolating from them would only cost time.
         settling = point.gap < _NEAR or taken >= _OPENING
         for propose, length in _proposals(settling and len(recent) > 1, rho):
@@ -120,6 +124,12 @@ def _climb(
         if point.gap <= _TOLERANCE + _resolution(point.q):
             return point, True
     return point, False
+
+
+def _is_last(recent: deque[Point]) -> bool:
+    """Whether, at the slowest recent rate, one more step converges and leaves the bound alone."""
+    rate = max((new.gap / old.gap for old, new in pairwise(recent)), default=1.0)
+    return rate < 0.1 and recent[-1].gap < min(_TOLERANCE / rate, 1e-5)
 
 
 def _resolution(q: GaussianFamily) -> float:

@@ -151,7 +151,7 @@ class _Space:
                     starts.append((rung, new.q))  # It has crossed a valley.
                 bounds.append(new.bound)
                 point = new
-                if not converged or self.problem.auto is None and len(bounds) > 4:
+                if not converged or self._is_weak_enough(objective, point, bounds[1:]):
                     break
         # A much closer fit calls for other dispersions, under which it may be worth its price.
         is_closer = point.misfit < first.misfit - 1
@@ -167,6 +167,15 @@ class _Space:
                 x[-1] = -np.log(np.mean((q.mean - objective.prior.mean)[auto] ** 2))
             starts.append((np.clip(x, self.low, self.high), q))
         return starts
+
+    def _is_weak_enough(self, objective: Objective, point: Point, bounds: list[float]) -> bool:
+        if (auto := self.problem.auto) is None:
+            return len(bounds) > 3
+        # A discrete y has a misfit of at least 0, so the bound is at most −KL, which only falls.
+        is_discrete = objective.likelihood.is_count or objective.likelihood.n_classes == 2
+        left = (objective.prior.precision * point.q.factorised.variances())[auto].sum()
+        is_resolved = self.problem.family == "full" and left < 0.01  # in every direction
+        return is_resolved or is_discrete and point.bound + point.misfit < max(bounds)
 
     def _ascend(self, x: Array, run: Run) -> tuple[Array, Run]:
         """Walk uphill, in a box that moves along so that each run starts near its answer."""
@@ -210,9 +219,12 @@ class _Space:
 def _gaussian_bound(objective: Objective, family: str) -> Callable[[Array, float], Array]:
     """The best q's bound, given values of log β and the log of a factor on the prior's precision.
 
-    Where the prior is N(0, I) let the design be U diag(s) Vᵀ, and z = Uᵀy. Twice the log evidence is
-    n log(β/2π) − β‖y − Uz‖² − Σ βz²/(1 + βs²) − Σ log(1 + βs²) (Bishop 2006, eq. 3.86). The last sum
-    is the log determinant of q's precision, of which a diagonal q has only the diagonal.
+    Where the prior is N(0, I), let the design be U diag(s) Vᵀ, and z = Uᵀy. Then
+
+        2 log evidence = n log(β/2π) − β‖y − Uz‖² − Σ βz²/(1 + βs²) − Σ log(1 + βs²)
+
+    (Bishop 2006, eq. 3.86). The last sum is the log determinant of q's precision, of which a
+    diagonal q has only the diagonal.
     """
     blocks, (mean, S) = objective.blocks, objective.prior
     A = np.vstack([(b.design * np.sqrt(b.w)).T for b in blocks])
