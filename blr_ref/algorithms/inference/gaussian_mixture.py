@@ -18,6 +18,7 @@ from numpy.typing import ArrayLike
 from ..._base import checks
 from ..._base.noise import Batches
 from ..._base.types import Array, Indices, Schedule, Seed
+from ..._base.warnings import warn
 from ...families.dirichlet import Dirichlet
 from ...families.normal_wishart import NormalWishart, triangle
 from ...families.product import Product
@@ -25,6 +26,7 @@ from ...rule.learning import path
 from ..result import follow, recorded_steps
 from . import mixture_start as _start
 from . import mixture_steps as _steps
+from .mixture_checks import check_default_prior, has_converged
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +37,7 @@ class _GaussianMixtureFit:
     ----------
     q : the Product of a Dirichlet over the weights and a NormalWishart for each component
     weights, means, covariances : π, m and Λ⁻¹ at the mode of q for EM, and otherwise at its mean
+    converged : whether more steps would change little, as `vmp` and `svi` define it
     steps : the steps recorded, from 0
     objectives : the ELBO at each, computed when first read. For EM it is the log-likelihood,
         plus the log-density of any prior.
@@ -44,6 +47,7 @@ class _GaussianMixtureFit:
     weights: Array
     means: Array
     covariances: Array
+    converged: bool
     steps: Indices = field(repr=False)
     _records: list[Product] = field(repr=False)
     _model: _Model = field(repr=False)
@@ -119,8 +123,15 @@ def vmp(
     Returns
     -------
     fit
-        With `q`, `weights`, `means`, `covariances`, the `objectives` at the recorded `steps`, and
-        ``responsibilities(X)``.
+        With `q`, `weights`, `means`, `covariances`, `converged`, the `objectives` at the recorded
+        `steps`, and ``responsibilities(X)``.
+
+    Warns
+    -----
+    UserWarning
+        If the run has not converged: all further steps together would move a parameter by over a
+        tenth of the standard error that it has when the labels are known. Also if the default
+        prior makes a component far wider than its points, as when clusters lie far apart.
 
     Examples
     --------
@@ -145,6 +156,7 @@ def svi(
     """Fit a Bayesian Gaussian mixture by stochastic variational inference (Hoffman et al. 2013).
 
     This is `vmp` with a fresh minibatch in each step, scaled by N/M, and a step size ρ ≤ 1.
+    Minibatches leave noise, so `converged` then allows the standard error of 100 labelled points.
 
     Parameters
     ----------
@@ -249,4 +261,19 @@ def _run(
 
     q, kept = follow(q, path(advance, q, recorded[-1]), recorded, lambda q: q)
     weights, means, precisions = _steps.point(q, mode=mode)
-    return _GaussianMixtureFit(q, weights, means, np.linalg.inv(precisions), recorded, kept, model)
+
+    def sweep(q: Product) -> Product:
+        return model.update(q, X, _steps.local_step(q, X, mode=mode), 1.0)
+
+    converged = has_converged(q, sweep, 0.1 if size < len(X) else 0.1 / np.sqrt(len(X)))
+    if steps and not converged:
+        more = f"steps={max(1000, 10 * steps)}"
+        remedy = f"Pass {more}, or go on from this fit's q as the start."
+        if size < len(X) or rate(0) != 1:
+            remedy = f"Raise steps and batch_size, or pass this fit's q to vmp with {more}."
+        warn(f"after {steps} steps the mixture has not converged, and may be far off. {remedy}")
+    if prior is None and model.prior is not None:
+        r = _steps.local_step(q, X, mode=mode)
+        check_default_prior(model.prior, model.update(q, X, r, 1.0), X, r)
+    covariances = np.linalg.inv(precisions)
+    return _GaussianMixtureFit(q, weights, means, covariances, converged, recorded, kept, model)

@@ -11,6 +11,7 @@ from tests.table.rows_gaussian_mixture import em_gap, peer, problem, vmp_gap
 
 SHAPES = [{"seed": 1, "d": 1, "K": 2}, {"seed": 2, "d": 2, "K": 4}, {"seed": 3, "d": 5, "K": 3}]
 X, R, PRIOR = problem()
+pytestmark = pytest.mark.filterwarnings("ignore:after .* steps the mixture")  # Runs are short.
 
 
 @pytest.mark.parametrize("shape", SHAPES)
