@@ -44,7 +44,8 @@ class _Normal:
         """Of the prediction. A monotone function keeps quantiles; any other needs a fine grid."""
         steps = np.diff(self._at(np.linspace(-5, 5, 41)))
         rising, falling = (steps >= -1e-15).all(axis=1), (steps <= 1e-15).all(axis=1)
-        result = np.where(rising, *self._at(ndtri(p) * np.array([1.0, -1.0])).T)
+        forward, backward = self._at(ndtri(p) * np.array([1.0, -1.0])).T
+        result = np.where(rising, forward, backward)
         if (rows := np.flatnonzero(~rising & ~falling)).size:
             grid = ndtri((np.arange(_DRAWS) + 0.5) / _DRAWS)
             result[rows] = np.quantile(self._at(grid, rows), p, axis=1, method="hazen")
