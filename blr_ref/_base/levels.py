@@ -6,6 +6,7 @@ is its own such coding, and keeps its name.
 
 import datetime
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -200,10 +201,12 @@ def _check_text(column: Column, kept: Kept) -> Sequence[str]:
         )
     spellings: dict[str, str] = {}
     for text in counts:
-        if (other := spellings.setdefault(" ".join(text.split()), text)) != text:
+        look = unicodedata.normalize("NFC", " ".join(text.split()))
+        if (other := spellings.setdefault(look, text)) != text:
             raise ValueError(
                 f"{column.name} holds {other!r} and {column.at(values.index(text))}, which differ "
-                f"only in spaces. Strip them, as with .str.strip(). {_AS_LEVELS}"
+                "only in spaces or in how accents are stored. Make them one, as with .str.strip() "
+                f"or .str.normalize('NFC'). {_AS_LEVELS}"
             )
     return sorted(map(str, counts))
 

@@ -97,6 +97,7 @@ def test_a_fresh_index_pairs_with_a_filtered_one_by_position(door):
         (["1", "2"] * 15, "looks like numbers.*to_numeric.*categorical"),
         ([f"P{i}" for i in range(30)], "30 levels in 30 rows.* id"),
         (["red", "red ", "blue"] * 10, "'red ' at row 1, which differ only in spaces"),
+        (["gr\u00fcn", "gru\u0308n", "red"] * 10, "row 1, which differ only .* accents"),
         (["red", " ", "blue"] * 10, "missing .* row 1"),
         (pd.date_range("2020-01-01", periods=30), "dates"),
         (pd.date_range("2020-01-01", periods=30, tz="UTC"), "dates"),
