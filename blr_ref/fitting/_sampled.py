@@ -269,7 +269,7 @@ def _start(problem: Problem, rng: np.random.Generator) -> _State:
     for _ in range(5):
         misfit = _learn_dispersions(misfit, *point, limits, 1.0)
     kind = "gauss_newton" if problem.likelihood.has_bend else "empirical_fisher"
-    precision = prior.curvature(d, 1) + abs(misfit.examples.curvature(kind, mean, 1))
+    precision: Array = prior.curvature(d, 1) + abs(misfit.examples.curvature(kind, mean, 1))
     if misfit.is_network:  # A unit idle at the mode has no curvature there, only nearby.
         precision = precision + precision.mean()
     precision = finite("curvature", precision if misfit.by_logits else 10 * precision)
