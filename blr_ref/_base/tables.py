@@ -137,7 +137,7 @@ class Column(NamedTuple):
                 )
         result = values.astype(np.float64, copy=False)
         if not is_bounded(result):
-            row = np.argmax(np.abs(result) > LARGEST)
+            row = int(np.argmax(np.abs(result) > LARGEST))
             raise ValueError(
                 f"{self.name} must be finite and at most {LARGEST:g} in size, but holds "
                 f"{result[row]:g} at {self.row(row)}. Drop the row, or replace it."

@@ -193,4 +193,14 @@ def minibatches(risk: Risk, batch_size: int, rng: Seed) -> Iterator[Risk]:
     """
     checks.instance("the loss", risk, Risk, "a Risk to be split into minibatches here")
     size = checks.batch_size(batch_size, risk.n_examples)
-    return map(risk.on_rows, Batches(checks.generator(rng), risk.n_examples, size))
+    return _Minibatches(risk, Batches(checks.generator(rng), risk.n_examples, size))
+
+
+class _Minibatches(Iterator[Risk]):
+    """Unlike a generator, it can be pickled. `batches` holds the place in the stream."""
+
+    def __init__(self, risk: Risk, batches: Batches) -> None:
+        self.risk, self.batches = risk, batches
+
+    def __next__(self) -> Risk:
+        return self.risk.on_rows(next(iter(self.batches)))
