@@ -124,7 +124,7 @@ def kalman_smoother(
     for t in reversed(range(n - 1)):
         g, G, H = links[t]
         cross[t] = (L[t + 1] @ F) @ (L[t] @ (G @ F)).T
-        v, F = g + G @ v, np.linalg.qr(np.hstack([G @ F, H]).T, mode="r").T
+        v, F = g + G @ v, np.linalg.qr(np.hstack([G @ F, H]).T)[1].T
         root = L[t] @ F
         m[t], own[t] = m[t] + L[t] @ v, root @ root.T
     return _Smoothed(m, own, cross, log_evidence)
