@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base import checks
+from .._base.immutable import Immutable
 from .._base.types import Array, Labels
 from .._base.warnings import warn
 from ..families.gaussian import GaussianFamily
@@ -18,7 +19,7 @@ from ._prior import has_coefficients
 from ._problem import Facts, Solution
 
 
-class Posterior:
+class Posterior(Immutable):
     """A Gaussian over a model's parameters, made by `fit` or `load`.
 
     `q` and `prior_precision` belong to the model on standardised data. Everything else is in the

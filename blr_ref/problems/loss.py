@@ -12,6 +12,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base import checks
+from .._base.immutable import Immutable
+from .._base.sizes import check_square
 from .._base.twins import twins
 from .._base.types import Array, Derivatives, Function, Indices
 from .data_term import DataTerm, Functions
@@ -22,7 +24,7 @@ METHODS = (
 )  # fmt: skip
 
 
-class Loss:
+class Loss(Immutable):
     """A loss given by plain functions of one parameter vector.
 
     A subclass may override `value` and the derivatives instead: every algorithm then calls those.
@@ -117,6 +119,7 @@ class Loss:
 
     def _matrix(self, kind: str, theta: ArrayLike) -> Array:
         theta = self._theta(theta)
+        check_square(f"the loss's {kind}", theta.size)
         G = self._term.curvature(kind, theta, 2) + self.prior.curvature(theta.size, 2)
         return finite(kind, G)
 

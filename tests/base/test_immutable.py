@@ -34,3 +34,19 @@ def test_a_copied_precision_cannot_part_from_its_covariance(copied):
     with pytest.raises(ValueError, match="read-only"):
         q.precision[0, 0] = 200
     np.testing.assert_allclose(q.covariance, np.eye(2) / 2)
+
+
+@pytest.mark.parametrize("copied", COPIES)
+def test_a_copied_risk_or_posterior_is_read_only(copied):
+    x, y = np.random.default_rng(0).normal(size=(2, 30))
+    for value in RISK, blr.fit(x[:, None], x + y, likelihood="squared"):
+        assert writeable(copied(value)) == writeable(value)
+
+
+@pytest.mark.parametrize("copied", COPIES)
+def test_copied_minibatches_go_on_from_the_same_place(copied):
+    risk = blr.Risk(blr.Linear(1), np.arange(9.0), np.arange(9.0), likelihood="squared")
+    next(batches := blr.minibatches(risk, 3, rng=0))
+    other = copied(batches)
+    for _ in range(5):
+        np.testing.assert_array_equal(next(other).examples.y, next(batches).examples.y)

@@ -32,3 +32,9 @@ def test_a_matrix_too_large_to_hold_is_refused(ask):
 def test_a_diagonal_gaussian_serves_at_that_size():
     q = ivon(BOWL, ZEROS + 1, steps=30, rho=0.1, rng=0).q
     assert np.median(q.std) == pytest.approx(1, rel=0.1)
+
+
+def test_a_risk_refuses_a_hessian_too_large_to_hold():
+    risk = blr.Risk(blr.Linear(10**5 - 1), [ZEROS[1:]], [0.0], likelihood="squared")
+    with pytest.raises(ValueError, match="DiagonalGaussian"):
+        risk.hessian(ZEROS)
