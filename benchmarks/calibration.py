@@ -45,6 +45,7 @@ DESIGNS = {
     "ordinary": Design(200, 5),
     "few rows": Design(15, 3),
     "many columns": Design(100, 25),
+    "many, firm": Design(100, 25, wide_intercept=True, prior_precision=6.2),
     "many, auto": Design(100, 25, prior_precision="auto"),
     "rare": Design(1000, 2, is_rare=True),
     "rare, wide": Design(1000, 2, is_rare=True, wide_intercept=True),
@@ -52,12 +53,14 @@ DESIGNS = {
 
 
 def true_parameters(likelihood: str, design: Design, drawn: bool, r: np.random.Generator) -> Array:
-    """From the default prior; or slopes of alternating sign and length 1, and an intercept of ½."""
+    """From the prior; or slopes of alternating sign and length 1, and an intercept of ½."""
     theta = np.append((-1.0) ** np.arange(design.columns) / np.sqrt(design.columns), 0.5)
     if likelihood == "softmax":
         theta = np.outer(theta, np.linspace(-1, 1, CLASSES))
     if drawn:
         theta = r.normal(size=theta.shape)
+        if design.prior_precision != "auto":
+            theta[:-1] /= np.sqrt(design.prior_precision)
     if design.is_rare:
         theta[-1] = RARE[likelihood]
     return theta
@@ -125,7 +128,9 @@ def main() -> None:
         for name in arguments.designs:
             design = DESIGNS[name]
             if design.prior_precision == "auto" and likelihood != "logistic":
-                continue  # The search is slow, and only labels need this remedy.
+                continue  # The search is slow.
+            if name == "many, firm" and likelihood not in LABELS:
+                continue  # It is the remedy of a warning that only labels get.
             if likelihood in RARE or not design.is_rare:
                 is_slow = likelihood in SLOW or design.prior_precision == "auto"
                 print(measure(likelihood, name, arguments.fits // (1 + is_slow)), flush=True)

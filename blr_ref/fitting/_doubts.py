@@ -145,11 +145,15 @@ def _overfitted(problem: Problem, solution: Solution) -> Iterator[str]:
         return
     determined = _determined(solution)[:-K].sum()
     size = ((m - solution.prior.mean) * solution.prior.gradient(m))[:-K].sum()
-    if determined / max(K - 1, 1) > max(n / 8, 5) and size < 0.75 * determined:
+    if determined / max(K - 1, 1) <= max(n / 8, 5) or size > 0.75 * determined:
+        return
+    # Under this δ the slopes together move the output by about 2. "auto" often shrinks too far.
+    enough = float(f"{problem.X.var(axis=0).sum() / 4:.2g}")
+    if np.median(solution.prior.curvature(m.size, 1)[:-K]) < enough:
         yield (
             f"{n:.0f} labels are few for {problem.X.shape[1]} columns under so wide a prior: the "
-            "slopes come out too large, and the predictions too sure. Use prior_precision='auto', "
-            "or fewer columns."
+            "slopes come out too large, and the predictions too sure. Use fewer columns, or "
+            f"prior_precision={enough:g} with wide_intercept=True."
         )
 
 

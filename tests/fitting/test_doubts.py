@@ -179,10 +179,12 @@ def test_a_learned_noise_level_gives_the_classical_t_intervals(r):
     assert np.allclose(given.intervals(0.9), stats.norm(best, std).interval(0.9), atol=1e-4)
 
 
-def test_a_learned_prior_mends_slopes_that_few_labels_inflate(r):
+def test_the_prior_that_is_named_mends_slopes_that_few_labels_inflate(r):
     X, truth = r.normal(size=(100, 25)), np.append(np.full(25, 0.2), 0.0)
     y = X @ truth[:-1] + r.normal(size=100) > 0
-    inflated, _ = loud("prior_precision='auto'", X, y, likelihood="probit")
-    mended = blr.fit(X, y, likelihood="probit", prior_precision="auto")
-    assert np.linalg.norm(inflated.coefficients) > 2 > np.linalg.norm(mended.coefficients)
+    inflated, message = loud("labels are few", X, y, likelihood="probit")
+    named = float(message.split("prior_precision=")[1].split()[0])
+    mended = blr.fit(X, y, likelihood="probit", prior_precision=named, wide_intercept=True)
+    before, after = (np.linalg.norm(fit.coefficients - truth) for fit in (inflated, mended))
+    assert after < before
     assert np.mean(errors(mended, truth) < 1.645) > 0.9 - 3 * 0.3 / np.sqrt(26)
