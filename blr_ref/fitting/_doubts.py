@@ -7,6 +7,7 @@ matter. Together they read X at most once. benchmarks/calibration.py measures ho
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import chdtrc, ndtri, stdtrit
 
 from .._base.types import Array
@@ -108,7 +109,7 @@ def _overruled(problem: Problem, solution: Solution, encoding: Encoding) -> Iter
     is_linear = isinstance(problem.model, Linear)
     is_intercept = np.arange(away.size) >= away.size - K * is_linear
 
-    def pull(group: Array, chance: float) -> float:
+    def pull(group: NDArray[np.bool_], chance: float) -> float:
         suspects = group & (surprise > -ndtri(chance / 2 / max(group.sum(), 1)))
         if chdtrc(max(determined[group].sum(), 1), (force * away)[group].sum()) < chance:
             suspects = group  # None need stand out if all are too large.
@@ -165,7 +166,7 @@ def _misfit(problem: Problem, solution: Solution) -> Iterator[str]:
     if likelihood.dispersion and not likelihood.is_conjugate:
         return  # It has a spread and tails of its own.
     thetas = q.mean[None] if model.is_linear else q.sample(16, 0)
-    f = sum(model.forward(theta, problem.X)[0] for theta in thetas) / len(thetas)
+    f: Array = model.outputs(thetas, problem.X).mean(axis=0)
     f = f if problem.offset is None else f + problem.offset
     # A fit uses up a share γ/n of its residuals, but a diagonal q overstates γ.
     used = _determined(solution).sum() / problem.weights.sum()
