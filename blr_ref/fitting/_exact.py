@@ -77,7 +77,7 @@ def _start(objective: Objective, name: str, level: float) -> Point:
 
 def _mode(objective: Objective, mean: Array, ndim: int) -> tuple[Array, Array]:
     """Newton's method: the rule with its expectations taken at the mean, which costs far less."""
-    lowest, shift = np.inf, np.zeros(mean.size)
+    lowest, shift = np.inf, 0 * mean
     for _ in range(30):
         theta, bends = mean + shift, []
         loss, g = objective.prior.values(theta), objective.prior.gradient(theta)
@@ -88,7 +88,7 @@ def _mode(objective: Objective, mean: Array, ndim: int) -> tuple[Array, Array]:
         if not loss < lowest:
             shift = shift / 2
             continue
-        mean, lowest, H = theta, loss, objective.curvature(bends, ndim)
+        mean, lowest, H = theta, float(loss), objective.curvature(bends, ndim)
         shift = -objective.divide(g, bends, H)
         if -g @ shift < mean.size:  # The step is within the posterior's own spread.
             return mean + shift, H

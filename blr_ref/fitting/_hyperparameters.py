@@ -61,7 +61,7 @@ class _Space:
             shifts = likelihood.dispersion_powers.get(name, 0) * units
             limits.append(np.log(likelihood.dispersion_bounds[name]) + np.sort(shifts)[[0, -1]])
         if problem.auto is not None:
-            squares = sum(block.curvature(block.w, 1) for block in objective.blocks)[problem.auto]
+            squares = np.sum([b.curvature(b.w, 1) for b in objective.blocks], 0)[problem.auto]
             logs = np.log(squares[squares > 0] if squares.any() else np.ones(1)) - 2 * units[0]
             self.names += ("prior_precision",)
             start.append(logs.max() - np.log(problem.weights.sum()))  # outputs of y's own size
