@@ -67,6 +67,7 @@ def summary(posterior: "Posterior", level: float) -> str:
 
 def table(names: Sequence[str], rows: Array, level: float) -> list[str]:
     """A line for each name, with its mean, its standard deviation and its interval."""
+    names = [name if name.isprintable() else repr(name)[1:-1] for name in names]
     width = max(map(len, names))
     heads = ["mean", "std", f"{50 * (1 - level):g}%", f"{50 * (1 + level):g}%"]
     return [" " * width + "".join(f"{head:>12}" for head in heads)] + [

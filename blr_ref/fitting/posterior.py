@@ -151,8 +151,9 @@ class Posterior(Immutable):
         encoding, facts, likelihood = self._encoding, self._facts, self._solution.likelihood
         if facts.has_offset and offset is None:
             warn("the fit had an offset, and these rows have none. Pass theirs, or offset=0.")
-        rows, shift = encoding.transform(X), encoding.read_offset(offset, X)
-        rows = rows[:, 0] if facts.is_vector else rows
+        rows = encoding.transform(X)[:, 0] if facts.is_vector else encoding.transform(X)
+        outputs = self.model.forward(self.q.mean, rows[:1])[0].size
+        shift = encoding.read_offset(offset, X, outputs)
         result = _predict.predict(self.q, self.model, likelihood, rows, shift, tails, facts.dof)
         result = encoding.y_center + encoding.y_scale * result
         return tuple(result) if tails else result[0]
