@@ -13,7 +13,7 @@ from ._base.levels import find_coding
 from ._base.types import Array, Labels
 from .fitting._fit import fit as _fit
 from .fitting._inputs import read_weights
-from .problems.mlp import MLP
+from .problems.mlp import MLP, has_hidden_units
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -92,7 +92,7 @@ class _Estimator(BaseEstimator):
 
     def _coefficients(self) -> Array:
         check_is_fitted(self, "posterior_")
-        if len(self.posterior_.model.sizes) > 2:
+        if has_hidden_units(self.posterior_.model):
             raise AttributeError("a network has no coef_ or intercept_. See posterior_.q.")
         return np.array(self.posterior_.coefficients)
 

@@ -64,7 +64,8 @@ MEMBERS = {
     "Optimiser": "init update curvature per_example",
     "Posterior": (
         "q elbo converged history model likelihood classes feature_names prior_precision "
-        "noise_precision dispersion coefficients coefficient_covariance intervals predict predict_label "
+        "noise_precision dispersion "
+        "coefficients coefficient_covariance intervals predict predict_label "
         "summary save load"
     ),
     "Product": "factors",

@@ -26,7 +26,7 @@ def doubts(problem: Problem, solution: Solution, encoding: Encoding) -> list[str
     if found := [*_unlearned(problem, solution)]:
         return found  # The other checks would measure against a level that is wrong.
     found = [*_overruled(problem, solution, encoding), *_overfitted(problem, solution)]
-    return [*found, *_misfit(problem, solution)]
+    return [*found, *_misfit(problem, solution), *_miswritten(problem, solution)]
 
 
 def degrees_of_freedom(problem: Problem, solution: Solution) -> float:
@@ -126,11 +126,11 @@ def _overruled(problem: Problem, solution: Solution, encoding: Encoding) -> Iter
     if (by := pull(~is_intercept, _CHANCE)) > _PULL:
         worst = int(np.argmax(surprise * ~is_intercept))
         name = repr(encoding.column_names[worst // K]) if is_linear else f"parameter {worst}"
-        auto = " or 'auto'" if problem.auto is None else ""
+        remedy = "a lower prior_precision" + " or 'auto'" * (problem.auto is None)
         yield (
             f"the prior overrules the data: it holds the coefficients back by {by:.1f} standard "
-            f"deviations, above all that of {name}. Unless you trust it that far, use a lower "
-            f"prior_precision{auto}, or a wider prior."
+            f"deviations, above all that of {name}. Unless you trust it that far, use {remedy}; "
+            "if you gave a Gaussian, a wider prior."
         )
 
 
@@ -174,6 +174,26 @@ def _misfit(problem: Problem, solution: Solution) -> Iterator[str]:
         yield from _outliers(abs(problem.y - f), problem.weights, used)
     elif used < 0.9 and likelihood.has_bend:
         yield from _overdispersed(problem, f, used if q.precision.ndim == 2 else 0.0)
+
+
+def _miswritten(problem: Problem, solution: Solution) -> Iterator[str]:
+    """A user's likelihood whose derivatives are not those of its value."""
+    likelihood, rows = solution.likelihood, slice(None, None, 1 + len(problem.X) // 200)
+    if likelihood.name or problem.n_outputs > 1:
+        return
+    f, y = problem.model.forward(solution.q.mean, problem.X[rows])[0], problem.y[rows]
+    f = f if problem.offset is None else f + problem.offset[rows]
+    pairs = [("slope", likelihood.value), ("bend", likelihood.slope)][: 1 + likelihood.has_bend]
+    for name, integral in pairs:
+        claimed, h = getattr(likelihood, name)(f, y), 1e-6 * (1 + abs(f))
+        found = (integral(f + h, y) - integral(f - h, y)) / (2 * h)
+        if np.mean(abs(claimed - found) > 1e-3 * (abs(found) + abs(found).mean()) + 1e-7) > 0.1:
+            of = "value" if name == "slope" else "slope"
+            yield (
+                f"{type(likelihood).__name__}.{name} is not the derivative of its "
+                f"{of}, so this posterior is wrong. check_loss tests a correction."
+            )
+            return
 
 
 def _overdispersed(problem: Problem, f: Array, used: float) -> Iterator[str]:

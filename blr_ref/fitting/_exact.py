@@ -69,7 +69,7 @@ def _start(objective: Objective, name: str, level: float) -> Point:
     for rows in (few, objective) if is_tall else ():
         with suppress(DomainError):
             mean, precision = _mode(rows, mean, family.curvature_ndim)
-    for narrowing in 100.0 ** np.arange(10):
+    for narrowing in (100.0**k for k in range(10)):
         with suppress(DomainError):
             return objective.at(family(mean, precision=narrowing * precision))
     return objective.at(family(np.zeros(size), precision=narrowing * precision))

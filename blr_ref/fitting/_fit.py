@@ -166,6 +166,16 @@ def _check_parts(model: Model, likelihood: Likelihood, X: Array, y: Array, outpu
     if found != outputs and (likelihood.name or likelihood.n_classes != 0):
         raise _wrong_size(model, X[0].size, outputs)
     check_likelihood(likelihood, model, X, y)
+    with np.errstate(all="ignore"):
+        f = model.forward(model.init(0), X)[0]
+        undefined = [
+            ~np.isfinite(likelihood.value(g, y)).reshape(len(y), -1).all(1) for g in (f, 1 + f**2)
+        ]
+    if (rows := np.flatnonzero(np.all(undefined, axis=0))).size and len(rows) < len(y):
+        raise ValueError(
+            f"{type(likelihood).__name__}.value is not finite for y = {y[rows[0]]}, at row "
+            f"{rows[0]}. Drop such rows, or choose a likelihood that allows them."
+        )
     return found
 
 

@@ -91,6 +91,8 @@ def prepare(
         y = likelihood.targets(codes, (len(X),) if outputs == 1 else (len(X), outputs))
     if offset is not None:
         offset = tables.read_numbers("offset", offset, n, outputs)[kept]
+        if likelihood.is_count:
+            _check_exposure(offset, y)
     if likelihood.in_units_of_y and standardize:
         rest = y - (0.0 if offset is None else offset)  # what the model has to explain
         y_center, y_scale, flat = (part.item() for part in _standardize(rest[:, None], weights))
@@ -108,6 +110,23 @@ def prepare(
     levels = dict(coding.levels)
     encoding = Encoding(table.names, classes, center, scale, y_center, y_scale, constant, levels)
     return encoding, X, y, weights, offset
+
+
+def _check_exposure(offset: Array, counts: Array) -> None:
+    """An offset o makes the expected count proportional to exp(o)."""
+    if offset.min() > 0 and offset.max() > 40:
+        raise ValueError(
+            f"offset reaches {offset.max():g}, but for counts it is the logarithm of the exposure. "
+            "Pass np.log(exposure)."
+        )
+    if offset.min() > 0 and np.ptp(offset) > 3 and counts.any():
+        # The deviances of one rate for all rows, as given and as if the logarithm were forgotten.
+        given, logged = (-counts @ np.log(e / e.sum()) for e in (np.exp(offset), offset))
+        if given - logged > 10 + 0.3 * counts.sum():
+            warn(
+                "the counts grow like offset, and not like exp(offset). If it is an exposure, pass "
+                "its logarithm."
+            )
 
 
 def _range(table: Array) -> tuple[Array, Array]:
@@ -167,6 +186,12 @@ def read_weights(sample_weight: Any, n_rows: int) -> Array:
 
 def _read_amounts(y: Any, n_rows: int, likelihood: Likelihood) -> Labels:
     columns = tables.read_columns("y", y, n_rows, 1 if likelihood.in_units_of_y else None)
+    last = str([*getattr(y, "columns", [""])][-1]).lower()
+    if likelihood.name and len(columns) == 2 and last in ("n", "total", "trials"):
+        raise ValueError(
+            f"y must hold successes and failures, but its second column is named {last!r}. "
+            "Subtract the successes from it, and call it 'failures'."
+        )
     if likelihood.name is None and not likelihood.in_units_of_y:  # A user's own gets y as given.
         return tables.stacked([column.values for column in columns])
     remedy = "Convert it to numbers, or for classes use likelihood='logistic' or 'softmax'."

@@ -66,7 +66,7 @@ def write(
         "dispersion": {name: float(x) for name, x in likelihood.dispersion.items()},
         "learned": facts.learned,
         "dof": facts.dof if np.isfinite(facts.dof) else None,
-        "total_weight": None if np.isnan(facts.total_weight) else facts.total_weight,
+        "total_weight": None if np.isnan(facts.total_weight) else float(facts.total_weight),
         "has_offset": facts.has_offset,
         "doubts": facts.doubts,
         "levels": encoding.levels,

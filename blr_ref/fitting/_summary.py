@@ -56,6 +56,12 @@ def summary(posterior: "Posterior", level: float) -> str:
             notes.append("The model saw standardised data. For your units, use standardize=False.")
     if constant := np.array(encoding.column_names)[encoding.constant].tolist():
         notes.append(f"Constant, so the data cannot tell their effect: {listing(constant)}.")
+    if family == "full" and has_coefficients(p.model) and p.coefficients.ndim == 1:
+        inflation = (np.diag(p.q.precision) * p.q.std**2)[:-1]  # of a variance, by the others
+        if tangled := np.array(encoding.column_names)[inflation > 50].tolist():
+            notes.append(
+                f"Nearly collinear, so only their joint effect is clear: {listing(tangled)}."
+            )
     if family == "diagonal":
         notes.append("A diagonal Gaussian ignores correlations, so it tends to be too sure.")
     if likelihood.n_classes is None:

@@ -126,3 +126,42 @@ def test_everything_survives_saving(likelihood, y, tmp_path):
 def test_a_choice_that_makes_no_sense_is_refused(options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         blr.fit(X, Y, likelihood="squared", **options)
+
+
+@pytest.mark.parametrize("likelihood", ["poisson", "negative_binomial"])
+def test_an_exposure_without_its_logarithm_is_noticed(likelihood):
+    rng = np.random.default_rng(1)
+    exposure = rng.uniform(1, 10, 40)
+    counts = rng.poisson(2 * exposure)
+    with pytest.raises(ValueError, match=r"np.log\(exposure\)"):
+        blr.fit(X, counts, likelihood=likelihood, offset=100 * exposure)
+    with pytest.warns(UserWarning) as caught:
+        blr.fit(X, counts, likelihood=likelihood, offset=exposure)
+    assert "pass its logarithm" in str(caught[0].message)
+    fit = blr.fit(X, counts, likelihood=likelihood, offset=np.log(exposure))
+    assert fit.predict(X, offset=0).mean() == pytest.approx(2, rel=0.15)  # three standard errors
+
+
+def test_trials_are_not_read_as_failures():
+    with pytest.raises(ValueError, match="Subtract the successes"):
+        blr.fit(X, pd.DataFrame({"hits": COUNTS, "trials": 40}), likelihood="binomial")
+
+
+def test_a_users_wrong_derivative_or_impossible_target_is_named():
+    class Wrong(Noise):
+        def bend(self, f, y):
+            return np.full_like(f, 2.0)
+
+    class Positive(Noise):
+        def value(self, f, y):
+            return super().value(f, y) + np.log(y)
+
+    with pytest.warns(UserWarning, match="Wrong.bend is not the derivative of its slope"):
+        blr.fit(X, (Y - 7) / 3, likelihood=Wrong())
+    with pytest.raises(ValueError, match="not finite for y = 0.0, at row 3"):
+        blr.fit(X, np.where(np.arange(40) == 3, 0.0, 1.0), likelihood=Positive())
+
+
+def test_the_summary_points_out_columns_that_repeat_each_other():
+    summary = blr.fit(X[:, [0, 1, 0]], Y, likelihood="squared", noise_precision=4.0).summary()
+    assert "joint effect is clear: 'x0', 'x2'" in summary

@@ -67,7 +67,7 @@ def test_a_non_finite_number_is_named(message, call, bad):
     [
         (r"X must .* 2 columns.*\(2, 4\)", lambda: risk(X=X.T)),
         (r"X must .*\(0, 2\)", lambda: risk(X=X[:0], y=Y[:0])),
-        ("X must be a rectangular", lambda: risk(X=[[1, 2], [3]])),
+        ("X must be rectangular", lambda: risk(X=[[1, 2], [3]])),
         (r"y must have shape \(4,\).*\(3,\)", lambda: risk(y=Y[:3])),
         (r"y must have shape \(4,\).*\(1, 4\)", lambda: risk(y=Y[None])),
         ("weight .* each example", lambda: risk(weight=[1, 2])),
@@ -97,7 +97,7 @@ def test_a_mismatched_shape_is_named(message, call):
     "message, call",
     [
         ("X .* real numbers", lambda: risk(X=X + 1j)),
-        ("X .* row 2, column 0", lambda: risk(X=np.ma.masked_equal(X, 3))),
+        ("column 0 of X .* row 2", lambda: risk(X=np.ma.masked_equal(X, 3))),
         ("weight must not be negative", lambda: risk(weight=-1)),
         ("prior_precision must not be negative", lambda: risk(prior_precision=-1)),
         ("likelihood must be one of .*'logistic'", lambda: risk(likelihood="logit")),
