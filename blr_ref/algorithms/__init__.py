@@ -39,6 +39,7 @@ from .inference.gaussian_mixture import em, svi, vmp
 from .inference.hidden_markov import forward_backward
 from .inference.kalman import kalman_filter, kalman_smoother
 from .inference.laplace import laplace_approximation
+from .optimisers.adagrad import adagrad
 from .optimisers.adam import adam
 from .optimisers.descent import gradient_descent, momentum, sgd
 from .optimisers.ivon import ivon
@@ -53,6 +54,7 @@ from .result import History, Result
 __all__ = [
     "History",
     "Result",
+    "adagrad",
     "adam",
     "bayes_binn",
     "bayes_rule",

@@ -29,6 +29,7 @@ COMMUTING = {
     "newton": {},
 }
 DIAGONAL = {
+    "adagrad": {},
     "rmsprop": {},
     "adam": {},
     "ogn": {},

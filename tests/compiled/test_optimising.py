@@ -34,6 +34,7 @@ KERNELS = [
     ("saga", {}, "relu", "softmax", None),
     ("momentum", {}, None, "smoothed_hinge", True),
     ("rmsprop", {}, None, "poisson", False),
+    ("adagrad", {}, None, "poisson", False),
     ("adam", {}, "relu", "logistic", None),
     ("vprop", dict(beta2=0.9), None, "logistic", False),
     ("vadam", dict(beta2=0.9), None, "logistic", True),

@@ -1,9 +1,9 @@
-"""Momentum, RMSprop and Adam against PyTorch, and SAGA against the textbook, step by step."""
+"""Momentum and the adaptive optimisers against PyTorch, and SAGA against the textbook."""
 
 import numpy as np
 import pytest
 
-from blr_ref.algorithms import adam, momentum, rmsprop, saga
+from blr_ref.algorithms import adagrad, adam, momentum, rmsprop, saga
 from tests.algorithms.problem import DELTA, START, STEPS, N, draws, gradients, logistic, torch_terms
 from tests.oracles import assert_close
 
@@ -43,6 +43,13 @@ def test_momentum_matches_torch(size, ours, beta):
 def test_rmsprop_matches_torch(size, ours, theirs):
     expected = torch_path("RMSprop", size, lr=0.01, **theirs)
     assert_close(our_path(rmsprop, size, rho=0.01, **ours), expected, 1e-10)
+
+
+@each_batch_size
+@pytest.mark.parametrize(("ours", "eps"), [({}, 1e-10 / N), ({"eps": N * 0.1}, 0.1)])
+def test_adagrad_matches_torch(size, ours, eps):
+    expected = torch_path("Adagrad", size, lr=0.1, eps=eps)
+    assert_close(our_path(adagrad, size, rho=0.1, **ours), expected, 1e-10)
 
 
 @each_batch_size

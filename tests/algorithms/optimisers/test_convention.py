@@ -11,8 +11,8 @@ from tests import oracles
 from tests.algorithms.problem import DELTA, START, A, N, Y, gradients, hessian, logistic
 from tests.oracles import assert_close
 
-NAMES = """adam gradient_descent ivon momentum newton ogn rmsprop sag saga sgd vadam vogn von
-vprop""".split()
+NAMES = """adagrad adam gradient_descent ivon momentum newton ogn rmsprop sag saga sgd vadam vogn
+von vprop""".split()
 LOOPED = [name for name in NAMES if name != "newton"]
 OPTIONS = dict(steps=30, rho=0.01, rng=0)
 
@@ -121,6 +121,7 @@ def test_a_beta_outside_the_unit_interval_is_refused_at_once(name, beta):
     ("name", "options", "message"),
     [
         ("adam", {"eps": -1.0}, "eps"),
+        ("adagrad", {"eps": -1.0}, "eps"),
         ("rmsprop", {"eps": -1.0}, "eps"),
         ("ivon", {"n_samples": 0}, "n_samples"),
         ("saga", {"n_samples": 2}, "n_samples"),

@@ -16,6 +16,7 @@ SETTINGS = {  # none of them a default
     "momentum": {"beta1": 0.5},
     "sag": {"n_samples": 1},
     "saga": {"n_samples": 1},
+    "adagrad": {"eps": 0.1},
     "rmsprop": {"beta2": 0.7, "eps": 0.1},
     "adam": {"beta1": 0.5, "beta2": 0.7, "eps": 0.1},
     "newton": {"curvature": "empirical_fisher"},

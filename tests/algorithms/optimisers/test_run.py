@@ -11,7 +11,7 @@ from tests.algorithms.problem import START, logistic
 
 LOSS = logistic()
 SEEDED = """gradient_descent sgd momentum sag saga rmsprop adam newton von vogn ogn vprop vadam ivon
-straight_through bayes_binn natural_evolution_strategies""".split()
+adagrad straight_through bayes_binn natural_evolution_strategies""".split()
 RUNS = {name: partial(getattr(algorithms, name), LOSS, START, rng=0) for name in SEEDED} | {
     "dropout_sgd": partial(algorithms.dropout_sgd, LOSS, START, keep=0.8, rng=0),
     "learn_uniform": partial(
