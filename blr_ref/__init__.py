@@ -3,7 +3,7 @@
 λ ← λ − ρ ∇_μ ( E_q[ℓ] − H(q) )
 """
 
-from . import algorithms, datasets, plot, rl
+from . import algorithms, datasets, figures, plot, rl
 from ._base.checks import DomainError
 from .algorithms.optimisers.base import Optimiser
 from .analysis.barron import barron_norm, minimum_barron_norm, weight_norm
@@ -70,6 +70,7 @@ __all__ = [
     "datasets",
     "delta",
     "evidence_bound",
+    "figures",
     "fit",
     "gauss_hermite",
     "importance_evidence",

@@ -2,9 +2,11 @@
 
 import argparse
 import io
+import json
 import sys
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from blr_ref import __version__
@@ -57,8 +59,22 @@ def _parser() -> argparse.ArgumentParser:
     add("--seed", type=_integer_from(0), default=0, metavar="N", help="random seed (default: 0)")
     add("--quick", action="store_true", help="make small previews; full-size results are kept")
     add("--jobs", type=_integer_from(1), default=1, metavar="N", help="processes (default: 1)")
-    add("--list", action="store_true", help="list the figures and exit")
+    add("--list", action="store_true", help="list the figures, or NAME's settings and panels")
     add("--replot", action="store_true", help="redraw from NAME.json without running anything")
+    add(
+        "--set",
+        type=_assignment,
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="change a setting, such as noise=0.3 or sizes=2,8,1; may be repeated",
+    )
+    add("--panels", metavar="LETTERS", help="draw only these panels, such as b or a,c")
+    add("--width", type=_width, help="column, page, slide or a number of inches")
+    add("--no-caption", action="store_true", help="leave out the caption")
+    add("--format", default="png,pdf", help="any of png,pdf,svg,pgf (default: png,pdf)")
+    add("--style", metavar="FILE_OR_NAME", help="a Matplotlib style")
+    add("--overwrite", action="store_true", help="write NAME.* even over a full run's files")
 
     explore = commands.add_parser(
         "explore",
@@ -81,29 +97,77 @@ def _integer_from(minimum: int) -> Callable[[str], int]:
     return integer
 
 
+def _assignment(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"must be NAME=VALUE, not {text!r}")
+    return name.strip(), value
+
+
+def _width(text: str) -> str | float:
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
 def _figures(arguments: argparse.Namespace) -> None:
     entries = registry.select(arguments.names)
     if arguments.list:
-        _list_figures()
+        _describe(entries) if arguments.names else _list_figures()
         return
 
-    from blr_ref.figures import making
+    from blr_ref.figures import drawing, making, study, style
 
-    folder = arguments.out.expanduser()
-    run = making.Run(folder, arguments.seed, arguments.quick, arguments.jobs, progress=True)
-    making.check(entries, run, replot=arguments.replot)
+    folder, overwrite = arguments.out.expanduser(), arguments.overwrite
+    base = making.Run(folder, arguments.seed, arguments.quick, arguments.jobs, progress=True)
+    formats = tuple(dict.fromkeys(arguments.format.lower().replace(",", " ").split()))
+    with style.sheet(arguments.style):
+        look = drawing.Look(
+            arguments.panels, not arguments.no_caption, arguments.width, formats, arguments.style
+        )
+        runs = {}
+        for entry in entries:
+            changes = {name: study.parse(entry.load(), name, text) for name, text in arguments.set}
+            runs[entry] = replace(base, changes=changes)
+            try:
+                making.check(entry, runs[entry], look, overwrite=overwrite, replot=arguments.replot)
+            except FigureError as error:
+                raise FigureError(f"{entry.name}: {error}") from None
+        for entry, run in runs.items():
+            print(f"{entry.name}: {entry.description}", flush=True)
+            start = time.perf_counter()
+            action = making.replot if arguments.replot else making.make
+            stem = action(entry, run, look, overwrite=overwrite)
+            if stem.name != entry.name:
+                print(f"  kept the existing {folder / entry.name}.*; --overwrite replaces it")
+            pictures = making.pictures_stem(entry, stem, look, overwrite)
+            written = [f"{pictures}.{kind}" for kind in formats]
+            written += [] if arguments.replot else [f"{stem}.json"]
+            print(
+                f"  wrote {', '.join(written)} in {time.perf_counter() - start:.1f} s", flush=True
+            )
+
+
+def _describe(entries: Sequence[registry.Entry]) -> None:
+    from blr_ref.figures import study
+
     for entry in entries:
-        print(f"{entry.name}: {entry.description}", flush=True)
-        start = time.perf_counter()
-        stem = (making.replot if arguments.replot else making.make)(entry, run)
-        if stem.name != entry.name:
-            print(f"  kept the existing {folder / entry.name}.*, which is not a preview")
-        written = ".png and .pdf" if arguments.replot else ".png, .pdf and .json"
-        print(f"  wrote {stem}{written} in {time.perf_counter() - start:.1f} s", flush=True)
+        module = entry.load()
+        print(f"{entry.name}: {entry.description}\n\nSettings (--set NAME=VALUE):")
+        quick, choices = study.flatten(module.QUICK), getattr(module, "CHOICES", {})
+        for name, value in study.flatten(module.SETTINGS).items():
+            notes = f"  (--quick: {json.dumps(quick[name])})" if name in quick else ""
+            notes += f"  (one of {', '.join(choices[name])})" if name in choices else ""
+            print(f"  {name} = {json.dumps(value)}{notes}")
+        print("\nPanels (--panels LETTERS):")
+        for letter, panel in study.panels_of(module).items():
+            print(f"  {letter}  {study.describe(module, panel)}")
+        print()
 
 
 def _explore(arguments: argparse.Namespace) -> None:
-    from blr_ref.figures.explore import tour, window
+    from blr_ref.figures.playground import tour, window
 
     if arguments.save is None:
         window.show()

@@ -1,9 +1,23 @@
-"""The experiments behind ``blr-ref figures``.
+"""The experiments behind ``blr-ref figures``, to run, vary and draw from Python.
 
-A figure is one line of `registry` and one module with two functions: ``compute(run)`` returns
-its settings, data and statistics, and ``draw(result)`` turns those into a Matplotlib figure.
+A figure is one line of `registry` and one module, its study: see `study`.
 """
 
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-class FigureError(Exception):
+if TYPE_CHECKING:
+    from blr_ref.figures.running import Result, run
+
+__all__ = ["Result", "run"]
+
+
+class FigureError(ValueError):
     """A figure cannot be made, for a reason that the user can put right."""
+
+
+def __getattr__(name: str) -> object:
+    """Load the machinery on first use, so that ``import blr_ref`` does not pay for it."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module("blr_ref.figures.running"), name)

@@ -1,28 +1,33 @@
-"""From a figure's name to its three files."""
+"""From a figure's name to its numbers, and from those to files that replace nothing of value."""
 
-import io
-import os
-from collections.abc import Iterable, Sequence
+import hashlib
+import json
+from collections.abc import Iterable, Mapping
 from concurrent.futures import Executor
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from blr_ref._base.files import make_writable_folder, write_atomically
 from blr_ref._base.types import Function
 from blr_ref.figures import FigureError, results
+from blr_ref.figures.drawing import FORMATS, Look, render
 from blr_ref.figures.registry import Entry
+from blr_ref.figures.results import Numbers
+from blr_ref.figures.study import panels_of, settings_of
 from blr_ref.figures.sweeping import sweep
 
-_SUFFIXES = (".json", ".png", ".pdf")
+_WHOLE = Look()
+_IDENTITY = ("seed", "quick", "settings", "own_data")
 
 
 @dataclass(frozen=True)
 class Run:
-    """What the user asked for: the one argument of every figure's ``compute``.
+    """What the user asked for: the second argument of every figure's ``compute``.
 
     With ``out=None`` a sweep saves no checkpoints, which suits a test or a notebook.
     """
@@ -33,6 +38,8 @@ class Run:
     jobs: int = 1
     executor: Executor | None = None
     progress: bool = False
+    data: tuple[NDArray, NDArray] | None = None
+    changes: Mapping[str, object] = field(default_factory=dict)
 
     def seeds(self, count: int, *, stream: int = 0) -> list[int]:
         """Derive independent seeds. Another stream (for tuning, say) gives unrelated ones."""
@@ -62,19 +69,30 @@ class Run:
         return {arm: done[i :: len(distinct)] for i, arm in enumerate(distinct)}
 
 
-def check(entries: Sequence[Entry], run: Run, *, replot: bool = False) -> None:
-    """Fail now, before any work, if one of the figures could not be read or written."""
-    for entry in entries:
-        stem = _stem(entry, run)
-        if replot:
-            usual = stem.with_name(f"{entry.name}.json")
-            if usual.exists() and not stem.with_suffix(".json").exists():
-                results.read(usual, entry.name)  # Damage to it is why we look for another.
-            results.read(stem.with_suffix(".json"), entry.name)
-        prepare_folder(stem.parent, "--out")
-        for path in map(stem.with_suffix, _SUFFIXES):
-            if path.is_dir():
-                raise FigureError(f"{path} is a folder. Move it, or choose another --out.")
+def compute(entry: Entry, run: Run) -> Numbers:
+    """Run a study, and return what its JSON file holds."""
+    numbers = entry.load().compute(_identity(entry, run)["settings"], run)
+    return results.assemble(entry.name, _identity(entry, run), numbers)
+
+
+def check(
+    entry: Entry, run: Run, look: Look = _WHOLE, *, overwrite: bool = False, replot: bool = False
+) -> Path:
+    """Fail now, before any work, if the figure cannot be made; else return its JSON's stem."""
+    if run.out is None:
+        raise ValueError("run.out is None: give the folder that the figure's files belong in.")
+    panels_of(entry.load(), look.panels)
+    if replot:
+        stem, saved = _saved(entry, run, Path(run.out))
+        panels_of(entry.load(), look.panels, saved)
+    else:
+        stem = stem_for(entry, _identity(entry, run), Path(run.out), look, overwrite)
+    prepare_folder(stem.parent, "--out")
+    pictures = pictures_stem(entry, stem, look, overwrite)
+    for path in map(Path, [f"{stem}.json", *(f"{pictures}.{kind}" for kind in look.formats)]):
+        if path.is_dir():
+            raise FigureError(f"{path} is a folder. Move it, or choose another --out.")
+    return stem
 
 
 def prepare_folder(folder: Path, option: str) -> None:
@@ -87,53 +105,86 @@ def prepare_folder(folder: Path, option: str) -> None:
         ) from None
 
 
-def make(entry: Entry, run: Run) -> Path:
-    """Compute, draw and save a figure; return the path of its files without their suffix."""
-    check([entry], run)
-    numbers = entry.load().compute(run)
-    result = results.assemble(entry.name, numbers, seed=run.seed, quick=run.quick)
+def make(entry: Entry, run: Run, look: Look = _WHOLE, *, overwrite: bool = False) -> Path:
+    """Compute, draw and save a figure; return the path of its JSON file without the suffix."""
+    stem = check(entry, run, look, overwrite=overwrite)
     # Drawing from the rounded result means that a replot gives the very same picture.
-    files = {".json": results.encode(result)} | _render(entry, result)
-    stem = _stem(entry, run)
-    write_atomically({stem.with_suffix(suffix): data for suffix, data in files.items()})
+    write_atomically(files_of(entry, compute(entry, run), stem, look, overwrite))
     return stem
 
 
-def replot(entry: Entry, run: Run) -> Path:
+def replot(entry: Entry, run: Run, look: Look = _WHOLE, *, overwrite: bool = False) -> Path:
     """Redraw a figure from its saved numbers; return the same path as `make`."""
-    stem = _stem(entry, run)
+    stem = check(entry, run, look, overwrite=overwrite, replot=True)
     source = stem.with_suffix(".json")
     result = results.read(source, entry.name)
     try:
-        files = _render(entry, result)
+        files = render(entry.load(), result, look, pictures_stem(entry, stem, look, overwrite))
+    except FigureError:
+        raise
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise results.damaged(source, entry.name, f"drawing it raised {error!r}") from error
-    write_atomically({stem.with_suffix(suffix): data for suffix, data in files.items()})
+    write_atomically(files)
     return stem
 
 
-def _stem(entry: Entry, run: Run) -> Path:
-    """Return OUT/NAME, or OUT/NAME-preview where a preview would replace anything but a preview."""
-    if run.out is None:
-        raise ValueError("run.out is None: give the folder that the figure's files belong in.")
-    stem = Path(run.out, entry.name)
-    if not run.quick or not any(os.path.exists(stem.with_suffix(end)) for end in _SUFFIXES):
+def files_of(
+    entry: Entry, result: Numbers, stem: Path, look: Look, overwrite: bool
+) -> dict[Path, bytes]:
+    """Return the contents of a result's JSON file and pictures."""
+    pictures = render(entry.load(), result, look, pictures_stem(entry, stem, look, overwrite))
+    return {stem.with_suffix(".json"): results.encode(result)} | pictures
+
+
+def stem_for(entry: Entry, identity: Numbers, folder: Path, look: Look, overwrite: bool) -> Path:
+    """Return FOLDER/NAME, unless this run would replace a full-size one that it should not."""
+    stem = folder / entry.name
+    standard = _same(identity, _identity(entry, Run())) and not look.suffix(entry.load())
+    taken = any(stem.with_suffix(f".{kind}").exists() for kind in ("json", *FORMATS))
+    if overwrite or standard or not taken:
         return stem
     with suppress(FigureError, OSError):
-        if results.read(stem.with_suffix(".json"), entry.name)["quick"]:
+        there = results.read(stem.with_suffix(".json"), entry.name)
+        if there["quick"] or _same(there, identity):
             return stem
-    return stem.with_name(f"{entry.name}-preview")
+    return _aside(stem, identity)
 
 
-def _render(entry: Entry, result: results.Numbers) -> dict[str, bytes]:
-    from blr_ref.figures import style  # Loads Matplotlib.
+def _aside(stem: Path, identity: Numbers) -> Path:
+    if identity["quick"]:
+        return stem.with_name(f"{stem.name}-preview")
+    return stem.with_name(f"{stem.name}-varied-{_digest([identity.get(k) for k in _IDENTITY])}")
 
-    png, pdf = io.BytesIO(), io.BytesIO()
-    with style.context():
-        figure = entry.load().draw(result)
-        if result["quick"]:
-            style.stamp_as_preview(figure)
-        figure.savefig(png, format="png")
-        figure.set_layout_engine(None)  # Laying out is most of the cost, and is now done.
-        figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
-    return {".png": png.getvalue(), ".pdf": pdf.getvalue()}
+
+def pictures_stem(entry: Entry, stem: Path, look: Look, overwrite: bool) -> Path:
+    """Return the pictures' path without a suffix, given that of the JSON file."""
+    return stem if overwrite else stem.with_name(stem.name + look.suffix(entry.load()))
+
+
+def _saved(entry: Entry, run: Run, folder: Path) -> tuple[Path, Numbers]:
+    """Find the result that the same command wrote without --replot."""
+    identity, stem = _identity(entry, run), folder / entry.name
+    aside = _aside(stem, identity)
+    if aside.with_suffix(".json").exists() and (run.quick or run.seed or run.changes):
+        stem = aside
+    result = results.read(stem.with_suffix(".json"), entry.name)
+    if run.quick and not result["quick"]:
+        results.read(aside.with_suffix(".json"), entry.name)  # Says that it does not exist.
+    if run.changes and result["settings"] != identity["settings"]:
+        raise FigureError(f"{stem}.json was made with other settings. Run without --replot.")
+    return stem, result
+
+
+def _identity(entry: Entry, run: Run) -> Numbers:
+    """All that decides a run's numbers."""
+    settings = settings_of(entry.load(), quick=run.quick, changes=run.changes)
+    own = {} if run.data is None else {"own_data": _digest([x.tolist() for x in run.data])}
+    return {"seed": run.seed, "quick": run.quick, **own, "settings": results.plain(settings)}
+
+
+def _same(one: Numbers, other: Numbers) -> bool:
+    return all(one.get(key) == other.get(key) for key in _IDENTITY)
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, default=str).encode()).hexdigest()[:8]

@@ -46,15 +46,13 @@ def _rounded(value: object, digits: int) -> object:
     return value
 
 
-def assemble(name: str, numbers: Numbers, *, seed: int, quick: bool) -> Numbers:
-    """Return what NAME.json holds, from what a figure's ``compute`` returned."""
+def assemble(name: str, identity: Numbers, numbers: Numbers) -> Numbers:
+    """Return what NAME.json holds, from the run's seed and settings and what ``compute`` gave."""
     return {
         "format": FORMAT,
         "figure": name,
         "blr_ref": __version__,
-        "seed": seed,
-        "quick": quick,
-        "settings": _rounded(plain(numbers["settings"]), digits=17),
+        **identity,
         "statistics": _rounded(plain(numbers["statistics"]), _DIGITS),
         "data": _rounded(plain(numbers["data"]), _DIGITS),
     }

@@ -1,7 +1,8 @@
 """The look that all figures share. Nothing here touches pyplot or leaves a setting changed."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
+from pathlib import Path
 from string import ascii_lowercase
 from typing import Any
 
@@ -14,12 +15,13 @@ from matplotlib.rcsetup import cycler
 from numpy.typing import ArrayLike
 
 from blr_ref import plot
+from blr_ref.figures import FigureError
 
 BLUE, ORANGE, GREEN, VERMILION, PURPLE, SKY = plot.PALETTE
 BLACK, GREY = plot.BLACK, plot.GREY
 
-# Thirteen algorithms need more hues than that, so the rest are from Paul Tol's muted palette.
-# No thirteen colours are distinct to every eye: each algorithm has a marker as well.
+# Fourteen algorithms need more hues than that, so the rest are from Paul Tol's palettes.
+# No fourteen colours are distinct to every eye: each algorithm has a marker as well.
 _ALGORITHMS = {
     "GD": (BLUE, "o"),
     "SGD": (ORANGE, "s"),
@@ -27,6 +29,7 @@ _ALGORITHMS = {
     "SAGA": ("#999933", "v"),
     "Newton": ("#555555", "*"),
     "momentum": ("#44AA99", "<"),
+    "AdaGrad": ("#997700", "H"),
     "RMSprop": ("#AA4499", ">"),
     "Adam": (VERMILION, "D"),
     "Vadam": (SKY, "P"),
@@ -43,20 +46,45 @@ _SETTINGS: dict[str, Any] = {
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.titlelocation": "left",
-    "axes.titlesize": 10,
+    "axes.titlesize": "medium",
     "font.size": 10,
-    "legend.fontsize": 8.5,
+    "legend.fontsize": "small",
     "legend.frameon": False,
     "lines.linewidth": 1.6,
     "lines.markersize": 4.5,
     "pdf.fonttype": 42,
     "savefig.dpi": 150,
+    "svg.hashsalt": "blr_ref",
 }
 
 
 def context() -> AbstractContextManager[None]:
     """Apply the style, whatever the user's own Matplotlib settings are."""
     return matplotlib.style.context(["default", _SETTINGS])
+
+
+def is_the_users(key: str) -> bool:
+    """Whether a Matplotlib setting has been moved from its default."""
+    return matplotlib.rcParams[key] != matplotlib.rcParamsDefault[key]
+
+
+def filled_in(sizes: Mapping[str, float] | None = None) -> AbstractContextManager[None]:
+    """Apply the style only to those settings that the user has left at their defaults."""
+    ours = _SETTINGS | dict(sizes or {})
+    return matplotlib.rc_context({key: ours[key] for key in ours if not is_the_users(key)})
+
+
+def sheet(name: str | None) -> AbstractContextManager[None]:
+    """Apply Matplotlib's defaults and then a style, given by its name or its file."""
+    if name is None or name == "default":
+        return matplotlib.style.context("default")
+    path = Path(name).expanduser()
+    if name not in matplotlib.style.available and not path.is_file():
+        raise FigureError(
+            f"--style takes a file or one of {', '.join(matplotlib.style.available)}, not {name!r}."
+        )
+    chosen = name if name in matplotlib.style.available else path.resolve()
+    return matplotlib.style.context(["default", chosen])
 
 
 def panels(*titles: str, columns: int = 2, height: float = 3.0) -> tuple[Figure, list[Axes]]:
@@ -70,7 +98,7 @@ def panels(*titles: str, columns: int = 2, height: float = 3.0) -> tuple[Figure,
 
 
 def band(axes: Axes, x: ArrayLike, low: ArrayLike, high: ArrayLike, color: str) -> None:
-    """Shade between two curves. The figure's `note` must say what the band means."""
+    """Shade between two curves. The panel's caption must say what the band means."""
     x, low, high = (np.asarray(values, dtype=float) for values in (x, low, high))
     axes.fill_between(x, low, high, color=color, alpha=0.2, linewidth=0)
 
@@ -84,8 +112,3 @@ def ticks(axis: Axis, values: Sequence[float], spec: str = "g") -> None:
 def note(figure: Figure, text: str) -> None:
     """Write under the panels what a reader needs in order to read them."""
     figure.supxlabel(text, fontsize=8.5, color="#444444")
-
-
-def stamp_as_preview(figure: Figure) -> None:
-    text = "PREVIEW: a reduced run (--quick), not the full protocol"
-    figure.suptitle(text, fontsize=10, color=VERMILION, weight="bold")

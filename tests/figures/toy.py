@@ -6,19 +6,37 @@ from pathlib import Path
 
 import numpy as np
 
+from blr_ref.figures.study import Panel
 
-def compute(run):
-    values = run.sweep(normals, run.seeds(2), "toy")
-    return {"settings": {"rate": 1 / 3}, "statistics": {"nan": np.nan}, "data": {"y": values}}
+SETTINGS = {"rate": 1 / 3, "shift": 1.0, "net": {"sizes": [2, 3], "kind": "tanh", "Adam 0.1": True}}
+QUICK = {"net": {"sizes": [2]}}
+ANY_SIGN = ("shift",)
+CHOICES = {"net.kind": ("tanh", "relu")}
+TAKES_DATA = True
 
 
-def draw(result):
-    from blr_ref.figures import style
+def check(settings):
+    if settings["rate"] > 1:
+        raise ValueError("rate must be at most 1.")
 
-    figure, (axes,) = style.panels("Toy", columns=1, height=1)
+
+def compute(settings, run):
+    values = np.array(run.sweep(normals, run.seeds(2), "toy"))
+    own = {} if run.data is None else {"X": run.data[0]}
+    return {"statistics": {"nan": np.nan}, "data": {"y": settings["rate"] * values} | own}
+
+
+def lines(axes, result):
     axes.plot(result["data"]["y"])
-    axes.set_axis_off()
-    return figure
+    axes.set_xticks([0])
+    axes.set_yticks([])
+
+
+PANELS = (
+    Panel("Toy", lines, lambda result: f"The rate is {result['settings']['rate']:.2f}."),
+    Panel("Again", lines, r"Some words, $a + b = \rho$ and 95%. " * 6),
+    Panel(lambda result: str(len(result["data"]["X"])), lines, "Your data.", needs="X"),
+)
 
 
 def normals(seed):
