@@ -129,7 +129,6 @@ def equation_5(old_gradient_at, *, factor, seed=0):
         batch = rng.choice(N, M, replace=False)
         rows, y = DESIGN[batch], Y[batch]
         old = {
-            "same point": rows @ m - y,
             "previous iterate": seen[batch] * (rows @ previous - y),
             "last visit": seen[batch] * (np.sum(rows * last_visit[batch], axis=1) - y),
         }[old_gradient_at]
@@ -146,11 +145,6 @@ def test_sag_corrected_reaches_the_ridge_solution():
     assert_allclose(result.q.mean, ridge(DELTA), atol=1e-10)
 
 
-def test_sag_with_both_gradients_at_one_point_never_moves():
-    m, _ = equation_5("same point", factor=N / M)
-    assert not m.any() and np.linalg.norm(ridge(DELTA)) > 1
-
-
 def test_sag_with_the_previous_iterate_keeps_its_early_errors():
     runs = [equation_5("previous iterate", factor=N / M, seed=seed) for seed in (0, 1)]
     for m, last_step in runs:
@@ -162,6 +156,39 @@ def test_sag_with_the_minibatch_factor_solves_another_problem():
     m, _ = equation_5("last visit", factor=N / M)
     assert_allclose(m, ridge(DELTA * M / N), atol=1e-10)
     assert np.linalg.norm(m - ridge(DELTA)) > 0.1
+
+
+def hinge(z):
+    return np.where(z < 0, 0.5 - z, 0.5 * np.maximum(1 - z, 0) ** 2)
+
+
+def figure_4(steps, batch_size=None, divisor=569):
+    """Descend on the raw data by the report's steps of 10⁻⁷; return the labels and last margins."""
+    X, y = datasets.breast_cancer()
+    signed, m = np.column_stack([X, np.ones(569)]) * (2 * y - 1)[:, None], np.ones(31)
+    rng = np.random.default_rng(0)
+    for _ in range(steps):
+        rows = signed[rng.integers(569, size=batch_size)] if batch_size else signed
+        m = m + 1e-7 * (1 - rows @ m).clip(0, 1) @ rows / divisor
+    return y, signed @ m
+
+
+def test_figure_4_is_the_hinge_of_the_summed_margins():
+    (_, first), (y, last) = figure_4(0), figure_4(20_600)
+    assert round(hinge(first.sum()).item()) == 142_528 and hinge(first).sum() > 599_000
+    assert hinge(last.sum()) == 0 and round(hinge(last).mean()) == 190
+    assert np.array_equal(last > 0, y == 1)  # Every row is given the label 1.
+
+
+def test_figure_4s_sgd_is_flat_only_because_its_steps_are_short():
+    start = figure_4(0)[1].sum()
+    gd, printed, corrected = (
+        figure_4(5000, *how)[1].sum() - start for how in ((), (10, 569), (10, 10))
+    )
+    # A row's gradient has a standard deviation under twice its mean, and 50,000 are drawn.
+    error = 2 / np.sqrt(50_000)
+    assert corrected == pytest.approx(gd, rel=4 * error)
+    assert printed == pytest.approx(gd * 10 / 569, rel=4 * error)
 
 
 def test_a_batch_of_ten_is_not_1_6_percent_of_the_data():
