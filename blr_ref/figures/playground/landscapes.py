@@ -88,3 +88,4 @@ def _two_wells() -> Landscape:
 
 
 LOSSES = {"bowl": _bowl(), "banana": _banana(), "logistic": _logistic(), "two wells": _two_wells()}
+STARTS = {"bowl": (-3, 0), "banana": (-3, 0), "logistic": (-2, -1), "two wells": (-1, 2)}
