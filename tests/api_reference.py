@@ -31,6 +31,7 @@ GROUPS = {
     "blr_ref.datasets": {"Data": "datasets"},
     "blr_ref.rl": {"Reinforcement learning": "rl"},
     "blr_ref.plot": {"Plots": "plot"},
+    "blr_ref.figures": {"Figures": "figures"},
     "blr_ref.sklearn": {"Estimators": "sklearn"},
 }
 
@@ -50,6 +51,7 @@ MEMBERS = {
         "entropy_gradient kl"
     ),
     "FixedGaussian": "precision covariance std",
+    "FigureResult": "settings statistics data draw save",
     "Gamma": "shape rate",
     "Gaussian": "precision covariance std",
     "History": "steps means precisions losses",
@@ -89,7 +91,7 @@ promised: a seed repeats its results on one version, and [`save`](saving.md) wri
 """
 
 
-RETURNED = {"Posterior", "History", "Result"}  # Their constructors are not public.
+RETURNED = {"Posterior", "History", "Result", "FigureResult"}  # Their constructors are not public.
 
 
 def public(module):

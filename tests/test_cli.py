@@ -1,9 +1,12 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
+import matplotlib
 import numpy as np
 import pytest
 
@@ -28,7 +31,7 @@ def figures(tmp_path, monkeypatch):
 
 @pytest.fixture
 def no_work(monkeypatch):
-    return lambda: monkeypatch.setattr(toy, "compute", lambda run: pytest.fail("work was done"))
+    return lambda: monkeypatch.setattr(toy, "compute", lambda *_: pytest.fail("work was done"))
 
 
 def files(folder):
@@ -47,10 +50,10 @@ def test_asking_for_information_loads_neither_numba_nor_matplotlib(arguments, te
     assert "argparse" in loaded and not loaded & {"numba", "matplotlib"}
 
 
-def test_every_registered_figure_has_its_own_name_and_both_functions():
+def test_every_registered_figure_has_its_own_name_and_a_study():
     assert len({entry.name for entry in REAL_FIGURES}) == len(REAL_FIGURES)
     for entry in REAL_FIGURES:
-        assert callable(entry.load().compute) and callable(entry.load().draw)
+        assert callable(entry.load().compute) and entry.load().PANELS
 
 
 def test_no_name_makes_the_default_set_in_three_formats(figures, tmp_path):
@@ -60,7 +63,7 @@ def test_no_name_makes_the_default_set_in_three_formats(figures, tmp_path):
     assert made["toy.png"].startswith(b"\x89PNG") and made["toy.pdf"].startswith(b"%PDF")
     result = json.loads(made["toy.json"])
     assert (result["format"], result["seed"], result["quick"]) == (1, 4, False)
-    assert (result["settings"], result["statistics"]) == ({"rate": 1 / 3}, {"nan": None})
+    assert (result["settings"], result["statistics"]) == (toy.SETTINGS, {"nan": None})
 
 
 def test_all_makes_every_figure(figures, tmp_path):
@@ -79,7 +82,7 @@ def test_the_seed_decides_the_numbers(figures, tmp_path):
 def test_the_data_keep_six_significant_digits(figures, tmp_path):
     figures()
     saved = json.loads((tmp_path / "toy.json").read_text())["data"]["y"]
-    np.testing.assert_allclose(saved, toy.compute(Run())["data"]["y"], rtol=5e-6)
+    np.testing.assert_allclose(saved, toy.compute(toy.SETTINGS, Run())["data"]["y"], rtol=5e-6)
 
 
 def test_jobs_reach_the_sweep(figures, monkeypatch):
@@ -179,14 +182,14 @@ def test_a_stop_while_writing_leaves_the_old_files_whole(
         if len(writes) == 3:
             raise error
 
-    monkeypatch.setattr(toy, "compute", lambda run: json.loads(before["toy.json"]))
+    monkeypatch.setattr(toy, "compute", lambda *_: json.loads(before["toy.json"]))
     monkeypatch.setattr(os, "fsync", stop_at_the_last_file)
-    assert figures("--seed", "1") == status
+    assert figures("--seed", "1", "--overwrite") == status
     assert files(tmp_path) == before
 
 
 def test_an_interrupt_inside_a_kernel_exits_cleanly(figures, monkeypatch):
-    def interrupted(run):
+    def interrupted(settings, run):
         raise SystemError from KeyboardInterrupt()
 
     monkeypatch.setattr(toy, "compute", interrupted)
@@ -213,3 +216,96 @@ def test_the_command_prints_to_a_stream_without_greek(tmp_path, monkeypatch):
         patch.setattr(sys, "stdout", pipe)
         assert main(["figures", "--list"]) == 0
     assert rb"toy * \u03c1" in (tmp_path / "pipe").read_bytes()
+
+
+def test_set_reads_numbers_strings_flags_and_lists(figures, tmp_path):
+    for sizes, expected in ("4,5", [4, 5]), ("[4, 1e1]", [4, 10]), ("7", [7]):
+        changes = [f"net.sizes={sizes}", "rate=.5", "net.kind=relu", "net.Adam 0.1=false"]
+        assert figures("--overwrite", "--format=svg", *(f"--set={each}" for each in changes)) == 0
+        net = {"sizes": expected, "kind": "relu", "Adam 0.1": False}
+        saved = json.loads((tmp_path / "toy.json").read_text())["settings"]
+        assert saved == {"rate": 0.5, "shift": 1.0, "net": net}
+
+
+@pytest.mark.parametrize(
+    "option, valid",
+    [
+        ("--set=rat=1", "rate, shift"),
+        ("--set=rate=fast", "positive finite number"),
+        ("--set=net.kind=elu", "'tanh', 'relu'"),
+        ("--panels=z", "a, b, c"),
+        ("--width=poster", "column, page, slide"),
+        ("--width=nan", "column, page, slide"),
+        ("--format=jpg", "png, pdf, svg, pgf"),
+        ("--style=missing", "ggplot"),
+    ],
+)
+def test_a_wrong_choice_gets_the_valid_ones_before_any_work(
+    figures, no_work, capsys, option, valid
+):
+    no_work()
+    assert figures(option) == 1
+    assert valid in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "option",
+    ["--seed=1", "--set=rate=1", "--panels=b", "--width=4.5", "--no-caption", "--style=bmh"],
+)
+def test_a_variation_keeps_the_full_files_and_says_where_it_wrote(
+    figures, tmp_path, capsys, no_work, option
+):
+    figures("--format=svg")
+    full = files(tmp_path)
+    assert figures("--format=svg", option) == 0
+    varied, said = files(tmp_path), capsys.readouterr().out
+    assert varied.items() > full.items() and all(name in said for name in varied)
+    (picture,) = (name for name in varied.keys() - full.keys() if name.endswith(".svg"))
+    assert figures("--format=svg", option, "--overwrite", "--out", str(tmp_path / "new")) == 0
+    assert files(tmp_path / "new")["toy.svg"] == varied[picture] != full["toy.svg"]
+    (tmp_path / picture).unlink()
+    no_work()
+    assert figures("--format=svg", option, "--replot") == 0 and files(tmp_path) == varied
+
+
+def test_a_view_keeps_saved_numbers_that_differ_from_its_own(figures, tmp_path, monkeypatch):
+    figures()
+    full = files(tmp_path)
+    monkeypatch.setattr(toy, "compute", lambda *_: {"statistics": {}, "data": {"y": [1]}})
+    assert figures("--panels=a") == 0 and files(tmp_path).items() > full.items()
+
+
+def test_replot_refuses_settings_that_the_file_was_not_made_with(figures, capsys):
+    figures("--format=svg")
+    assert figures("--replot", "--set=rate=1") == 1
+    assert "other settings" in capsys.readouterr().err
+
+
+def test_only_a_style_that_is_asked_for_changes_the_commands_look(figures, tmp_path):
+    (sheet := tmp_path / "paper.mplstyle").write_text("axes.facecolor: abcdef")
+    with matplotlib.rc_context({"axes.facecolor": "#fedcba"}):
+        figures("--format=svg")
+        figures("--format=svg", "--style", str(sheet))
+    assert "#fedcba" not in (tmp_path / "toy.svg").read_text()
+    assert "#abcdef" in (tmp_path / "toy-view-paper.svg").read_text()
+
+
+def test_list_with_a_name_shows_its_settings_and_panels(figures, no_work, capsys):
+    no_work()
+    assert figures("toy", "--list") == 0
+    said = capsys.readouterr().out
+    assert "net.sizes = [2, 3]  (--quick: [2])" in said and "b  Again" in said
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+def test_previews_and_variations_leave_a_clone_clean(figures, tmp_path):
+    def git(*arguments):
+        return subprocess.check_output(["git", *arguments], cwd=tmp_path, text=True)
+
+    shutil.copy(Path(__file__).parents[1] / ".gitignore", tmp_path)
+    figures(out := f"--out={tmp_path / 'figures'}")
+    git("init", "-q")
+    git("add", ".")
+    for option in "--quick", "--seed=1", "--panels=a", "--format=svg":
+        assert figures(out, option) == 0
+    assert git("ls-files", "--others", "--modified", "--exclude-standard") == ""

@@ -7,9 +7,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from blr_ref.figures.running import Result, run
+    from blr_ref.figures.running import FigureResult, run
 
-__all__ = ["Result", "run"]
+__all__ = ["FigureResult", "run"]
 
 
 class FigureError(ValueError):

@@ -107,9 +107,11 @@ def prepare_folder(folder: Path, option: str) -> None:
 
 def make(entry: Entry, run: Run, look: Look = _WHOLE, *, overwrite: bool = False) -> Path:
     """Compute, draw and save a figure; return the path of its JSON file without the suffix."""
-    stem = check(entry, run, look, overwrite=overwrite)
+    folder = check(entry, run, look, overwrite=overwrite).parent
     # Drawing from the rounded result means that a replot gives the very same picture.
-    write_atomically(files_of(entry, compute(entry, run), stem, look, overwrite))
+    result = compute(entry, run)
+    stem = stem_for(entry, result, folder, look, overwrite)
+    write_atomically(files_of(entry, result, stem, look, overwrite))
     return stem
 
 
@@ -137,15 +139,18 @@ def files_of(
 
 
 def stem_for(entry: Entry, identity: Numbers, folder: Path, look: Look, overwrite: bool) -> Path:
-    """Return FOLDER/NAME, unless this run would replace a full-size one that it should not."""
-    stem = folder / entry.name
-    standard = _same(identity, _identity(entry, Run())) and not look.suffix(entry.load())
+    """Return FOLDER/NAME, unless this run would replace a full-size one that it should not.
+
+    `identity` is a result, or before the run as much of one as is known.
+    """
+    stem, whole = folder / entry.name, not look.suffix(entry.load())
+    standard = whole and _same(identity, _identity(entry, Run()))
     taken = any(stem.with_suffix(f".{kind}").exists() for kind in ("json", *FORMATS))
     if overwrite or standard or not taken:
         return stem
     with suppress(FigureError, OSError):
         there = results.read(stem.with_suffix(".json"), entry.name)
-        if there["quick"] or _same(there, identity):
+        if there["quick"] or there == identity or (whole and _same(there, identity)):
             return stem
     return _aside(stem, identity)
 

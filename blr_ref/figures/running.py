@@ -14,7 +14,7 @@ from blr_ref._base.files import write_atomically
 from blr_ref.figures import FigureError, drawing, making, registry, results
 
 
-class Result:
+class FigureResult:
     """The numbers of one run of a figure, as its JSON file holds them."""
 
     settings: results.Numbers
@@ -27,7 +27,7 @@ class Result:
         self.data = numbers["data"]
 
     def __repr__(self) -> str:
-        return f"<Result of {self._entry.name!r}: {', '.join(self.statistics)}>"
+        return f"<FigureResult of {self._entry.name!r}: {', '.join(self.statistics)}>"
 
     def draw(
         self,
@@ -82,7 +82,7 @@ def run(
     executor: Executor | None = None,
     data: tuple[ArrayLike, ArrayLike] | None = None,
     **settings: object,
-) -> Result:
+) -> FigureResult:
     """Run the experiment behind a figure, with any of its settings changed. Writes no file.
 
     Parameters
@@ -107,7 +107,7 @@ def run(
             raise FigureError(f"{option} must be a whole number from {least}, not {value!r}.")
     own = None if data is None else _own_data(entries[0], data)
     asked = making.Run(None, int(seed), bool(quick), jobs, executor, not quick, own, settings)
-    return Result(entries[0], making.compute(entries[0], asked))
+    return FigureResult(entries[0], making.compute(entries[0], asked))
 
 
 def _own_data(entry: registry.Entry, data: tuple[ArrayLike, ArrayLike]) -> tuple[NDArray, NDArray]:

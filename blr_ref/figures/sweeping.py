@@ -164,7 +164,8 @@ def _processes(jobs: int) -> Iterator[Executor]:
             worker.terminate()
         if isinstance(error, BrokenExecutor):
             raise FigureError(
-                "a worker process died, perhaps for lack of memory. Run again with fewer jobs."
+                "a worker process died, perhaps for lack of memory. Run again with fewer jobs. "
+                'A script must start its work under `if __name__ == "__main__":`.'
             ) from error
         raise
     finally:
