@@ -4,12 +4,11 @@ Each data set comes from a network drawn from the prior. The model is then exact
 true posterior is calibrated on average, and any miscalibration is the approximation's.
 """
 
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
+from matplotlib.axes import Axes
 from scipy.special import logsumexp, ndtr
 
 import blr_ref as blr
@@ -18,6 +17,7 @@ from blr_ref.algorithms import adam, ivon, vadam, vogn
 from blr_ref.figures import hmc, style
 from blr_ref.figures.making import Run
 from blr_ref.figures.results import Numbers
+from blr_ref.figures.study import Panel
 from blr_ref.figures.summaries import mean_and_error, stack
 
 _METHODS = ("HMC", "Adam", "Vadam", "VOGN", "IVON")
@@ -26,30 +26,40 @@ _INNER, _OUTER = 1.5, 3.0  # Training inputs have |x| between these.
 _ON_DATA = (np.abs(_GRID).round(6) >= _INNER) & (np.abs(_GRID).round(6) <= _OUTER)
 _LEVELS = np.linspace(0, 1, 21)
 
+# The optimisers share the loss, start, batch size and rate, which falls linearly to zero.
+SETTINGS: Numbers = {
+    "n_train": 32,
+    "noise": 0.2,
+    "sizes": [1, 8, 1],
+    "steps": 10_000,
+    "rho": 0.01,
+    "batch_size": 8,
+    "samples_per_step": 4,
+    "predictive_samples": 1000,
+    "chains": 4,
+    "warmup": 60,
+    "draws": 300,
+    "leaps": 100,
+    "seeds": 12,
+}
+QUICK: Numbers = {"steps": 3000, "warmup": 30, "draws": 50, "seeds": 2}
+COLUMNS = 3
 
-@dataclass(frozen=True)
-class Settings:
-    """The optimisers share the loss, start, batch size and rate, which falls linearly to zero."""
 
-    n_train: int = 32
-    noise: float = 0.2
-    sizes: tuple[int, ...] = (1, 8, 1)
-    steps: int = 10_000
-    rho: float = 0.01
-    batch_size: int = 8
-    samples_per_step: int = 4
-    predictive_samples: int = 1000
-    chains: int = 4
-    warmup: int = 60
-    draws: int = 300
-    leaps: int = 100
+def check(settings: Numbers) -> None:
+    if len(sizes := settings["sizes"]) != 3 or sizes[::2] != [1, 1]:
+        raise ValueError(f"sizes must be [1, width, 1], which HMC's loss assumes, not {sizes}.")
+    if settings["batch_size"] > settings["n_train"]:
+        raise ValueError(f"batch_size must be at most n_train, which is {settings['n_train']}.")
+    for name, least in (("seeds", 2), ("draws", 4), ("predictive_samples", 2)):
+        if settings[name] < least:
+            raise ValueError(f"{name} must be {least} or more to give a spread.")
 
 
-def compute(run: Run) -> Numbers:
-    settings = Settings(steps=3000, warmup=30, draws=50) if run.quick else Settings()
-    seeds = run.seeds(2 if run.quick else 12)
+def compute(settings: Numbers, run: Run) -> Numbers:
+    seeds = run.seeds(settings["seeds"])
     trials = run.sweep(trial, [(settings, seed) for seed in seeds], "data sets")
-    statistics: Numbers = {}
+    statistics: Numbers = {"seeds": seeds}
     for method in _METHODS:
         scores = stack([each["scores"][method] for each in trials])
         statistics[method] = {key: mean_and_error(x) for key, x in scores.items()}
@@ -59,34 +69,33 @@ def compute(run: Run) -> Numbers:
     curves = stack([each["coverage"] for each in trials])
     coverage = {method: mean_and_error(x) for method, x in curves.items()}
     return {
-        "settings": vars(settings) | {"seeds": seeds},
         "statistics": statistics,
         "data": trials[0]["picture"] | {"levels": _LEVELS, "coverage": coverage},
     }
 
 
-def trial(task: tuple[Settings, int]) -> Numbers:
+def trial(task: tuple[Numbers, int]) -> Numbers:
     """Draw a network and its data, fit them in five ways, and score fresh targets on the grid."""
     settings, seed = task
-    rng, model, noise = np.random.default_rng(seed), blr.MLP(settings.sizes), settings.noise
+    rng, model, noise = np.random.default_rng(seed), blr.MLP(settings["sizes"]), settings["noise"]
     truth = rng.standard_normal(model.n_params)
-    x = rng.uniform(_INNER, _OUTER, settings.n_train) * np.resize([-1, 1], settings.n_train)
+    x = rng.uniform(_INNER, _OUTER, settings["n_train"]) * np.resize([-1, 1], settings["n_train"])
     y = rng.normal(model(truth, x), noise)
     targets = rng.normal(model(truth, _GRID), noise, (5, len(_GRID)))
     risk = blr.Risk(model, x, y, likelihood="squared", prior_precision=1.0, weight=noise**-2)
 
     chains = hmc.sample(
         partial(energy, x=x, y=y, noise=noise),
-        rng.standard_normal((settings.chains, model.n_params)),
-        warmup=settings.warmup,
-        draws=settings.draws,
-        leaps=settings.leaps,
+        rng.standard_normal((settings["chains"], model.n_params)),
+        warmup=settings["warmup"],
+        draws=settings["draws"],
+        leaps=settings["leaps"],
         rng=rng,
     )
     networks = {"HMC": chains.draws.reshape(-1, model.n_params)} | _optimise(risk, settings, rng)
     outputs = {method: model(thetas, _GRID) for method, thetas in networks.items()}
     # Swapping hidden units changes θ but not f, so it is f that has to mix.
-    r_hat = hmc.split_r_hat(outputs["HMC"].reshape(settings.draws, settings.chains, -1))
+    r_hat = hmc.split_r_hat(outputs["HMC"].reshape(settings["draws"], settings["chains"], -1))
 
     scores: Numbers = {}
     curves, fits = {}, {}
@@ -127,18 +136,18 @@ def energy(thetas: Array, x: Array, y: Array, noise: float) -> tuple[Array, Arra
     return ((slope * residual).sum(axis=1) + (thetas**2).sum(axis=1)) / 2, gradient
 
 
-def _optimise(risk: blr.Risk, settings: Settings, rng: np.random.Generator) -> dict[str, Array]:
+def _optimise(risk: blr.Risk, settings: Numbers, rng: np.random.Generator) -> dict[str, Array]:
     """Return each optimiser's networks, one a row. Adam has only one."""
     start = risk.model.init(rng)
     common: dict[str, Any] = {
-        "steps": settings.steps,
-        "rho": lambda t: settings.rho * (1 - t / settings.steps),
-        "batch_size": settings.batch_size,
+        "steps": settings["steps"],
+        "rho": lambda t: settings["rho"] * (1 - t / settings["steps"]),
+        "batch_size": settings["batch_size"],
         "rng": rng,
         "records": 1,
     }
     networks = {"Adam": adam(risk, start, **common).q.mean[None]}
-    common |= {"n_samples": settings.samples_per_step, "precision": 1000.0}
+    common |= {"n_samples": settings["samples_per_step"], "precision": 1000.0}
     # The empirical Fisher would count the noise precision as repeats of an example.
     variational: dict[str, Any] = {
         "Vadam": vadam,
@@ -146,7 +155,9 @@ def _optimise(risk: blr.Risk, settings: Settings, rng: np.random.Generator) -> d
         "IVON": ivon,
     }
     for name, optimiser in variational.items():
-        networks[name] = optimiser(risk, start, **common).q.sample(settings.predictive_samples, rng)
+        networks[name] = optimiser(risk, start, **common).q.sample(
+            settings["predictive_samples"], rng
+        )
     return networks
 
 
@@ -162,37 +173,62 @@ def coverage(rank: Array, level: float) -> float:
     return float(np.mean(np.abs(rank - 0.5) <= level / 2))
 
 
-def draw(result: Numbers) -> Figure:
-    data, settings = result["data"], result["settings"]
-    titles = ("HMC: the reference", "Adam: one network", *_METHODS[2:], "Calibration off the data")
-    figure, (*panels, calibration) = style.panels(*titles, columns=3, height=2.9)
-    grid, levels, reference = data["grid"], data["levels"], data["fits"]["HMC"]
-    for axes, method in zip(panels, _METHODS, strict=True):
-        fit, color = data["fits"][method], style.COLORS.get(method, style.BLACK)
-        style.band(axes, grid, fit["low"], fit["high"], color)
-        axes.plot(grid, fit["mean"], color=color)
-        for edge, label in (("low", "HMC's band"), ("high", None)):
-            axes.plot(grid, reference[edge], ":", color=style.BLACK, linewidth=0.8, label=label)
-        axes.plot(grid, data["truth"], "--", color=style.GREY, linewidth=1, label="truth")
-        axes.plot(data["x"], data["y"], "o", color=style.BLACK, markersize=2, label="data")
-        axes.set(xlabel="$x$", ylabel="$y$")
-        if axes is not panels[0]:
-            axes.sharey(panels[0])
+def _draw_fit(axes: Axes, result: Numbers, method: str) -> None:
+    data, color = result["data"], style.COLORS.get(method, style.BLACK)
+    grid, fit, reference = data["grid"], data["fits"][method], data["fits"]["HMC"]
+    style.band(axes, grid, fit["low"], fit["high"], color)
+    axes.plot(grid, fit["mean"], color=color, label=method)
+    for edge, label in (("low", "HMC's band"), ("high", None)):
+        axes.plot(grid, reference[edge], ":", color=style.BLACK, linewidth=0.8, label=label)
+    axes.plot(grid, data["truth"], "--", color=style.GREY, linewidth=1, label="truth")
+    axes.plot(data["x"], data["y"], "o", color=style.BLACK, markersize=2, label="data")
+    # Every method gets the same scale, with room at the top for the legend.
+    edges = [curve for each in data["fits"].values() for curve in each.values()]
+    heights = np.concatenate([*edges, data["truth"], data["y"]])
+    limits = heights.min() + np.ptp(heights) * np.array([-0.03, 1.3])
+    axes.set(xlabel="$x$", ylabel="$y$", ylim=limits)
+    axes.legend(loc="upper left", ncols=2, columnspacing=1, handlelength=1.4)
 
-        mean, error = (np.array(data["coverage"][method][k]) for k in ("mean", "standard_error"))
-        marker = style.MARKERS.get(method)
-        calibration.plot(levels, mean, color=color, marker=marker, markevery=4, label=method)
-        style.band(calibration, levels, mean - error, mean + error, color)
-    panels[0].autoscale()
-    panels[0].legend()
-    calibration.plot([0, 1], [0, 1], "--", color=style.GREY, linewidth=1)
-    calibration.set(xlabel="level of the predictive interval", ylabel="share of targets inside")
-    calibration.legend(loc="upper left", labelspacing=0.2)
+
+def _fit_title(result: Numbers, method: str) -> str:
+    if method in ("HMC", "Adam"):
+        return "HMC: the reference" if method == "HMC" else "Adam: no doubt at all"
+    narrow = "data" in result and result["statistics"][method]["spread_over_hmc_away"]["mean"] < 0.9
+    return f"{method}: too narrow off the data" if narrow else f"{method} beside HMC"
+
+
+def _fit_caption(result: Numbers, method: str) -> str:
+    if method == "Adam":
+        return "One network, on the first data set."
+    text = "Mean and central 90% of outputs, first data set."
+    if method != "HMC":
+        return text
     r_hat = max(result["statistics"]["diagnostics"]["largest_r_hat"])
-    style.note(
-        figure,
-        "(a) to (e): the first data set, with the mean and central 90% of the networks' outputs, "
-        f"before noise.\n(f): mean ± standard error over {len(settings['seeds'])} data sets; below "
-        rf"the diagonal is overconfident. HMC's largest split $\hat R$ is {r_hat:.3f}.",
-    )
-    return figure
+    return rf"{text} The largest split $\hat R$ is {r_hat:.3f}."
+
+
+def _draw_calibration(axes: Axes, result: Numbers) -> None:
+    levels = result["data"]["levels"]
+    for method, curve in result["data"]["coverage"].items():
+        color, marker = style.COLORS.get(method, style.BLACK), style.MARKERS.get(method)
+        mean, error = np.array(curve["mean"]), np.array(curve["standard_error"])
+        axes.plot(levels, mean, color=color, marker=marker, markevery=4, label=method)
+        style.band(axes, levels, mean - error, mean + error, color)
+    axes.plot([0, 1], [0, 1], "--", color=style.GREY, linewidth=1)
+    axes.text(0.98, 0.04, "overconfident", ha="right", color=style.GREY, fontsize="small")
+    axes.set(xlabel="level of the predictive interval", ylabel="share of targets inside")
+    axes.legend(loc="upper left", labelspacing=0.2)
+
+
+def _calibration_caption(result: Numbers) -> str:
+    count = len(result["statistics"]["diagnostics"]["acceptance"])
+    return f"Mean and standard error over {count} data sets. The diagonal is calibrated."
+
+
+PANELS = (
+    *(
+        Panel(*(partial(part, method=method) for part in (_fit_title, _draw_fit, _fit_caption)))
+        for method in _METHODS
+    ),
+    Panel("Calibration off the data", _draw_calibration, _calibration_caption),
+)

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import blr_ref as blr
-from blr_ref.figures import hmc, making, registry, results, uncertainty
+from blr_ref.figures import hmc, registry, uncertainty
 
 
 def assert_moments(draws, mean, covariance):
@@ -68,10 +68,9 @@ def test_coverage_follows_the_width_of_the_interval(width):
     )
 
 
-def test_the_preview_shows_less_doubt_than_the_reference_away_from_the_data(tmp_path):
+def test_the_preview_shows_less_doubt_than_the_reference_away_from_the_data():
     (entry,) = registry.select(["uncertainty"])
-    stem = making.make(entry, making.Run(tmp_path, quick=True))
-    statistics = results.read(stem.with_suffix(".json"), "uncertainty")["statistics"]
+    statistics = blr.figures.run("uncertainty", quick=True).statistics
     assert entry not in registry.select([])
     assert statistics["Adam"]["spread_over_hmc_away"]["mean"] == 0
     for method in ("VOGN", "IVON"):

@@ -21,28 +21,17 @@ def smoothed_bumpy(mean: Array | float, std: Array | float) -> Array:
     return 0.85 - 0.15 * (ripple + 1) + _smoothed_well(mean, std, 0.5, 0.65, 60**-0.5)
 
 
-STEEPNESS = 4.0
-
-# ℓ(θ) = exp(−aθ)/a + θ: a minimum at 0, between a wall on the left and a gentle slope.
-wall = Loss(
-    value=lambda theta: np.exp(-STEEPNESS * theta[0]) / STEEPNESS + theta[0],
-    gradient=lambda theta: 1 - np.exp(-STEEPNESS * theta),
-)
-
-
-def smoothed_wall(mean: Array | float, std: Array | float) -> Array:
-    return np.exp(-STEEPNESS * mean + (STEEPNESS * std) ** 2 / 2) / STEEPNESS + mean
+def wall(steepness: float) -> Loss:
+    """ℓ(θ) = exp(−aθ)/a + θ: a minimum at 0, between a wall on the left and a gentle slope."""
+    return Loss(
+        value=lambda theta: np.exp(-steepness * theta[0]) / steepness + theta[0],
+        gradient=lambda theta: 1 - np.exp(-steepness * theta),
+    )
 
 
-def wall_minimum(std: Array) -> Array:
-    """Where the derivative of `smoothed_wall` vanishes."""
-    return STEEPNESS * std**2 / 2
-
-
-WELLS = {
-    "sharp": {"centre": -1.0, "depth": 1.4, "width": 0.15},
-    "wide": {"centre": 1.0, "depth": 1.0, "width": 0.8},
-}
+def smoothed_wall(mean: Array | float, std: Array | float, steepness: float) -> Array:
+    """Its minimum lies at steepness · std²/2."""
+    return np.exp(-steepness * mean + (steepness * std) ** 2 / 2) / steepness + mean
 
 
 def _well(theta: float, centre: float, depth: float, width: float) -> float:
@@ -61,11 +50,13 @@ def _smoothed_well(
     return -depth * width / spread * np.exp(-(((mean - centre) / spread) ** 2) / 2)
 
 
-two_wells = Loss(
-    value=lambda theta: sum(_well(theta.item(), **well) for well in WELLS.values()),
-    gradient=lambda theta: np.array([sum(_well_slope(theta.item(), **w) for w in WELLS.values())]),
-)
+def wells(*shapes: dict[str, float]) -> Loss:
+    """A sum of Gaussian wells, each given by its centre, depth and width."""
+    return Loss(
+        value=lambda theta: sum(_well(theta.item(), **well) for well in shapes),
+        gradient=lambda theta: np.array([sum(_well_slope(theta.item(), **w) for w in shapes)]),
+    )
 
 
-def smoothed_two_wells(mean: Array | float, std: Array | float) -> Array:
-    return _smoothed_well(mean, std, **WELLS["sharp"]) + _smoothed_well(mean, std, **WELLS["wide"])
+def smoothed_wells(mean: Array | float, std: Array | float, *shapes: dict[str, float]) -> Array:
+    return np.sum([_smoothed_well(mean, std, **well) for well in shapes], axis=0)

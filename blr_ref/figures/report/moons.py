@@ -5,123 +5,165 @@ With a diagonal Gaussian the rule is section 2.2's RMSprop-like update,
     s ← (1 − ρ) s + ρ E_q[diag ∇²ℓ],      m ← m − ρ E_q[∇ℓ] / s.
 
 The Gauss–Newton matrix stands in for the Hessian, which keeps the precision s positive.
+Each fit is made twice: tempered, with every row counted `likelihood_weight` times, and untempered.
 """
 
-from collections import deque
-from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
-from matplotlib.figure import Figure
-from scipy.spatial.distance import cdist
-from scipy.special import expit
+from matplotlib.axes import Axes
+from scipy.spatial import KDTree
+from scipy.special import expit, log_expit, logsumexp
 
 import blr_ref as blr
-from blr_ref import plot
 from blr_ref._base.types import Array
-from blr_ref.datasets import two_moons
-from blr_ref.figures import style
+from blr_ref.figures import FigureError
 from blr_ref.figures.making import Run
+from blr_ref.figures.report import _examples
 from blr_ref.figures.results import Numbers
+from blr_ref.figures.study import Panel
 from blr_ref.figures.summaries import mean_and_error, stack
 
-_X1, _X2 = np.linspace(-2.5, 3.5, 49), np.linspace(-2.25, 2.75, 41)
-_GRID = np.stack(np.meshgrid(_X1, _X2), axis=-1).reshape(-1, 2)
+SETTINGS: Numbers = {
+    "n_train": 200,  # These three describe the moons, which a user's own data replaces.
+    "n_test": 2000,
+    "noise": 0.15,
+    "test_share": 0.25,  # of a user's own rows
+    "sizes": [2, 16, 1],
+    "likelihood_weight": 10.0,
+    "prior_precision": 1.0,
+    "steps": 3000,
+    "gd_rate": 5e-4,  # for 2,000 weighted rows, as is initial_precision: see `fit`
+    "rho": 0.02,
+    "initial_precision": 100.0,
+    "samples_per_step": 2,
+    "predictive_samples": 200,
+    "boundaries": 12,
+    "far": 1.0,  # A point this far from every training point counts as away from the data.
+    "seeds": 3,
+}
+QUICK: Numbers = {"steps": 1000, "seeds": 2}
+ANY_SIGN = ("noise", "boundaries")
+TAKES_DATA = True
 
 
-@dataclass(frozen=True)
-class Settings:
-    """Both methods get the same data, loss, starting weights and number of steps."""
-
-    n_train: int = 200
-    n_test: int = 2000
-    noise: float = 0.15
-    sizes: tuple[int, ...] = (2, 16, 1)
-    likelihood_weight: float = 10.0
-    prior_precision: float = 1.0
-    steps: int = 3000
-    gd_rate: float = 5e-4
-    rho: float = 0.02
-    initial_precision: float = 100.0
-    samples_per_step: int = 2
-    predictive_samples: int = 200
-    boundaries: int = 12
-    far: float = 1.0  # A point this far from every training point counts as away from the data.
+def check(settings: Numbers) -> None:
+    _examples.check_share(settings)
+    if (sizes := settings["sizes"])[:1] != [2] or sizes[-1] != 1:
+        raise ValueError(f"sizes must start with 2 and end with 1, as [2, 16, 1] does: {sizes}.")
+    if not 0 <= settings["boundaries"] <= settings["predictive_samples"]:
+        raise ValueError("boundaries must lie between 0 and predictive_samples.")
+    if settings["rho"] > 1:
+        raise ValueError("rho must be at most 1, or the precision can turn negative.")
+    for name, least in (("noise", 0), ("n_train", 2), ("seeds", 2)):
+        if settings[name] < least:
+            raise ValueError(f"{name} must be {least} or more, not {settings[name]}.")
 
 
-def compute(run: Run) -> Numbers:
-    settings = Settings(steps=1000) if run.quick else Settings()
-    seeds = run.seeds(2 if run.quick else 3)
-    trials = run.sweep(trial, [(settings, seed) for seed in seeds], "data sets")
-    statistics = {}
+def compute(settings: Numbers, run: Run) -> Numbers:
+    _examples.refuse_idle(run, SETTINGS, "n_train", "n_test", "noise")
+    own = None if run.data is None else _examples.read(*run.data)
+    if own and own.X.shape[1] != 2:
+        raise FigureError(
+            f"moons draws a plane, so X must have two features, not {own.X.shape[1]}. "
+            "Pass two numeric columns."
+        )
+    if own and not np.ptp(own.X, axis=0).all():
+        raise FigureError("moons draws a plane, but a column of X is constant. Choose another.")
+    seeds = run.seeds(settings["seeds"])
+    trials = run.sweep(trial, [(settings, own, seed) for seed in seeds], "data sets")
+    statistics: Numbers = {"seeds": seeds}
     for method in trials[0]["scores"]:
         scores = stack([each["scores"][method] for each in trials])
         statistics[method] = {key: mean_and_error(x) | {"by_seed": x} for key, x in scores.items()}
-    return {
-        "settings": vars(settings) | {"seeds": seeds},
-        "statistics": statistics,
-        "data": trials[0]["picture"],
-    }
+    names = {"features": own.features, "classes": own.classes} if own else {}
+    return {"statistics": statistics, "data": trials[0]["picture"] | names}
 
 
-def trial(task: tuple[Settings, int]) -> Numbers:
-    """Fit one data set by both methods, and score them on fresh points."""
-    settings, seed = task
-    rng = np.random.default_rng(seed)
-    X, y = two_moons(settings.n_train, settings.noise, rng)
-    X_test, y_test = two_moons(settings.n_test, settings.noise, rng)
-    model = blr.MLP(settings.sizes)
-    risk = blr.Risk(
-        model,
-        X,
-        y,
-        likelihood="logistic",
-        weight=settings.likelihood_weight,
-        prior_precision=settings.prior_precision,
-    )
-    start = model.init(rng)
+def trial(task: tuple[Numbers, _examples.Examples | None, int]) -> Numbers:
+    """Fit one data set by both methods at both weights, and score them on unseen points."""
+    settings, own, seed = task
+    rng, model = np.random.default_rng(seed), blr.MLP(settings["sizes"])
+    if own is None:
+        X, y = blr.datasets.two_moons(settings["n_train"], settings["noise"], rng)
+        X_test, y_test = blr.datasets.two_moons(settings["n_test"], settings["noise"], rng)
+        low, high = np.minimum(X.min(axis=0), [-2.5, -2.25]), np.maximum(X.max(axis=0), [3.5, 2.75])
+    else:
+        train, test = _examples.split(own.y, settings["test_share"], rng)
+        X, y, X_test, y_test = own.X[train], own.y[train], own.X[test], own.y[test]
+        margin = np.ptp(own.X, axis=0) / 2
+        low, high = own.X.min(axis=0) - margin, own.X.max(axis=0) + margin
+    x1, x2 = np.linspace(low[0], high[0], 49), np.linspace(low[1], high[1], 41)
+    grid = np.stack(np.meshgrid(x1, x2), axis=-1).reshape(-1, 2)
+    # The network sees a user's features standardised, and the picture keeps their units.
+    Z, Z_test, grid = (_examples.standardized(A, X) if own else A for A in (X, X_test, grid))
+    is_far = KDTree(Z).query(grid)[0] > settings["far"]
 
-    # One rule, two choices. A fixed Gaussian with the delta method is gradient descent.
-    descent = blr.learn(
-        blr.FixedGaussian(start, precision=1.0), risk, rho=settings.gd_rate, steps=settings.steps
-    )
-    bayesian = blr.learn(
-        blr.DiagonalGaussian(start, precision=settings.initial_precision),
+    def image(values: Array) -> Array:
+        return values.reshape(len(x2), len(x1)).round(2)
+
+    start, scores, pictures = model.init(rng), {}, []
+    for suffix, weight in (("", settings["likelihood_weight"]), ("_untempered", 1.0)):
+        point, q = fit(model, Z, y, start, weight, settings, rng)
+        networks = {"GD": point[None], "rule": q.sample(settings["predictive_samples"], rng)}
+        logits = {method: model(thetas, grid) for method, thetas in networks.items()}
+        for method, thetas in networks.items():
+            far_logits = logits[method][:, is_far]
+            scores[method + suffix] = _scores(model(thetas, Z_test), y_test, far_logits)
+        picture = {
+            "probability": {name: image(expit(f).mean(axis=0)) for name, f in logits.items()},
+            "mean_logit": {"GD": image(logits["GD"]), "rule": image(model(q.mean, grid))},
+            "sampled_logits": [image(f) for f in logits["rule"][: settings["boundaries"]]],
+        }
+        pictures.append(picture)
+    points = {"X": X, "y": y.astype(int), "x1": x1, "x2": x2}
+    return {"scores": scores, "picture": points | pictures[0] | {"untempered": pictures[1]}}
+
+
+def fit(
+    model: blr.MLP,
+    X: Array,
+    y: Array,
+    start: Array,
+    weight: float,
+    settings: Numbers,
+    rng: np.random.Generator,
+) -> tuple[Array, blr.DiagonalGaussian]:
+    """One rule, two choices. Return gradient descent's weights, and the diagonal Gaussian."""
+    prior, steps = settings["prior_precision"], settings["steps"]
+    risk = blr.Risk(model, X, y, likelihood="logistic", weight=weight, prior_precision=prior)
+    load = weight * len(y) / 2000  # The gradient and the curvature both grow with this.
+
+    # A fixed Gaussian with the delta method is gradient descent, which is stable at rates to 1/L.
+    point = blr.FixedGaussian(start, precision=1.0)
+    for done in range(0, steps, 100):
+        L = np.linalg.norm(risk.gauss_newton(point.mean), 2)
+        rate = min(settings["gd_rate"] / load, 1 / L)
+        *_, point = blr.learn(point, risk, rho=rate, steps=min(100, steps - done))
+
+    *_, q = blr.learn(
+        blr.DiagonalGaussian(start, precision=settings["initial_precision"] * max(1, load)),
         risk,
-        rho=settings.rho,
-        steps=settings.steps,
-        expectation=blr.monte_carlo(settings.samples_per_step, rng),
+        rho=settings["rho"],
+        steps=steps,
+        expectation=blr.monte_carlo(settings["samples_per_step"], rng),
         curvature="gauss_newton",
     )
-    point, q = (deque(iterates, maxlen=1).pop() for iterates in (descent, bayesian))
-
-    is_far = cdist(_GRID, X).min(axis=1) > settings.far
-    networks = {"GD": point.mean[None], "rule": q.sample(settings.predictive_samples, rng)}
-    scores, logits = {}, {}
-    for method, thetas in networks.items():
-        logits[method] = model(thetas, _GRID)
-        scores[method] = _scores(model(thetas, X_test), y_test, logits[method][:, is_far])
-    picture = {
-        "X": X,
-        "y": y.astype(int),
-        "x1": _X1,
-        "x2": _X2,
-        "probability": {name: _image(expit(f).mean(axis=0)) for name, f in logits.items()},
-        "mean_logit": {"GD": _image(logits["GD"]), "rule": _image(model(q.mean, _GRID))},
-        "sampled_logits": [_image(f) for f in logits["rule"][: settings.boundaries]],
-    }
-    return {"scores": scores, "picture": picture}
+    return point.mean, q
 
 
 def _scores(test_logits: Array, y: Array, far_logits: Array) -> Numbers:
     """Score the prediction averaged over networks; logits have a row for each network."""
-    probability_of_truth = expit((2 * y - 1) * test_logits).mean(axis=0)
-    far_probability = expit(far_logits).mean(axis=0)
-    return {
-        "test_accuracy": np.mean(probability_of_truth > 0.5),
-        "test_log_loss": -np.mean(np.log(probability_of_truth)),
+    log_truth = logsumexp(log_expit((2 * y - 1) * test_logits), axis=0, b=1 / len(test_logits))
+    scores = {
+        "test_accuracy": np.mean(log_truth > np.log(0.5)),
+        "test_log_loss": -np.mean(log_truth),
         "disagreement_on_data": _disagreement(test_logits),
-        "disagreement_far_away": _disagreement(far_logits),
-        "share_99_percent_sure_far_away": np.mean(np.abs(far_probability - 0.5) > 0.49),
+    }
+    sure = np.abs(expit(far_logits).mean(axis=0) - 0.5) > 0.49
+    return scores | {  # With no point that far away, the saved numbers say null.
+        "disagreement_far_away": _disagreement(far_logits) if sure.size else np.nan,
+        "share_99_percent_sure_far_away": np.mean(sure) if sure.size else np.nan,
     }
 
 
@@ -131,28 +173,49 @@ def _disagreement(logits: Array) -> float:
     return float(np.mean(2 * votes * (1 - votes)))
 
 
-def _image(values: Array) -> Array:
-    return values.reshape(len(_X2), len(_X1)).round(2)
+def _draw(axes: Axes, result: Numbers, method: str, tempered: bool) -> None:
+    data = result["data"]
+    fits, classes = data if tempered else data["untempered"], data.get("classes")
+    X, y, names = np.array(data["X"]), np.array(data["y"]), classes or ["0", "1"]
+    groups = {f"class {name}": X[y == code] for code, name in enumerate(names)}
+    sampled = fits["sampled_logits"] if method == "rule" else []
+    images = fits["probability"][method], [fits["mean_logit"][method]], sampled
+    shading = blr.plot.draw_boundary(axes, data["x1"], data["x2"], *images, groups)
+    bar = axes.figure.colorbar(shading, ax=axes, ticks=[0, 0.5, 1])
+    bar.set_label(f"probability of class {names[1]}", parse_math=False)
+    if features := data.get("features"):
+        axes.set_xlabel(features[0], parse_math=False)
+        axes.set_ylabel(features[1], parse_math=False)
+    lines, labels = axes.get_legend_handles_labels()
+    labels[2:] = ["mean", "samples"] if sampled else ["boundary"]
+    look = {"frameon": True, "edgecolor": "none", "columnspacing": 1, "handlelength": 1}
+    axes.legend(lines, labels, loc="upper left", ncols=2, **look)
 
 
-def draw(result: Numbers) -> Figure:
-    data, settings = result["data"], result["settings"]
-    figure, panels = style.panels(
-        "Gradient descent: one network", "The rule: a Gaussian over networks", height=3.9
+def _title(result: Numbers, method: str, tempered: bool) -> str:
+    weight = result["settings"]["likelihood_weight"] if tempered else 1
+    how = "untempered" if weight == 1 else f"tempered by {weight:g}"
+    return f"{'Gradient descent' if method == 'GD' else 'The rule'}, {how}"
+
+
+def _caption(result: Numbers, method: str, tempered: bool) -> str:
+    settings, statistics = result["settings"], result["statistics"]
+    accuracy = statistics[method if tempered else f"{method}_untempered"]["test_accuracy"]["mean"]
+    sizes, count = "-".join(map(str, settings["sizes"])), settings["predictive_samples"]
+    what = f"One {sizes} network" if method == "GD" else f"The average of {count} sampled networks"
+    rows = f"weight {settings['likelihood_weight'] if tempered else 1:g}"
+    text = f"{what}, with each row at {rows}; mean test accuracy {accuracy:.3f}."
+    if method == "rule" and not tempered:
+        if statistics["rule"]["test_accuracy"]["mean"] > accuracy + 0.05:
+            text += " Tempering decides the boundary's shape."
+    return text
+
+
+PANELS = tuple(
+    Panel(
+        *(partial(part, method=method, tempered=tempered) for part in (_title, _draw, _caption)),
+        needs=None if tempered else "untempered",
     )
-    groups = plot.labelled_groups(np.array(data["X"]), data["y"], [0, 1], signs=False)
-    samples = {"GD": [], "rule": data["sampled_logits"]}
-    # The panels share one legend: the classes on the left, and the boundaries on the right.
-    for axes, method, entries in zip(panels, samples, (slice(2), slice(2, 4)), strict=True):
-        images = data["probability"][method], [data["mean_logit"][method]], samples[method]
-        shading = plot.draw_boundary(axes, data["x1"], data["x2"], *images, groups)
-        axes.set_aspect("equal")
-        axes.legend(handles=axes.get_legend_handles_labels()[0][entries], loc="upper left")
-    figure.colorbar(shading, ax=panels, shrink=0.8, label="predicted probability of class 1")
-    style.note(
-        figure,
-        f"A {'–'.join(map(str, settings['sizes']))} tanh network. Both methods weight the "
-        f"likelihood by {settings['likelihood_weight']:g}, so the posterior is tempered.\n"
-        f"The shading in (b) averages {settings['predictive_samples']} sampled networks.",
-    )
-    return figure
+    for tempered in (True, False)
+    for method in ("GD", "rule")
+)

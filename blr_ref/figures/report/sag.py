@@ -1,161 +1,219 @@
 """The report's Figure 4: GD, SGD and SAG, each through the rule, on a linear SVM.
 
-The first panel has the report's settings, whose steps are too short to show how the three
-differ at the end. The second standardises the features and runs on until they do.
+The `report` runs have the report's settings, first with the conventions of its authors' code
+(derivations/errata.md) and then corrected. Their steps are too short to tell the methods apart,
+so the `sound` runs standardise the features and go on until they do.
 """
 
 import warnings
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
+from scipy.optimize import minimize
 
 import blr_ref as blr
 from blr_ref._base.types import Array
-from blr_ref.algorithms import gradient_descent, sag, sgd
-from blr_ref.datasets import breast_cancer
-from blr_ref.figures import FigureError, style
+from blr_ref.figures import FigureError
 from blr_ref.figures.making import Run
+from blr_ref.figures.report import _examples
+from blr_ref.figures.report._sag_panels import PANELS as PANELS
+from blr_ref.figures.report._sag_panels import ROUNDING
 from blr_ref.figures.results import Numbers
 from blr_ref.figures.summaries import stack
 
-_METHODS: dict[str, Any] = {"GD": gradient_descent, "SGD": sgd, "SAG": sag}
-_VARIANTS = {"at_mean": 0, "sampled": 1}  # The number of draws θ ~ q in each step.
-_REPORT_RHO = 0.001
-_ROUNDING = 1e-12  # Below this, ℓ − ℓ* is rounding error.
+SETTINGS: Numbers = {
+    "seeds": 5,
+    "test_share": 0.25,  # of a user's own rows
+    "report": {
+        "standardize": False,
+        "mean_loss": True,
+        "prior_precision": 0.0,
+        "start": 1.0,
+        "precision": 1e4,
+        "batch_size": 10,
+        "rho": 0.001,
+        "steps": 60_000,
+    },
+    "sound": {
+        "standardize": True,
+        "mean_loss": False,
+        "prior_precision": 10.0,
+        "start": 0.0,
+        "precision": 1e4,
+        "batch_size": 10,
+        "rate": 1.0,  # The step size ρ/precision is rate/L.
+        "passes": 250,
+    },
+}
+QUICK: Numbers = {"seeds": 3, "report": {"steps": 6000}, "sound": {"passes": 100}}
+ANY_SIGN = ("report.start",)
+TAKES_DATA = True
 
-
-@dataclass(frozen=True)
-class Problem:
-    """The loss is the sum of smoothed hinges (or their mean), plus the prior's penalty."""
-
-    standardize: bool
-    mean_loss: bool
-    prior_precision: float
-    start: float
-    precision: float = 1e4
-    batch_size: int = 10
-
-    def risk(self) -> blr.Risk:
-        X, y = breast_cancer()
-        if self.standardize:
-            X = (X - X.mean(axis=0)) / X.std(axis=0)
-        return blr.Risk(
-            blr.Linear(X.shape[1]),
-            X,
-            y,
-            likelihood="smoothed_hinge",
-            prior_precision=self.prior_precision,
-            weight=1 / len(y) if self.mean_loss else 1.0,
-        )
+METHODS = {
+    "GD": blr.algorithms.gradient_descent,
+    "SGD": blr.algorithms.sgd,
+    "SAG": blr.algorithms.sag,
+}
+VARIANTS = {"at_mean": 0, "sampled": 1}  # The number of draws θ ~ q in each step.
 
 
 @dataclass(frozen=True)
 class Task:
-    problem: Problem
+    X: Array
+    y: Array
+    part: Numbers  # the settings under "report" or "sound"
     method: str
     rho: float
     steps: int
-    n_samples: int
+    n_samples: int = 0
     seed: int = 0
+    records: int = 125
 
 
-REPORT = Problem(standardize=False, mean_loss=True, prior_precision=0.0, start=1.0)
-SOUND = Problem(standardize=True, mean_loss=False, prior_precision=10.0, start=0.0)
+def check(settings: Numbers) -> None:
+    _examples.check_share(settings)
+    if settings["report"]["prior_precision"] < 0:
+        raise ValueError("report.prior_precision must be 0 or more.")
 
 
-def compute(run: Run) -> Numbers:
-    steps, passes, n_seeds = (6000, 100, 3) if run.quick else (60_000, 250, 5)
-    seeds = run.seeds(n_seeds)
-    X, _ = breast_cancer()
-    n_rows, zero = len(X), np.zeros(X.shape[1] + 1)
-    # At θ = 0 every margin lies in the hinge's quadratic part, so the curvature is greatest.
-    smoothness = np.linalg.eigvalsh(SOUND.risk().hessian(zero))[-1]
-    rho = SOUND.precision / smoothness
-    best = minimum(SOUND.risk(), zero)
+def compute(settings: Numbers, run: Run) -> Numbers:
+    report, sound, seeds = settings["report"], settings["sound"], run.seeds(settings["seeds"])
+    X, y = blr.datasets.breast_cancer()
+    rho, data = report["rho"], {}
+    _examples.refuse_idle(run, SETTINGS)
+    if run.data is not None:
+        # The report's ρ suits only its own data. We keep its ratio to the longest safe step.
+        rho *= smoothness(X, y, report)
+        own = _examples.read(*run.data)
+        train, test = _examples.split(own.y, settings["test_share"], np.random.default_rng(seeds))
+        X, y = own.X[train], own.y[train]
+        rho /= smoothness(X, y, report)
+    for name in ("report", "sound"):
+        if settings[name]["batch_size"] > len(y):
+            raise FigureError(f"{name}.batch_size must be at most the {len(y)} training rows.")
 
-    tasks = [Task(REPORT, method, _REPORT_RHO, steps, 1, seeds[0]) for method in _METHODS]
+    tasks = [Task(X, y, report, m, rho, report["steps"], 1, run.seed, 300) for m in METHODS]
     traces = run.sweep(trace, tasks, "the report's settings")
-    data: Numbers = {"report": dict(zip(_METHODS, traces, strict=True))}
-
-    steps_per_pass = {m: 1 if m == "GD" else n_rows / SOUND.batch_size for m in _METHODS}
-    for variant, n_samples in _VARIANTS.items():
-        arms = [Task(SOUND, m, rho, round(passes * steps_per_pass[m]), n_samples) for m in _METHODS]
-        done = run.repeat(trace, arms, seeds, f"standardised, {variant.replace('_', ' ')}")
-        data[variant] = {}
-        for arm in arms:
-            by_seed = stack(done[arm])
-            at, gaps = by_seed["steps"][0], by_seed["losses"] - best
-            data[variant][arm.method] = {
-                "steps": at,
-                "passes": at / steps_per_pass[arm.method],
-                "median": np.median(gaps, axis=0),
-                "low": gaps.min(axis=0),
-                "high": gaps.max(axis=0),
-            }
-
-    return {
-        "settings": {
-            "seeds": seeds,
-            "report": vars(REPORT) | {"rho": _REPORT_RHO, "steps": steps},
-            "sound": vars(SOUND) | {"rho": rho, "passes": passes},
-        },
-        "statistics": {"minimum": best, "smoothness": smoothness, **_statistics(data)},
-        "data": data,
+    data["report"] = {
+        method: {key: each[key] for key in ("steps", "losses")}
+        for method, each in zip(METHODS, traces, strict=True)
     }
+    statistics: Numbers = {
+        "training_rows": len(y),
+        "report_rho": rho,
+        "report_first_loss": traces[0]["losses"][0],
+        "report_final_loss": {m: curve["losses"][-1] for m, curve in data["report"].items()},
+    }
+    if run.data is None:
+        data["printed"], statistics["printed"] = as_printed(tasks, run)
+
+    L, best = smoothness(X, y, sound), minimum(svm(X, y, sound))
+    rho, scores = sound["rate"] * sound["precision"] / L, {}
+    for variant, n_samples in VARIANTS.items():
+        data[variant], scores[variant] = {}, {}
+        for method in METHODS:
+            per_pass = 1 if method == "GD" else len(y) / sound["batch_size"]
+            task = Task(X, y, sound, method, rho, round(sound["passes"] * per_pass), n_samples)
+            tasks = [replace(task, seed=seed) for seed in seeds]
+            by_seed = stack(run.sweep(trace, tasks, f"{method}, {variant.replace('_', ' ')}"))
+            at = {"steps": by_seed["steps"][0], "passes": by_seed["steps"][0] / per_pass}
+            data[variant][method] = at | _spread(by_seed["losses"] - best)
+            if run.data is not None:
+                rows = features(own.X[test], sound, like=X)
+                right = (blr.Linear(X.shape[1])(by_seed["means"][:, -1], rows) > 0) == own.y[test]
+                scores[variant][method] = np.median(right.mean(axis=1))
+    if run.data is not None:
+        statistics["test_rows"] = len(test)
+        statistics["test_accuracy_of_commoner_class"] = np.mean(own.y[test] == (y.mean() > 0.5))
+        statistics["test_accuracy"] = scores
+    statistics |= {"seeds": seeds, "minimum": best, "smoothness": L, "sound_rho": rho}
+    return {"statistics": statistics | _convergence(data, best), "data": data}
+
+
+def features(X: Array, part: Numbers, like: Array) -> Array:
+    return _examples.standardized(X, like) if part["standardize"] else X
+
+
+def svm(X: Array, y: Array, part: Numbers) -> blr.Risk:
+    """The sum of the smoothed hinges (or their mean), plus the prior's penalty."""
+    return blr.Risk(
+        blr.Linear(X.shape[1]),
+        features(X, part, like=X),
+        y,
+        likelihood="smoothed_hinge",
+        prior_precision=part["prior_precision"],
+        weight=1 / len(y) if part["mean_loss"] else 1.0,
+    )
+
+
+def smoothness(X: Array, y: Array, part: Numbers) -> float:
+    """Return L, the largest curvature of the loss, or twice a batch's along its own rows."""
+    # At θ = 0 every margin lies in the hinge's quadratic part, so the curvature is greatest.
+    H = svm(X, y, part).hessian(np.zeros(X.shape[1] + 1))
+    return float(max(np.linalg.eigvalsh(H)[-1], 2 * np.trace(H) / part["batch_size"]))
 
 
 def trace(task: Task) -> Numbers:
-    """Run one algorithm once, and return the loss at its mean along the way."""
-    problem = task.problem
-    risk = problem.risk()
-    start = np.full(risk.model.n_params, problem.start)
-    options: Numbers = {
-        "steps": task.steps,
-        "rho": task.rho,
-        "precision": problem.precision,
-        "n_samples": task.n_samples,
-        "rng": task.seed,
-        "records": 125,
-    }
-    if task.method != "GD":
-        options["batch_size"] = problem.batch_size
+    """Run one algorithm once, and return its mean and the loss there along the way."""
+    risk, part = svm(task.X, task.y, task.part), task.part
     with warnings.catch_warnings():
-        if not problem.standardize:  # That raw columns stall a run is the first panel's point.
+        if not part["standardize"]:  # That raw columns stall a run is the second panel's point.
             warnings.filterwarnings("ignore", "the run has not converged")
-        result = _METHODS[task.method](risk, start, **options)
-    return {"steps": result.history.steps, "losses": result.history.losses}
+        history = METHODS[task.method](
+            risk,
+            np.full(risk.model.n_params, part["start"]),
+            steps=task.steps,
+            rho=task.rho,
+            precision=part["precision"],
+            n_samples=task.n_samples,
+            rng=task.seed,
+            records=task.records,
+            **({} if task.method == "GD" else {"batch_size": part["batch_size"]}),
+        ).history
+    return {"steps": history.steps, "means": history.means, "losses": history.losses}
 
 
-def minimum(risk: blr.Risk, start: Array) -> float:
+def as_printed(corrected: list[Task], run: Run) -> tuple[Numbers, Numbers]:
+    """Follow the authors' code: no draws, SGD's steps cut by M/N, and the hinge of Σ yᵢfᵢ."""
+    X, y, part = corrected[0].X, corrected[0].y, corrected[0].part
+    cut = {"GD": 1, "SGD": part["batch_size"] / len(y), "SAG": 1}
+    tasks = [replace(task, n_samples=0, rho=task.rho * cut[task.method]) for task in corrected]
+    curves, statistics = {}, {}
+    for method, path in zip(METHODS, run.sweep(trace, tasks, "as printed"), strict=True):
+        z = blr.Linear(X.shape[1])(path["means"], features(X, part, like=X)) @ (2 * y - 1)
+        plotted = np.where(z < 0, 0.5 - z, np.maximum(1 - z, 0) ** 2 / 2)
+        curves[method] = {"steps": path["steps"], "plotted": plotted, "losses": path["losses"]}
+        zero = next(iter(np.flatnonzero(plotted == 0)), None)
+        statistics[method] = {
+            "first": plotted[0],
+            "last": plotted[-1],
+            "first_step_at_zero": None if zero is None else path["steps"][zero],
+            "true_loss_there": None if zero is None else path["losses"][zero],
+        }
+    return curves, statistics
+
+
+def minimum(risk: blr.Risk) -> float:
     """Return ℓ* by SciPy's trust-region method, which owes nothing to the rule."""
-    from scipy.optimize import minimize
-
-    options = {"gtol": 1e-8}
-    fit = minimize(
-        risk.value,
-        start,
-        jac=risk.gradient,
-        hess=risk.hessian,
-        method="trust-exact",
-        options=options,
-    )
-    if np.linalg.norm(fit.jac) > 1e-6:
-        raise FigureError(f"the SVM's minimum was not found: {fit.message}")
+    zero, exact = np.zeros(risk.model.n_params), {"jac": risk.gradient, "hess": risk.hessian}
+    fit = minimize(risk.value, zero, method="trust-exact", options={"gtol": 1e-8}, **exact)
+    if np.linalg.norm(fit.jac) > 1e-6 * max(1.0, np.linalg.norm(risk.gradient(zero))):
+        raise FigureError(
+            f"the SVM's minimum was not found: {fit.message} "
+            "Set sound.standardize to true, or raise sound.prior_precision."
+        )
     return float(fit.fun)
 
 
-def _statistics(data: Numbers) -> Numbers:
-    report, linear = data["report"], data["at_mean"]["SAG"]
-    statistics: Numbers = {
-        "report_first_loss": report["GD"]["losses"][0],
-        "report_final_loss": {method: report[method]["losses"][-1] for method in _METHODS},
-    }
-    for variant in _VARIANTS:
+def _spread(by_seed: Array) -> Numbers:
+    return dict(zip(("low", "median", "high"), np.quantile(by_seed, [0, 0.5, 1], 0), strict=True))
+
+
+def _convergence(data: Numbers, best: float) -> Numbers:
+    statistics: Numbers = {}
+    for variant in VARIANTS:
         statistics[f"gap_in_last_tenth_{variant}"] = {
-            method: np.median(curve["median"][-(len(curve["median"]) // 10) :])
+            method: np.median(curve["median"][-max(1, len(curve["median"]) // 10) :])
             for method, curve in data[variant].items()
         }
     statistics["steps_to_gap_below_1"] = {
@@ -163,37 +221,10 @@ def _statistics(data: Numbers) -> Numbers:
         for method, curve in data["at_mean"].items()
     }
     # A linear rate is a straight line on the log axis, once the first plunge is over.
-    straight = (linear["median"] > 100 * _ROUNDING) & (linear["passes"] >= 10)
+    linear = data["at_mean"]["SAG"]
+    straight = (linear["median"] > 10 * ROUNDING * best) & (linear["passes"] >= 10)
     passes, decades = linear["passes"][straight], np.log10(linear["median"][straight])
-    statistics["sag_passes_per_decade"] = -1 / np.polyfit(passes, decades, 1)[0]
-    statistics["sag_line_r_squared"] = np.corrcoef(passes, decades)[0, 1] ** 2
+    falls = len(passes) > 2 and (slope := np.polyfit(passes, decades, 1)[0]) < 0
+    statistics["sag_passes_per_decade"] = -1 / slope if falls else None
+    statistics["sag_line_r_squared"] = np.corrcoef(passes, decades)[0, 1] ** 2 if falls else None
     return statistics
-
-
-def draw(result: Numbers) -> Figure:
-    data, settings = result["data"], result["settings"]
-    figure, (a, b) = style.panels(
-        "The report's settings", "Standardised features, step size 1/L", height=3.9
-    )
-    # In (a) the curves all but coincide: nested widths keep all three in sight.
-    for method, width in zip(_METHODS, (5.0, 2.8, 1.0), strict=True):
-        color, curve = style.COLORS[method], data["report"][method]
-        a.plot(curve["steps"], curve["losses"], color=color, linewidth=width, label=method)
-        for variant, line in zip(_VARIANTS, ("-", ":"), strict=True):
-            curve = data[variant][method]
-            median, low, high = (np.maximum(curve[k], _ROUNDING) for k in ("median", "low", "high"))
-            b.plot(curve["passes"], median, line, color=color)
-            style.band(b, curve["passes"], low, high, color)
-    a.set(xlabel="steps", ylabel="mean smoothed hinge loss", yscale="log")
-    a.legend()
-    b.set(xlabel="passes over the data", ylabel=r"$\ell(m) - \ell^*$", yscale="log")
-    b.set_ylim(bottom=10 * _ROUNDING)
-    lines = [Line2D([], [], color=style.BLACK, linestyle=line) for line in ("-", ":")]
-    b.legend(lines, ["gradient at the mean", r"gradient at $\theta \sim q$"], loc="center right")
-    style.note(
-        figure,
-        f"Linear SVM on the breast-cancer data; batches of {settings['report']['batch_size']}; "
-        f"q has standard deviation {settings['report']['precision'] ** -0.5:g}.\n"
-        f"In (b) lines are medians, and bands the full range over {len(settings['seeds'])} seeds.",
-    )
-    return figure

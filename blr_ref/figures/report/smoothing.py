@@ -4,9 +4,10 @@ The rule minimises E_q[ℓ], which is ℓ convolved with q. That irons out shall
 solution away from walls, and favours a wide minimum over a sharp one.
 """
 
+from functools import partial
+
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 import blr_ref as blr
 from blr_ref._base.noise import Stream
@@ -16,30 +17,44 @@ from blr_ref.figures import FigureError, style
 from blr_ref.figures.making import Run
 from blr_ref.figures.report import landscapes
 from blr_ref.figures.results import Numbers
+from blr_ref.figures.study import Panel
 
-_QUADRATURE_POINTS = 80
+SETTINGS: Numbers = {
+    "grid_spacing": 0.01,
+    "samples_per_cell": 1000,
+    "quadrature_points": 80,
+    "largest_std": 0.6,  # The rule runs at n_stds even steps up to this.
+    "n_stds": 24,
+    "wall_steepness": 4.0,
+    "wells": {
+        "sharp": {"centre": -1.0, "depth": 1.4, "width": 0.15},
+        "wide": {"centre": 1.0, "depth": 1.0, "width": 0.8},
+    },
+}
+QUICK: Numbers = {"grid_spacing": 0.05, "samples_per_cell": 200, "n_stds": 6}
+ANY_SIGN = ("wells.wide.centre",)
+
 _MAX_STEPS = 5000
 _TOLERANCE = 1e-7
 
 
-def compute(run: Run) -> Numbers:
-    spacing, samples, n_stds = (0.05, 200, 6) if run.quick else (0.01, 1000, 24)
-    means = np.linspace(-2, 2, round(4 / spacing) + 1)
-    stds = np.linspace(0.1, 1, round(0.9 / spacing) + 1)
-    rule_stds = np.linspace(0, 0.6, n_stds + 1)[1:]
+def check(settings: Numbers) -> None:
+    if settings["grid_spacing"] > 0.5:
+        raise ValueError("grid_spacing must be at most 0.5, or the grid misses the loss's ripple.")
+    if settings["wells"]["sharp"]["width"] >= settings["wells"]["wide"]["width"]:
+        raise ValueError("wells.sharp.width must be less than wells.wide.width.")
+
+
+def compute(settings: Numbers, run: Run) -> Numbers:
+    means = np.linspace(-2, 2, round(4 / settings["grid_spacing"]) + 1)
+    stds = np.linspace(0.1, 1, round(0.9 / settings["grid_spacing"]) + 1)
+    rule_stds = np.linspace(0, settings["largest_std"], settings["n_stds"] + 1)[1:]
     parts = {
-        "bumpy": _bumpy(means, stds, samples, run.seed),
-        "wall": _wall(rule_stds),
-        "wells": _wells(rule_stds),
+        "bumpy": _bumpy(means, stds, settings["samples_per_cell"], run.seed),
+        "wall": _wall(rule_stds, settings["wall_steepness"], settings["quadrature_points"]),
+        "wells": _wells(rule_stds, settings["wells"], settings["quadrature_points"]),
     }
     return {
-        "settings": {
-            "grid_spacing": spacing,
-            "samples_per_cell": samples,
-            "quadrature_points": _QUADRATURE_POINTS,
-            "wall_steepness": landscapes.STEEPNESS,
-            "wells": landscapes.WELLS,
-        },
         "data": {name: data for name, (data, _) in parts.items()},
         "statistics": {name: statistics for name, (_, statistics) in parts.items()},
     }
@@ -57,15 +72,18 @@ def heat_map(means: Array, stds: Array, samples: int, seed: int) -> Array:
     return total / samples
 
 
-def settle(loss: blr.Loss, start: float, std: float, rate: float) -> blr.FixedGaussian:
+def settle(loss: blr.Loss, start: float, std: float, rate: float, points: int) -> blr.FixedGaussian:
     """Run the rule on N(mean, std²) until the mean stops moving, at `rate` times E[∇ℓ] a step."""
     q = blr.FixedGaussian([start], precision=std**-2)
-    expectation = blr.gauss_hermite(_QUADRATURE_POINTS)
+    expectation = blr.gauss_hermite(points)
     for moved in blr.learn(q, loss, rho=rate / std**2, steps=_MAX_STEPS, expectation=expectation):
         if abs(moved.mean[0] - q.mean[0]) < _TOLERANCE:
             return moved
         q = moved
-    raise FigureError(f"the rule had not settled after {_MAX_STEPS} steps at std={std:g}.")
+    raise FigureError(
+        f"the rule had not settled after {_MAX_STEPS} steps at std={std:g}. "
+        "Lower largest_std or wall_steepness, or raise quadrature_points."
+    )
 
 
 def _bumpy(means: Array, stds: Array, samples: int, seed: int) -> tuple[Numbers, Numbers]:
@@ -91,13 +109,15 @@ def _bumpy(means: Array, stds: Array, samples: int, seed: int) -> tuple[Numbers,
     return data, statistics
 
 
-def _wall(stds: Array) -> tuple[Numbers, Numbers]:
-    theta = np.linspace(-0.6, 2, 131)
-    found = np.array([settle(landscapes.wall, 0.0, std, rate=0.1).mean[0] for std in stds])
-    exact = landscapes.wall_minimum(stds)
+def _wall(stds: Array, steepness: float, points: int) -> tuple[Numbers, Numbers]:
+    loss, exact = landscapes.wall(steepness), steepness * stds**2 / 2
+    theta = np.linspace(-2.4 / steepness, max(2, 2 * exact[-1]), 131)
+    # At the minimum the smoothed curvature equals the steepness.
+    ends = [settle(loss, 0.0, std, 0.4 / steepness, points) for std in stds]
+    found, shown = np.array([q.mean[0] for q in ends]), (0, stds[-1] / 2, stds[-1])
     data = {
         "theta": theta,
-        "curves": {f"{std:g}": landscapes.smoothed_wall(theta, std) for std in (0, 0.3, 0.6)},
+        "curves": {f"{std:g}": landscapes.smoothed_wall(theta, std, steepness) for std in shown},
         "stds": stds,
         "found": found,
         "exact": exact,
@@ -105,29 +125,35 @@ def _wall(stds: Array) -> tuple[Numbers, Numbers]:
     return data, {"largest_shift": found[-1], "largest_error": np.abs(found - exact).max()}
 
 
-def _wells(stds: Array) -> tuple[Numbers, Numbers]:
-    theta = np.linspace(-2, 3, 251)
-    loss, expectation = landscapes.two_wells, blr.gauss_hermite(_QUADRATURE_POINTS)
+def _wells(stds: Array, wells: Numbers, points: int) -> tuple[Numbers, Numbers]:
+    sharp, wide = wells["sharp"], wells["wide"]
+    edges = np.array([sharp["centre"], wide["centre"]]) + np.outer(
+        [-1, 1], [1, 2.5 * wide["width"]]
+    )
+    theta, shown = np.linspace(edges.min(), edges.max(), 251), (0, stds[-1] / 2, stds[-1])
+    loss, expectation = landscapes.wells(sharp, wide), blr.gauss_hermite(points)
     means, values = {}, {}
-    for name, well in landscapes.WELLS.items():
+    for name, well in wells.items():
         # The smoothed well's curvature is at most depth / (width² + std²).
         rates = (well["width"] ** 2 + stds**2) / well["depth"]
-        ends = [settle(loss, well["centre"], *pair) for pair in zip(stds, rates, strict=True)]
+        pairs = zip(stds, rates, strict=True)
+        ends = [settle(loss, well["centre"], *pair, points) for pair in pairs]
         means[name] = np.array([q.mean[0] for q in ends])
         values[name] = np.array(
             [blr.bayes_objective(q, loss, expectation=expectation) + q.entropy() for q in ends]
         )
-    exact = landscapes.smoothed_two_wells(means["sharp"], stds)
+    exact = landscapes.smoothed_wells(means["sharp"], stds, sharp, wide)
+    escaped = abs(means["sharp"] - wide["centre"]) < abs(means["sharp"] - sharp["centre"])
     data = {
         "theta": theta,
-        "curves": {f"{s:g}": landscapes.smoothed_two_wells(theta, s) for s in (0, 0.3, 0.6)},
+        "curves": {f"{s:g}": landscapes.smoothed_wells(theta, s, sharp, wide) for s in shown},
         "stds": stds,
         "mean_from": means,
         "expected_loss_from": values,
     }
     statistics = {
         "first_std_where_wide_is_lower": _first(stds, values["wide"] < values["sharp"]),
-        "first_std_that_escapes_sharp": _first(stds, means["sharp"] > 0),
+        "first_std_that_escapes_sharp": _first(stds, escaped),
         "largest_quadrature_error": np.abs(values["sharp"] - exact).max(),
     }
     return data, statistics
@@ -137,55 +163,80 @@ def _first(stds: Array, holds: np.ndarray) -> float | None:
     return float(stds[holds][0]) if holds.any() else None
 
 
-def draw(result: Numbers) -> Figure:
-    bumpy, wall, wells = (result["data"][name] for name in ("bumpy", "wall", "wells"))
-    figure, (a, b, c, d, e, f) = style.panels(
-        "Averaging smooths the loss",
-        "Local minima vanish as σ grows",
-        "A minimum beside a wall",
-        "The rule backs away from the wall",
-        "A sharp minimum and a wide one",
-        "The wide one wins for large σ",
-        height=2.8,
-    )
-    for axes, part in ((a, bumpy), (c, wall), (e, wells)):
-        _draw_curves(axes, part)
-    c.set_ylim(0, 2.5)
-
-    image = b.pcolormesh(bumpy["theta"], bumpy["stds"], bumpy["estimate"], rasterized=True)
-    b.plot(bumpy["minima"]["mean"], bumpy["minima"]["std"], "w.", markersize=2)
-    b.set(xlabel="mean $m$", ylabel="standard deviation σ")
-    figure.colorbar(image, label=r"$\mathrm{E}_q[\ell]$, Monte Carlo")
-
-    d.plot(
-        wall["stds"],
-        wall["exact"],
-        color=style.BLACK,
-        label=r"exact minimum of $\mathrm{E}_q[\ell]$",
-    )
-    d.plot(wall["stds"], wall["found"], "o", color=style.PURPLE, label="the rule, started at 0")
-    d.set(xlabel="standard deviation σ", ylabel="final mean $m$")
-    d.legend()
-
-    for name, line, color in (("sharp", "o-", style.PURPLE), ("wide", ".-", style.GREEN)):
-        label = f"started in the {name} well"
-        f.plot(wells["stds"], wells["expected_loss_from"][name], line, color=color, label=label)
-    f.set(xlabel="standard deviation σ", ylabel=r"final $\mathrm{E}_q[\ell]$")
-    f.legend(loc="lower right")
-
-    style.note(
-        figure,
-        f"$q = N(m, σ^2)$. In (b) each cell averages {result['settings']['samples_per_cell']:,} "
-        "samples, and white dots mark the exact local minima.\n"
-        "In (f) the curves join where the rule leaves the sharp well for the wide one.",
-    )
-    return figure
-
-
-def _draw_curves(axes: Axes, part: Numbers) -> None:
-    colors = (style.BLACK, style.BLUE, style.ORANGE)
+def _draw_curves(axes: Axes, result: Numbers, name: str) -> None:
+    part, colors = result["data"][name], (style.BLACK, style.BLUE, style.ORANGE)
     for (std, curve), color in zip(part["curves"].items(), colors, strict=True):
-        label = r"$\ell$ itself" if std == "0" else f"σ = {std}"
+        label = r"$\ell$ itself" if std == "0" else rf"$\sigma = {std}$"
         axes.plot(part["theta"], curve, color=color, label=label)
+        axes.plot(part["theta"][np.argmin(curve)], min(curve), "o", color=color)
+    if name == "wall":  # The wall itself would dwarf the minima.
+        axes.set_ylim(0, 1.1 * curve[-1])
     axes.set(xlabel="mean $m$", ylabel=r"$\mathrm{E}_q[\ell]$")
+    axes.legend(loc="lower left" if name == "bumpy" else "lower right", handlelength=1)
+
+
+def _draw_heat_map(axes: Axes, result: Numbers) -> None:
+    bumpy = result["data"]["bumpy"]
+    image = axes.pcolormesh(bumpy["theta"], bumpy["stds"], bumpy["estimate"], rasterized=True)
+    axes.plot(bumpy["minima"]["mean"], bumpy["minima"]["std"], "w.", markersize=2)
+    axes.set(xlabel="mean $m$", ylabel=_STD)
+    axes.figure.colorbar(image, ax=axes, label=r"$\mathrm{E}_q[\ell]$")
+
+
+def _draw_shift(axes: Axes, result: Numbers) -> None:
+    wall = result["data"]["wall"]
+    axes.plot(wall["stds"], wall["exact"], color=style.BLACK, label="exact minimum")
+    axes.plot(wall["stds"], wall["found"], "o", color=style.PURPLE, label="the rule, started at 0")
+    axes.set(xlabel=_STD, ylabel="final mean $m$")
+    axes.legend()
+
+
+def _draw_contest(axes: Axes, result: Numbers) -> None:
+    wells = result["data"]["wells"]
+    for name, line, color in (("sharp", "o-", style.PURPLE), ("wide", ".-", style.GREEN)):
+        label = f"from the {name} well"
+        axes.plot(wells["stds"], wells["expected_loss_from"][name], line, color=color, label=label)
+    axes.set(xlabel=_STD, ylabel=r"final $\mathrm{E}_q[\ell]$")
     axes.legend(loc="lower right")
+
+
+def _contest_title(result: Numbers) -> str:
+    if "statistics" not in result:
+        return "Which well wins"
+    std = result["statistics"]["wells"]["first_std_where_wide_is_lower"]
+    return rf"The wide well wins from $\sigma = {std:.3g}$" if std else "The wide well never wins"
+
+
+_STD = r"standard deviation $\sigma$"
+_AVERAGED = r" averaged over $q = N(m, \sigma^2)$; dots mark the lowest points."
+PANELS = (
+    Panel(
+        "Averaging smooths the loss",
+        partial(_draw_curves, name="bumpy"),
+        "The report's loss," + _AVERAGED,
+    ),
+    Panel(
+        r"Local minima vanish as $\sigma$ grows",
+        _draw_heat_map,
+        lambda result: (
+            f"Each cell averages {result['settings']['samples_per_cell']:,} samples; white dots "
+            "mark the exact local minima."
+        ),
+    ),
+    Panel("A minimum beside a wall", partial(_draw_curves, name="wall"), "A wall," + _AVERAGED),
+    Panel(
+        "The rule backs away from the wall",
+        _draw_shift,
+        r"Each dot is a run to convergence with $\sigma$ fixed.",
+    ),
+    Panel(
+        "A sharp minimum and a wide one",
+        partial(_draw_curves, name="wells"),
+        "Two wells," + _AVERAGED,
+    ),
+    Panel(
+        _contest_title,
+        _draw_contest,
+        "Runs started in each well. Where the curves join, both end in the same one.",
+    ),
+)
