@@ -23,7 +23,7 @@ GROUPS = {
         "Evidence, noise and norms": "evidence sgd_noise barron",
     },
     "blr_ref.algorithms": {
-        "Optimisers": "descent newton sag adam rmsprop online_newton ivon vadam result",
+        "Optimisers": "descent newton sag adam adagrad rmsprop online_newton ivon vadam result",
         "Dropout, binary weights and search": "dropout binary evolution",
         "Inference": "conjugate kalman hidden_markov laplace gaussian_mixture cvi",
         "Beyond exponential families": "multimodal lie_group",

@@ -113,7 +113,9 @@ def _scale(look: Look, count: int) -> dict[str, float]:
         font = 20 if count == 1 else 15
     else:
         font = 8 if _inches(look, count) < 4 else 10
-    return {"font.size": font, "lines.linewidth": 0.16 * font, "lines.markersize": 0.45 * font}
+    ratios = {"font.size": 1, "lines.linewidth": 0.16, "lines.markersize": 0.45}
+    ratios |= {"xtick.major.pad": 0.35, "ytick.major.pad": 0.35, "axes.titlepad": 0.6}
+    return {key: ratio * font for key, ratio in ratios.items()}
 
 
 def _inches(look: Look, count: int) -> float:

@@ -3,14 +3,12 @@
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from string import ascii_lowercase
 from typing import Any
 
 import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from numpy.typing import ArrayLike
 
@@ -87,16 +85,6 @@ def sheet(name: str | None) -> AbstractContextManager[None]:
     return matplotlib.style.context(["default", chosen])
 
 
-def panels(*titles: str, columns: int = 2, height: float = 3.0) -> tuple[Figure, list[Axes]]:
-    """Return a page-wide figure with a lettered panel for each title, `height` inches a row."""
-    rows = -(-len(titles) // columns)
-    figure = Figure(figsize=(8.5, height * rows), layout="constrained")
-    axes = [figure.add_subplot(rows, columns, index + 1) for index in range(len(titles))]
-    for panel, letter, title in zip(axes, ascii_lowercase, titles, strict=False):
-        panel.set_title(f"({letter}) {title}")
-    return figure, axes
-
-
 def band(axes: Axes, x: ArrayLike, low: ArrayLike, high: ArrayLike, color: str) -> None:
     """Shade between two curves. The panel's caption must say what the band means."""
     x, low, high = (np.asarray(values, dtype=float) for values in (x, low, high))
@@ -107,8 +95,3 @@ def ticks(axis: Axis, values: Sequence[float], spec: str = "g") -> None:
     """Mark just these values, as plain numbers, on a logarithmic axis."""
     axis.set_ticks(values, [format(value, spec) for value in values])
     axis.set_ticks([], minor=True)
-
-
-def note(figure: Figure, text: str) -> None:
-    """Write under the panels what a reader needs in order to read them."""
-    figure.supxlabel(text, fontsize=8.5, color="#444444")
