@@ -177,11 +177,12 @@ def _draw_fit(axes: Axes, result: Numbers, method: str) -> None:
     data, color = result["data"], style.COLORS.get(method, style.BLACK)
     grid, fit, reference = data["grid"], data["fits"][method], data["fits"]["HMC"]
     style.band(axes, grid, fit["low"], fit["high"], color)
-    axes.plot(grid, fit["mean"], color=color, label=method)
+    [line] = axes.plot(grid, fit["mean"], color=color, label=method)
+    thin, dot = 0.6 * line.get_linewidth(), 0.5 * line.get_markersize()
     for edge, label in (("low", "HMC's band"), ("high", None)):
-        axes.plot(grid, reference[edge], ":", color=style.BLACK, linewidth=0.8, label=label)
-    axes.plot(grid, data["truth"], "--", color=style.GREY, linewidth=1, label="truth")
-    axes.plot(data["x"], data["y"], "o", color=style.BLACK, markersize=2, label="data")
+        axes.plot(grid, reference[edge], ":", color=style.BLACK, linewidth=thin, label=label)
+    axes.plot(grid, data["truth"], "--", color=style.GREY, linewidth=thin, label="truth")
+    axes.plot(data["x"], data["y"], "o", color=style.BLACK, markersize=dot, label="data")
     # Every method gets the same scale, with room at the top for the legend.
     edges = [curve for each in data["fits"].values() for curve in each.values()]
     heights = np.concatenate([*edges, data["truth"], data["y"]])
@@ -194,7 +195,7 @@ def _fit_title(result: Numbers, method: str) -> str:
     if method in ("HMC", "Adam"):
         return "HMC: the reference" if method == "HMC" else "Adam: no doubt at all"
     narrow = "data" in result and result["statistics"][method]["spread_over_hmc_away"]["mean"] < 0.9
-    return f"{method}: too narrow off the data" if narrow else f"{method} beside HMC"
+    return f"{method}: too sure off data" if narrow else f"{method} beside HMC"
 
 
 def _fit_caption(result: Numbers, method: str) -> str:
@@ -214,7 +215,7 @@ def _draw_calibration(axes: Axes, result: Numbers) -> None:
         mean, error = np.array(curve["mean"]), np.array(curve["standard_error"])
         axes.plot(levels, mean, color=color, marker=marker, markevery=4, label=method)
         style.band(axes, levels, mean - error, mean + error, color)
-    axes.plot([0, 1], [0, 1], "--", color=style.GREY, linewidth=1)
+    axes.plot([0, 1], [0, 1], "--", color=style.GREY)
     axes.text(0.98, 0.04, "overconfident", ha="right", color=style.GREY, fontsize="small")
     axes.set(xlabel="level of the predictive interval", ylabel="share of targets inside")
     axes.legend(loc="upper left", labelspacing=0.2)

@@ -11,6 +11,7 @@ Each fit is made twice: tempered, with every row counted `likelihood_weight` tim
 from functools import partial
 
 import numpy as np
+from matplotlib import rcParams
 from matplotlib.axes import Axes
 from scipy.spatial import KDTree
 from scipy.special import expit, log_expit, logsumexp
@@ -181,6 +182,10 @@ def _draw(axes: Axes, result: Numbers, method: str, tempered: bool) -> None:
     sampled = fits["sampled_logits"] if method == "rule" else []
     images = fits["probability"][method], [fits["mean_logit"][method]], sampled
     shading = blr.plot.draw_boundary(axes, data["x1"], data["x2"], *images, groups)
+    for line in axes.lines:  # Points and boundaries grow with the style, for slides.
+        line.set_markersize(0.6 * rcParams["lines.markersize"])
+    for contour in axes.collections[1:]:
+        contour.set_linewidth(contour.get_linewidth()[0] * rcParams["lines.linewidth"] / 1.6)
     bar = axes.figure.colorbar(shading, ax=axes, ticks=[0, 0.5, 1])
     bar.set_label(f"probability of class {names[1]}", parse_math=False)
     if features := data.get("features"):

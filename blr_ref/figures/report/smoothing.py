@@ -178,7 +178,7 @@ def _draw_curves(axes: Axes, result: Numbers, name: str) -> None:
 def _draw_heat_map(axes: Axes, result: Numbers) -> None:
     bumpy = result["data"]["bumpy"]
     image = axes.pcolormesh(bumpy["theta"], bumpy["stds"], bumpy["estimate"], rasterized=True)
-    axes.plot(bumpy["minima"]["mean"], bumpy["minima"]["std"], "w.", markersize=2)
+    axes.plot(bumpy["minima"]["mean"], bumpy["minima"]["std"], "w.", markeredgewidth=0)
     axes.set(xlabel="mean $m$", ylabel=_STD)
     axes.figure.colorbar(image, ax=axes, label=r"$\mathrm{E}_q[\ell]$")
 
