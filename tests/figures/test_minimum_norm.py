@@ -2,9 +2,11 @@ import numpy as np
 import pytest
 
 import blr_ref as blr
+from blr_ref.figures import FigureError
 from blr_ref.figures.interpolation import minimum_norm
 from blr_ref.figures.interpolation.lasso import best_network
 from blr_ref.figures.making import Run
+from blr_ref.figures.study import settings_of
 
 
 @pytest.mark.parametrize("share", [0.001, 0.3, 0.9, 1.5])
@@ -37,8 +39,9 @@ def test_the_lasso_tends_to_the_minimum_norm_on_real_data():
 
 
 def test_training_nears_the_least_norm_as_the_data_grow():
-    result = minimum_norm.compute(Run(quick=True))
-    data, sizes = result["data"], np.array(minimum_norm.QUICK.sizes)
+    settings = settings_of(minimum_norm, quick=True)
+    data = minimum_norm.compute(settings, Run())["data"]
+    sizes = np.array(settings["protocol"]["sizes"])
     variance = (1 - 4 / sizes**2) / 12
     exact = 2 - 0.08 / np.cbrt(sizes) / variance
     assert np.allclose(data["grid"]["exact_norm"], exact)
@@ -49,3 +52,13 @@ def test_training_nears_the_least_norm_as_the_data_grow():
     assert (np.diff(data["patients"]["norm"]) > 0).all()
     for name in ("grid", "heavy", "widths", "patients"):
         assert (data[name]["excess"] > -1e-9).all()  # Nothing beats the exact minimiser.
+    assert (data["noisy_fixed"]["error"].mean(axis=0) > data["clean_fixed"]["error"][0]).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("protocol.sizes", [16]), ("protocol.sizes", [15, 64]), ("protocol.width_steps", 5)],
+)
+def test_a_setting_that_cannot_run_is_refused_by_name(name, value):
+    with pytest.raises(FigureError, match=name):
+        settings_of(minimum_norm, changes={name: value})

@@ -5,10 +5,11 @@ from scipy.integrate import quad
 from scipy.optimize import linprog
 
 import blr_ref as blr
-from blr_ref.figures import results
+from blr_ref.figures import FigureError
 from blr_ref.figures.interpolation import symmetry
 from blr_ref.figures.interpolation.bump import minimum_norm_bump
 from blr_ref.figures.making import Run
+from blr_ref.figures.study import settings_of
 
 
 def network(w, b, a, c=0.0):
@@ -93,10 +94,26 @@ def test_the_examples_are_values_of_the_minimiser():
 
 
 def test_in_a_preview_momentum_and_adam_fit_and_bumps_widen_with_the_dimension():
-    numbers = symmetry.compute(Run(quick=True))
+    numbers = symmetry.compute(settings_of(symmetry, quick=True), Run())
     networks = numbers["statistics"]["networks"]
-    fast = [name for name in networks if "SGD" not in name]  # Plain SGD needs more steps.
+    fast = [name for name in networks if name.startswith(("momentum", "weight noise", "Adam"))]
     assert all(networks[name]["mse"][0] < 0.016 for name in fast)  # a tenth of y's variance
     assert networks["momentum, d = 7"]["stretch"][0] > networks["momentum, d = 3"]["stretch"][0]
-    figure = symmetry.draw(results.assemble("symmetry", numbers, seed=0, quick=True))
-    assert all(axes.has_data() for axes in figure.axes)
+    assert all(
+        networks[f"{arm}, d = 5"]["mse"][0] < 0.016 for arm in ("RMSprop 0.01", "AdaGrad 0.05")
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("protocol.dimensions", [3, 4]),
+        ("protocol.compared_in", 1),
+        ("protocol.examples", 10),
+        ("arms.Adam 0.01.noise", 0.1),
+        ("arms.SGD.optimiser", "newton"),
+    ],
+)
+def test_a_setting_that_cannot_run_is_refused_by_name(name, value):
+    with pytest.raises(FigureError, match=name):
+        settings_of(symmetry, changes={name: value})

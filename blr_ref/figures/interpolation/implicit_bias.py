@@ -2,45 +2,66 @@
 
 `_gap` has the problem and the optimisers. A run is scored by the variation of its slope, which is
 at least 2 for an interpolant. An optimiser is *minimal* in a setting if every seed fits the data
-and the 95% interval for that variation lies within 10% of 2. It is *not minimal* if the interval
-lies wholly above that range. For a seed, all optimisers start from the same weights.
+and the 95% interval for that variation lies within a tolerance of 2. It is *not minimal* if the
+interval lies wholly above that range. For a seed, all optimisers start from the same weights.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from functools import partial
 from itertools import product
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
+from matplotlib.axes import Axes
 
-from blr_ref import DomainError
-from blr_ref.analysis.barron import barron_norm, minimum_barron_norm
+import blr_ref as blr
 from blr_ref.figures import style
+from blr_ref.figures.interpolation._drawing import intervals, look, name_rows, row
 from blr_ref.figures.interpolation._gap import Training, X, Y, network, slope_variation, train
 from blr_ref.figures.making import Run
 from blr_ref.figures.results import Numbers
+from blr_ref.figures.study import Panel
 from blr_ref.figures.summaries import interval, stack
 
-OPTIMISERS = ("GD", "SGD", "momentum", "Adam", "L-BFGS", "OGN", "weight noise", "VOGN")
+ADAPTIVE = ("Adam", "RMSprop", "AdaGrad")
+OPTIMISERS = ("GD", "SGD", "momentum", *ADAPTIVE, "L-BFGS", "OGN", "weight noise", "VOGN")
 CONTROLS = {"weight noise": "momentum", "VOGN": "OGN"}  # the same algorithm, without sampling
 SCORES = ("variation", "barron_norm", "mean_squared_error")
-TOLERANCE, FIT = 0.1, 1e-3  # around the least variation, and for the mean squared error
 GRID = np.linspace(-2, 2, 101)
 
+SETTINGS: Numbers = {
+    "protocol": {
+        "seeds": 5,
+        "scales": [0.5, 2.0, 5.0],  # tried at `width`
+        "widths": [30, 100, 300],  # tried at `scale`
+        "scale": 2.0,
+        "width": 100,
+        "decay": 0.002,
+        "shown": [0.5, 5.0],  # the two scales whose fits are drawn
+        "training": asdict(Training()),
+    },
+    "tolerance": 0.1,  # around the least variation, as a share of it
+    "fit": 1e-3,  # the largest mean squared error of a run that fits
+}
+QUICK = {
+    "protocol": {
+        "seeds": 2,
+        "scales": [0.5, 5.0],
+        "widths": [20, 50],
+        "scale": 0.5,
+        "width": 50,
+        "training": {"steps": 5000, "iterations": 100},
+    }
+}
 
-@dataclass(frozen=True)
-class Protocol:
-    seeds: int = 5
-    scales: tuple[float, ...] = (0.5, 2.0, 5.0)  # tried at `width`
-    widths: tuple[int, ...] = (30, 100, 300)  # tried at `scale`
-    scale: float = 2.0
-    width: int = 100
-    decay: float = 0.002
-    shown: tuple[float, float] = (0.5, 5.0)  # the scales whose fits are drawn
-    training: Training = Training()
 
-
-QUICK = Protocol(2, (0.5, 5.0), (20, 50), 0.5, 50, training=Training(5000, iterations=100))
+def check(settings: Numbers) -> None:
+    p = settings["protocol"]
+    if len(p["shown"]) != 2:
+        raise ValueError(f"protocol.shown must be two scales, such as [0.5, 5], not {p['shown']}.")
+    if p["training"]["batch_size"] > len(X):
+        raise ValueError(f"protocol.training.batch_size must be from 1 to the {len(X)} points.")
 
 
 @dataclass(frozen=True)
@@ -59,17 +80,17 @@ def fit(task: Task) -> Numbers:
     start = model.init(rng, scale=task.scale, hidden_biases=True)
     try:
         theta = train(task.optimiser, model, start, task.decay, task.training, rng)
-    except DomainError:
+    except blr.DomainError:
         return {}
     return {
         "variation": slope_variation(model, theta),
-        "barron_norm": barron_norm(model, theta),
+        "barron_norm": blr.barron_norm(model, theta),
         "mean_squared_error": np.mean((model(theta, X) - Y) ** 2),
         "curve": model(theta, GRID),
     }
 
 
-def summarise(runs: list[Numbers]) -> Numbers:
+def summarise(runs: list[Numbers], settings: Numbers) -> Numbers:
     """Intervals over the runs that finished, and the verdict."""
     finished = [run for run in runs if run]
     summary: Numbers = {"diverged": len(runs) - len(finished), "verdict": "does not fit"}
@@ -77,10 +98,10 @@ def summarise(runs: list[Numbers]) -> Numbers:
         return summary
     scores = stack(finished)
     summary |= {score: interval(scores[score]) for score in SCORES}
-    if not summary["diverged"] and scores["mean_squared_error"].max() < FIT:
-        _, low, high = np.array(summary["variation"]) / minimum_barron_norm(X, Y) - 1
-        near = max(-low, high) < TOLERANCE
-        summary["verdict"] = "minimal" if near else "not minimal" if low > TOLERANCE else "unclear"
+    if not summary["diverged"] and scores["mean_squared_error"].max() < settings["fit"]:
+        _, low, high = np.array(summary["variation"]) / blr.minimum_barron_norm(X, Y) - 1
+        near, above = max(-low, high) < settings["tolerance"], low > settings["tolerance"]
+        summary["verdict"] = "minimal" if near else "not minimal" if above else "unclear"
     return summary
 
 
@@ -95,12 +116,13 @@ def _key(scale: float, width: int, decay: float) -> str:
     return f"scale {scale:g}, width {width}, decay {decay:g}"
 
 
-def compute(run: Run) -> Numbers:
-    p = QUICK if run.quick else Protocol()
-    shapes = sorted({(s, p.width) for s in p.scales} | {(p.scale, m) for m in p.widths})
-    cells = [(*shape, decay) for decay in (0.0, p.decay) for shape in shapes]
-    seeds = run.seeds(p.seeds)
-    arms = [Task(name, *cell, training=p.training) for cell, name in product(cells, OPTIMISERS)]
+def compute(settings: Numbers, run: Run) -> Numbers:
+    p = settings["protocol"]
+    shapes = {(scale, p["width"]) for scale in p["scales"] + p["shown"]}
+    shapes |= {(p["scale"], width) for width in p["widths"]}
+    cells = [(*shape, decay) for decay in (0.0, p["decay"]) for shape in sorted(shapes)]
+    seeds, training = run.seeds(p["seeds"]), Training(**p["training"])
+    arms = [Task(name, *cell, training=training) for cell, name in product(cells, OPTIMISERS)]
     runs: Numbers = {_key(*cell): {} for cell in cells}
     for arm, results in run.repeat(fit, arms, seeds, "runs").items():
         runs[_key(arm.scale, arm.width, arm.decay)][arm.optimiser] = results
@@ -108,75 +130,141 @@ def compute(run: Run) -> Numbers:
     def each(function: Any) -> Numbers:
         return {key: {name: function(cell[name]) for name in cell} for key, cell in runs.items()}
 
-    pairs = CONTROLS | {"Adam": "SGD"}
+    pairs = CONTROLS | dict.fromkeys(ADAPTIVE, "SGD")
     ratios = {
         key: {f"{a} over {b}": variation_ratio(cell[a], cell[b]) for a, b in pairs.items()}
         for key, cell in runs.items()
     }
     curves = each(lambda results: results[0].get("curve"))
     return {
-        "settings": {"protocol": p, "seeds": seeds, "tolerance": TOLERANCE, "fit": FIT},
         "statistics": {
-            "minimum": minimum_barron_norm(X, Y),
-            "runs": each(summarise),
+            "seeds": seeds,
+            "minimum": blr.minimum_barron_norm(X, Y),
+            "runs": each(partial(summarise, settings=settings)),
             "variation_ratios": ratios,
         },
         "data": {
             "x": X,
             "grid": GRID,
-            "curves": [curves[_key(scale, p.width, 0.0)] for scale in p.shown],
+            "curves": [curves[_key(scale, p["width"], 0.0)] for scale in p["shown"]],
             "variations": each(lambda results: [result.get("variation") for result in results]),
         },
     }
 
 
-def draw(result: Numbers) -> Figure:
-    p, statistics, data = result["settings"]["protocol"], result["statistics"], result["data"]
-    decayed = f"weight decay {p['decay']:g}"
-    figure, axes = style.panels(
-        *(f"Fits from scale {scale:g}, no weight decay" for scale in p["shown"]),
-        f"Width {p['width']}, no weight decay", f"Width {p['width']}, {decayed}",
-        f"Scale {p['scale']:g}, no weight decay", f"Scale {p['scale']:g}, {decayed}",
-        height=2.8,
-    )  # fmt: skip
-    colors = style.COLORS | {"weight noise": style.BLACK, "OGN": style.GREY}
-    markers = style.MARKERS | {"weight noise": "*", "OGN": "x"}
-    looks: Numbers = {
-        name: {"color": colors[name], "linestyle": "--" if name in CONTROLS else "-", "lw": 1.2}
-        for name in OPTIMISERS
-    }
-    for panel, curves in zip(axes, data["curves"], strict=False):
-        for name, curve in curves.items():
-            if curve is not None:
-                panel.plot(data["grid"], curve, **looks[name])
-        panel.plot(data["x"], np.abs(data["x"]), ".", color=style.BLACK)
-        panel.set(xlabel="x", ylabel="f(x)")
+def _protocol(result: Numbers) -> Numbers:
+    return result["settings"]["protocol"]
 
-    for panel, (varied, decay) in zip(
-        axes[2:], product(("scales", "widths"), (0.0, p["decay"])), strict=True
-    ):
-        ticks = np.array(p[varied])
-        shapes = [(x, p["width"]) if varied == "scales" else (p["scale"], x) for x in ticks]
-        cells = [statistics["runs"][_key(*shape, decay)] for shape in shapes]
-        for index, name in enumerate(OPTIMISERS):
-            y, low, high = np.array([cell[name].get("variation", [np.nan] * 3) for cell in cells]).T
-            x = ticks * (ticks[-1] / ticks[0]) ** (0.012 * (index - 3.5))
-            panel.plot(x, y, marker=markers[name], label=name, **looks[name])
-            panel.vlines(x, low, high, color=colors[name], linewidth=0.8)
-        panel.axhline(statistics["minimum"], color=style.GREY, linestyle=":", label="minimum")
-        panel.set(xscale="log", yscale="log", ylabel="variation of the slope")
-        panel.set_xlabel("initial scale" if varied == "scales" else "width")
-        style.ticks(panel.xaxis, p[varied])
-        style.ticks(panel.yaxis, [2, 5, 10, 20] if varied == "scales" else [2, 3, 4, 5])
-    for left, right in (axes[2:4], axes[4:6]):
-        ends = (*left.get_ylim(), *right.get_ylim())
-        left.set_ylim(right.set_ylim(min(ends), max(ends)))
-    axes[2].legend(ncols=2, loc="upper left")
-    style.note(
-        figure,
-        "(a, b) The first seed; dots are the data. Every convex curve through them has the least "
-        "norm. Dashed optimisers sample\ntheir weights, and are scored at the mean. (c) to (f) "
-        f"Interquartile means over {p['seeds']} seeds with 95% bootstrap intervals, "
-        "offset sideways.",
-    )
-    return figure
+
+def _variation(result: Numbers, name: str, scale: float, width: int, decay: float) -> list[float]:
+    """The interval, or a gap in the plot if every seed diverged."""
+    summary = result["statistics"]["runs"][_key(scale, width, decay)][name]
+    return summary.get("variation", [np.nan] * 3)
+
+
+def _draw_fits(axes: Axes, result: Numbers, *fits: tuple[list[float] | None, str, str]) -> None:
+    for curve, label, color in fits:
+        if curve is not None:
+            axes.plot(result["data"]["grid"], curve, color=color, label=label)
+    x = result["data"]["x"]
+    axes.plot(x, np.abs(x), ".", color=style.BLACK, label="data")
+    axes.set(xlabel="$x$", ylabel="$f(x)$")
+    axes.set_ylim(top=axes.get_ylim()[1] + 0.35 * np.ptp(axes.get_ylim()))  # room for the legend
+    axes.legend(loc="upper center")
+
+
+def _draw_starts(axes: Axes, result: Numbers) -> None:
+    curves = [each["GD"] for each in result["data"]["curves"]]
+    labels = [f"from scale {scale:g}" for scale in _protocol(result)["shown"]]
+    _draw_fits(axes, result, *zip(curves, labels, (style.BLUE, style.SKY), strict=True))
+
+
+def _draw_noise(axes: Axes, result: Numbers) -> None:
+    curves, names = result["data"]["curves"][1], ("momentum", "weight noise")
+    _draw_fits(axes, result, *((curves[name], name, look(name)["color"]) for name in names))
+
+
+def _draw_trend(axes: Axes, result: Numbers, varied: str, names: tuple[str, ...]) -> None:
+    p, ticks = _protocol(result), sorted(_protocol(result)[varied])
+    shapes = [(x, p["width"]) if varied == "scales" else (p["scale"], x) for x in ticks]
+    for i, name in enumerate(name for name in names if name in result["data"]["curves"][0]):
+        y, low, high = np.transpose([_variation(result, name, *shape, 0.0) for shape in shapes])
+        x = np.multiply(ticks, 1.05 ** (i - (len(names) - 1) / 2))  # sideways, to part the bars
+        axes.plot(x, y, label=name, **look(name))
+        axes.vlines(x, low, high, color=look(name)["color"], alpha=0.6)
+    axes.axhline(result["statistics"]["minimum"], color=style.GREY, linestyle=":", label="least")
+    axes.set(xscale="log", ylabel="variation of the slope")
+    style.ticks(axes.xaxis, ticks)
+    if varied == "scales":
+        axes.set(xlabel="initial scale", yscale="log")
+        style.ticks(axes.yaxis, [y for y in (2, 5, 10, 20, 50, 100) if y < axes.get_ylim()[1]])
+        axes.legend(loc="upper left")
+    else:
+        axes.set(xlabel="hidden units", ylim=(None, 1.3 * axes.get_ylim()[1]))
+        axes.legend(loc="upper right", ncols=2)
+
+
+def _draw_decay(axes: Axes, result: Numbers) -> None:
+    p, names = _protocol(result), list(result["data"]["curves"][0])
+    for decay, color, marker in (0.0, style.GREY, "s"), (p["decay"], style.BLUE, "o"):
+        for y, name in enumerate(names):
+            values = _variation(result, name, max(p["scales"]), p["width"], decay)
+            row(axes, y + (0.12 if decay else -0.12), values, color, marker)
+        axes.plot([], [], color=color, marker=marker, label=rf"$\lambda = {decay:g}$")
+    axes.axvline(result["statistics"]["minimum"], color=style.GREY, linestyle=":")
+    name_rows(axes, names)
+    axes.set(xlabel="variation of the slope", xlim=(0, None), ylim=(len(names) - 0.4, -2))
+    axes.legend(loc="upper right", ncols=2, borderaxespad=0, columnspacing=1)
+
+
+def _caption(text: str, *, scores: bool = True) -> Callable[[Numbers], str]:
+    """Fill in the protocol, and say what the bars mean."""
+
+    def caption(result: Numbers) -> str:
+        p = _protocol(result)
+        filled = text.format(largest=max(p["scales"]), **p)
+        return f"{filled} {intervals(p['seeds'])}" if scores else filled
+
+    return caption
+
+
+PANELS = (
+    Panel(
+        "Two starts, two fits",
+        _draw_starts,
+        _caption(
+            "Gradient descent without weight decay, first seed. Every convex curve through the "
+            "data has the least norm.",
+            scores=False,
+        ),
+    ),
+    Panel(
+        "The effect of the start",
+        partial(_draw_trend, varied="scales", names=("SGD", *ADAPTIVE)),
+        _caption("Width {width}, no weight decay."),
+    ),
+    Panel(
+        "The effect of width",
+        partial(_draw_trend, varied="widths", names=("SGD", *ADAPTIVE)),
+        _caption("Initial scale {scale:g}, no weight decay."),
+    ),
+    Panel(
+        "The effect of weight decay",
+        _draw_decay,
+        _caption("Initial scale {largest:g}, width {width}. The dotted line is the least."),
+    ),
+    Panel(
+        "A fit with weight noise",
+        _draw_noise,
+        _caption(
+            "From scale {shown[1]:g} without weight decay, first seed. The noise has standard "
+            "deviation {training[noise]:g}, and the curve is drawn at the mean.",
+            scores=False,
+        ),
+    ),
+    Panel(
+        "Fixed and learned noise",
+        partial(_draw_trend, varied="scales", names=("momentum", "weight noise", "VOGN")),
+        _caption("Width {width}, no weight decay. VOGN learns the variance of its noise."),
+    ),
+)

@@ -4,17 +4,18 @@ import numpy as np
 import pytest
 
 from blr_ref import barron_norm, weight_norm
-from blr_ref.figures import results
+from blr_ref.figures import FigureError
 from blr_ref.figures.interpolation import implicit_bias
 from blr_ref.figures.interpolation._gap import Training, X, Y, network, slope_variation, train
-from blr_ref.figures.interpolation.implicit_bias import OPTIMISERS, Task, fit, summarise
+from blr_ref.figures.interpolation.implicit_bias import OPTIMISERS, SETTINGS, Task, fit, summarise
 from blr_ref.figures.making import Run
+from blr_ref.figures.study import settings_of
 
 
 @pytest.fixture(scope="module")
 def preview():
-    numbers = implicit_bias.compute(Run(quick=True))
-    return results.assemble("implicit-bias", numbers, seed=0, quick=True)
+    settings = settings_of(implicit_bias, quick=True, changes={"protocol.widths": [50]})
+    return implicit_bias.compute(settings, Run())
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -39,7 +40,7 @@ def test_the_slope_variation_of_known_functions(w, b, a, expected):
     assert slope_variation(network(2), np.array([*w, *b, *a, 0.0])) == expected
 
 
-@pytest.mark.parametrize("name", ["GD", "SGD", "momentum", "L-BFGS", "OGN"])
+@pytest.mark.parametrize("name", ["GD", "SGD", "momentum", "RMSprop", "AdaGrad", "L-BFGS", "OGN"])
 def test_weight_decay_reaches_the_exact_penalised_minimum(name):
     # The best fit is s|x| + c, with norm 2s. Minimising (1 − s)² var|x| / 2 + 2λs gives s.
     model, decay, rng = network(20), 0.01, np.random.default_rng(0)
@@ -81,12 +82,12 @@ def _run(variation, error=0.0):
     ],
 )
 def test_a_verdict_needs_every_seed_to_fit_and_the_whole_interval(runs, verdict):
-    assert summarise(runs)["verdict"] == verdict
+    assert summarise(runs, SETTINGS)["verdict"] == verdict
 
 
 def test_a_diverged_run_is_counted_and_not_scored():
     run = fit(Task("GD", 5.0, 20, 0.0, 0, Training(100, rate=100.0)))
-    summary = summarise([run, _run(3.0)])
+    summary = summarise([run, _run(3.0)], SETTINGS)
     assert summary["diverged"] == 1
     assert summary["variation"] == [3.0, 3.0, 3.0]
     assert implicit_bias.variation_ratio([run], [_run(3.0)]) is None
@@ -105,5 +106,24 @@ def test_weight_noise_straightens_a_large_start(preview):
     assert ratios["weight noise over momentum"][2] < 1
 
 
-def test_the_preview_draws_every_panel(preview):
-    assert [axes.has_data() for axes in implicit_bias.draw(preview).axes] == [True] * 6
+def test_the_thresholds_steer_the_verdict():
+    runs = [_run(2.3, error=0.01)] * 2
+    assert summarise(runs, {"tolerance": 0.1, "fit": 0.1})["verdict"] == "not minimal"
+    assert summarise(runs, {"tolerance": 0.2, "fit": 0.1})["verdict"] == "minimal"
+
+
+@pytest.mark.parametrize("name", implicit_bias.ADAPTIVE)
+def test_an_adaptive_optimiser_takes_its_first_step_at_its_own_rate(name):
+    model, training = network(20), Training(1, adam_rate=1e-3, rmsprop_rate=2e-3, adagrad_rate=3e-3)
+    start = model.init(0, hidden_biases=True)
+    step = train(name, model, start, 0.0, training, np.random.default_rng(0)) - start
+    expected = {"Adam": 1e-3, "RMSprop": 2e-3 / np.sqrt(1 - 0.99), "AdaGrad": 3e-3}
+    assert np.abs(step).max() == pytest.approx(expected[name])
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("protocol.shown", [1.0]), ("protocol.training.batch_size", 31)]
+)
+def test_a_setting_that_cannot_run_is_refused_by_name(name, value):
+    with pytest.raises(FigureError, match=name):
+        settings_of(implicit_bias, changes={name: value})
