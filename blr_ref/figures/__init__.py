@@ -7,9 +7,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from blr_ref.figures.playground import explore
     from blr_ref.figures.running import FigureResult, run
 
-__all__ = ["FigureResult", "run"]
+__all__ = ["FigureResult", "explore", "run"]
 
 
 class FigureError(ValueError):
@@ -20,4 +21,5 @@ def __getattr__(name: str) -> object:
     """Load the machinery on first use, so that ``import blr_ref`` does not pay for it."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module("blr_ref.figures.running"), name)
+    module = "playground" if name == "explore" else "running"
+    return getattr(import_module(f"{__name__}.{module}"), name)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
 from blr_ref._base.files import make_writable_folder, write_atomically
 from blr_ref._base.types import Function
@@ -23,6 +23,8 @@ from blr_ref.figures.sweeping import sweep
 
 _WHOLE = Look()
 _IDENTITY = ("seed", "quick", "settings", "own_data")
+
+Pair = tuple[ArrayLike, ArrayLike]
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class Run:
     jobs: int = 1
     executor: Executor | None = None
     progress: bool = False
-    data: tuple[NDArray, NDArray] | None = None
+    data: Pair | None = None
     changes: Mapping[str, object] = field(default_factory=dict)
 
     def seeds(self, count: int, *, stream: int = 0) -> list[int]:
@@ -183,7 +185,9 @@ def _saved(entry: Entry, run: Run, folder: Path) -> tuple[Path, Numbers]:
 def _identity(entry: Entry, run: Run) -> Numbers:
     """All that decides a run's numbers."""
     settings = settings_of(entry.load(), quick=run.quick, changes=run.changes)
-    own = {} if run.data is None else {"own_data": _digest([x.tolist() for x in run.data])}
+    from blr_ref.figures.report.own_data import read
+
+    own = {} if run.data is None else {"own_data": _digest(results.plain(read(*run.data)))}
     return {"seed": run.seed, "quick": run.quick, **own, "settings": results.plain(settings)}
 
 

@@ -6,12 +6,13 @@ from numbers import Integral
 from os import PathLike
 from pathlib import Path
 
-import numpy as np
 from matplotlib.figure import Figure
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from blr_ref._base.files import write_atomically
 from blr_ref.figures import FigureError, drawing, making, registry, results
+from blr_ref.figures.making import Pair
+from blr_ref.figures.report import own_data
 
 
 class FigureResult:
@@ -110,19 +111,14 @@ def run(
     return FigureResult(entries[0], making.compute(entries[0], asked))
 
 
-def _own_data(entry: registry.Entry, data: tuple[ArrayLike, ArrayLike]) -> tuple[NDArray, NDArray]:
+def _own_data(entry: registry.Entry, data: Pair) -> Pair:
     if not getattr(entry.load(), "TAKES_DATA", False):
         takers = [e.name for e in registry.FIGURES if getattr(e.load(), "TAKES_DATA", False)]
         raise FigureError(f"{entry.name} takes no data. These do: {', '.join(takers)}.")
+    if not (isinstance(data, tuple | list) and len(data) == 2):
+        raise FigureError(f"data must be a pair (X, y), not {type(data).__name__}.")
     try:
-        inputs, targets = data
-        X, y = np.asarray(inputs, dtype=float), np.asarray(targets)
+        own_data.read(*data)  # The study reads them again, with their names.
     except (TypeError, ValueError) as error:
-        raise FigureError(f"data must be a pair (X, y) with numbers in X: {error}.") from None
-    if X.ndim != 2 or not X.size or y.shape != X.shape[:1]:
-        raise FigureError(
-            f"data must be an n × d matrix X and n targets y, not shapes {X.shape} and {y.shape}."
-        )
-    if not np.isfinite(X).all() or (y.dtype.kind == "f" and not np.isfinite(y).all()):
-        raise FigureError("data holds NaN or infinity. Drop or fill in those rows.")
-    return X, y
+        raise FigureError(f"in data, {error}") from None
+    return data[0], data[1]

@@ -10,7 +10,7 @@ from scipy import integrate, optimize, stats
 import blr_ref as blr
 from blr_ref.datasets import breast_cancer, two_moons
 from blr_ref.figures.making import Run
-from blr_ref.figures.report import _examples, landscapes, moons, sag, smoothing
+from blr_ref.figures.report import landscapes, moons, own_data, sag, smoothing
 from tests.oracles import loops_samples
 
 # Whoever makes a figure cannot act on advice about its settings.
@@ -177,7 +177,7 @@ def test_labels_that_are_noise_can_be_fitted_but_not_predicted():
 
 def test_a_split_leaves_both_classes_on_both_sides():
     y = np.r_[np.zeros(40), 1, 1]
-    train, test = _examples.split(y, 0.1, np.random.default_rng(0))
+    train, test = own_data.split(y, 0.1, np.random.default_rng(0))
     assert sorted([*train, *test]) == list(range(42))
     assert (len(test), y[train].sum(), y[test].sum()) == (5, 1, 1)
 

@@ -13,7 +13,7 @@ import blr_ref as blr
 from blr_ref.figures import drawing, registry, results
 from tests.figures import toy
 
-X, Y = np.eye(3), [0, 1, 1]
+X, Y = np.eye(4), [0, 0, 1, 1]
 
 
 @pytest.fixture(autouse=True)

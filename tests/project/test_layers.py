@@ -45,6 +45,7 @@ def upward(source, file):
     own = Path(file).parts[0].removesuffix(".py")
     allowed = {top for top in LAYERS[: LAYERS.index(own) + 1] if (own, top) not in STRANGERS}
     allowed |= {"_compiled"} if file == GATE else set()
+    allowed |= {"figures"} if file == "__init__.py" else set()  # which loads only when used
     ours = [name for name in imported(source, file) if name.split(".")[0] == "blr_ref"]
     return {layer(name) for name in ours} - allowed
 

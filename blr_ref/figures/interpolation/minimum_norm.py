@@ -94,7 +94,7 @@ def patients(n: int) -> tuple[Array, Array]:
     return x[rows], y[rows]
 
 
-def _examples(task: Task, rng: np.random.Generator) -> tuple[Array, Array]:
+def own_data(task: Task, rng: np.random.Generator) -> tuple[Array, Array]:
     if task.data == "patients":
         return patients(task.n)
     x = rng.standard_t(3, task.n) if task.data == "heavy" else two_intervals(task.n)
@@ -112,13 +112,13 @@ def _population_error(task: Task, model: blr.MLP, theta: Array) -> float:
 
 def solve(task: Task) -> Numbers:
     """The exact minimiser, with no training."""
-    model, theta = best_network(*_examples(task, np.random.default_rng(task.seed)), task.decay)
+    model, theta = best_network(*own_data(task, np.random.default_rng(task.seed)), task.decay)
     return {"norm": blr.weight_norm(model, theta), "error": _population_error(task, model, theta)}
 
 
 def train(task: Task) -> Numbers:
     rng, model = np.random.default_rng(task.seed), blr.MLP([1, task.width, 1], activation="relu")
-    x, y = _examples(task, rng)
+    x, y = own_data(task, rng)
 
     def risk(model: blr.MLP) -> blr.Risk:
         delta = task.n * task.decay * model.is_weight

@@ -20,7 +20,7 @@ import blr_ref as blr
 from blr_ref._base.types import Array
 from blr_ref.figures import FigureError
 from blr_ref.figures.making import Run
-from blr_ref.figures.report import _examples
+from blr_ref.figures.report import own_data
 from blr_ref.figures.results import Numbers
 from blr_ref.figures.study import Panel
 from blr_ref.figures.summaries import mean_and_error, stack
@@ -49,7 +49,7 @@ TAKES_DATA = True
 
 
 def check(settings: Numbers) -> None:
-    _examples.check_share(settings)
+    own_data.check_share(settings)
     if (sizes := settings["sizes"])[:1] != [2] or sizes[-1] != 1:
         raise ValueError(f"sizes must start with 2 and end with 1, as [2, 16, 1] does: {sizes}.")
     if not 0 <= settings["boundaries"] <= settings["predictive_samples"]:
@@ -62,8 +62,8 @@ def check(settings: Numbers) -> None:
 
 
 def compute(settings: Numbers, run: Run) -> Numbers:
-    _examples.refuse_idle(run, SETTINGS, "n_train", "n_test", "noise")
-    own = None if run.data is None else _examples.read(*run.data)
+    own_data.refuse_idle(run, SETTINGS, "n_train", "n_test", "noise")
+    own = None if run.data is None else own_data.read(*run.data)
     if own and own.X.shape[1] != 2:
         raise FigureError(
             f"moons draws a plane, so X must have two features, not {own.X.shape[1]}. "
@@ -81,7 +81,7 @@ def compute(settings: Numbers, run: Run) -> Numbers:
     return {"statistics": statistics, "data": trials[0]["picture"] | names}
 
 
-def trial(task: tuple[Numbers, _examples.Examples | None, int]) -> Numbers:
+def trial(task: tuple[Numbers, own_data.Examples | None, int]) -> Numbers:
     """Fit one data set by both methods at both weights, and score them on unseen points."""
     settings, own, seed = task
     rng, model = np.random.default_rng(seed), blr.MLP(settings["sizes"])
@@ -90,14 +90,14 @@ def trial(task: tuple[Numbers, _examples.Examples | None, int]) -> Numbers:
         X_test, y_test = blr.datasets.two_moons(settings["n_test"], settings["noise"], rng)
         low, high = np.minimum(X.min(axis=0), [-2.5, -2.25]), np.maximum(X.max(axis=0), [3.5, 2.75])
     else:
-        train, test = _examples.split(own.y, settings["test_share"], rng)
+        train, test = own_data.split(own.y, settings["test_share"], rng)
         X, y, X_test, y_test = own.X[train], own.y[train], own.X[test], own.y[test]
         margin = np.ptp(own.X, axis=0) / 2
         low, high = own.X.min(axis=0) - margin, own.X.max(axis=0) + margin
     x1, x2 = np.linspace(low[0], high[0], 49), np.linspace(low[1], high[1], 41)
     grid = np.stack(np.meshgrid(x1, x2), axis=-1).reshape(-1, 2)
     # The network sees a user's features standardised, and the picture keeps their units.
-    Z, Z_test, grid = (_examples.standardized(A, X) if own else A for A in (X, X_test, grid))
+    Z, Z_test, grid = (own_data.standardized(A, X) if own else A for A in (X, X_test, grid))
     is_far = KDTree(Z).query(grid)[0] > settings["far"]
 
     def image(values: Array) -> Array:

@@ -15,7 +15,7 @@ import blr_ref as blr
 from blr_ref._base.types import Array
 from blr_ref.figures import FigureError
 from blr_ref.figures.making import Run
-from blr_ref.figures.report import _examples
+from blr_ref.figures.report import own_data
 from blr_ref.figures.report._sag_panels import PANELS as PANELS
 from blr_ref.figures.report._sag_panels import ROUNDING
 from blr_ref.figures.results import Numbers
@@ -71,7 +71,7 @@ class Task:
 
 
 def check(settings: Numbers) -> None:
-    _examples.check_share(settings)
+    own_data.check_share(settings)
     if settings["report"]["prior_precision"] < 0:
         raise ValueError("report.prior_precision must be 0 or more.")
 
@@ -80,12 +80,12 @@ def compute(settings: Numbers, run: Run) -> Numbers:
     report, sound, seeds = settings["report"], settings["sound"], run.seeds(settings["seeds"])
     X, y = blr.datasets.breast_cancer()
     rho, data = report["rho"], {}
-    _examples.refuse_idle(run, SETTINGS)
+    own_data.refuse_idle(run, SETTINGS)
     if run.data is not None:
         # The report's ρ suits only its own data. We keep its ratio to the longest safe step.
         rho *= smoothness(X, y, report)
-        own = _examples.read(*run.data)
-        train, test = _examples.split(own.y, settings["test_share"], np.random.default_rng(seeds))
+        own = own_data.read(*run.data)
+        train, test = own_data.split(own.y, settings["test_share"], np.random.default_rng(seeds))
         X, y = own.X[train], own.y[train]
         rho /= smoothness(X, y, report)
     for name in ("report", "sound"):
@@ -131,7 +131,7 @@ def compute(settings: Numbers, run: Run) -> Numbers:
 
 
 def features(X: Array, part: Numbers, like: Array) -> Array:
-    return _examples.standardized(X, like) if part["standardize"] else X
+    return own_data.standardized(X, like) if part["standardize"] else X
 
 
 def svm(X: Array, y: Array, part: Numbers) -> blr.Risk:
