@@ -154,13 +154,14 @@ def stem_for(entry: Entry, identity: Numbers, folder: Path, look: Look, overwrit
         there = results.read(stem.with_suffix(".json"), entry.name)
         if there["quick"] or there == identity or (whole and _same(there, identity)):
             return stem
-    return _aside(stem, identity)
+    return _aside(entry, stem, identity)
 
 
-def _aside(stem: Path, identity: Numbers) -> Path:
-    if identity["quick"]:
-        return stem.with_name(f"{stem.name}-preview")
-    return stem.with_name(f"{stem.name}-varied-{_digest([identity.get(k) for k in _IDENTITY])}")
+def _aside(entry: Entry, stem: Path, identity: Numbers) -> Path:
+    name = f"{stem.name}-{'preview' if identity['quick'] else 'varied'}"
+    if identity["quick"] and _same(identity, _identity(entry, Run(quick=True))):
+        return stem.with_name(name)
+    return stem.with_name(f"{name}-{_digest([identity.get(k) for k in _IDENTITY])}")
 
 
 def pictures_stem(entry: Entry, stem: Path, look: Look, overwrite: bool) -> Path:
@@ -171,14 +172,17 @@ def pictures_stem(entry: Entry, stem: Path, look: Look, overwrite: bool) -> Path
 def _saved(entry: Entry, run: Run, folder: Path) -> tuple[Path, Numbers]:
     """Find the result that the same command wrote without --replot."""
     identity, stem = _identity(entry, run), folder / entry.name
-    aside = _aside(stem, identity)
+    aside = _aside(entry, stem, identity)
     if aside.with_suffix(".json").exists() and (run.quick or run.seed or run.changes):
         stem = aside
     result = results.read(stem.with_suffix(".json"), entry.name)
     if run.quick and not result["quick"]:
         results.read(aside.with_suffix(".json"), entry.name)  # Says that it does not exist.
     if run.changes and result["settings"] != identity["settings"]:
-        raise FigureError(f"{stem}.json was made with other settings. Run without --replot.")
+        raise FigureError(
+            f"{stem}.json was made with other settings. Repeat the flags of the run to redraw, "
+            "--quick included, or run without --replot."
+        )
     return stem, result
 
 

@@ -69,7 +69,7 @@ def test_a_nested_setting_is_a_dict_or_a_dotted_name_and_outranks_the_preview():
         ({"seed": -1}, "seed must"),
         ({"jobs": 0.5}, "jobs must"),
         ({"data": X}, "a pair"),
-        ({"data": (X, [0, 1])}, "n targets"),
+        ({"data": (X, [0, 1])}, "one value for each"),
         ({"data": (X * np.nan, Y)}, "NaN"),
     ],
 )

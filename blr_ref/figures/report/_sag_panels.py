@@ -43,7 +43,7 @@ def _corrected(axes: Axes, result: Numbers) -> None:
     if gd.get("first_step_at_zero"):
         loss = gd["true_loss_there"]
         text = {"xytext": (0.97, 0.97), "textcoords": "axes fraction", "ha": "right", "va": "top"}
-        label = f"printed as 0,\nreally {loss:.3g}"
+        label = f"the report shows\n0 for this {loss:.3g}"
         at = (gd["first_step_at_zero"], loss)
         axes.annotate(label, at, arrowprops=_ARROW, fontsize="small", **text)
     axes.set(ylabel=f"{'mean' if report['mean_loss'] else 'sum'} of the hinges", yscale="log")
@@ -54,8 +54,10 @@ def _corrected_title(result: Numbers) -> str:
     """Like the other titles, this claims only what the numbers show, if there are any yet."""
     if "data" in result:
         losses = np.array([curve["losses"] for curve in result["data"]["report"].values()])
+        if np.all(losses[:, -1] > losses[:, 0] / 10):
+            return "Unscaled columns slow all three"
         if np.all(np.ptp(losses, axis=0) <= 0.1 * losses.max(axis=0)):
-            return "Corrected: SGD keeps pace"
+            return "On the true loss, SGD keeps pace"
     return "The report's settings, corrected"
 
 
