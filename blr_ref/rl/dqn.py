@@ -6,15 +6,13 @@ The sum is over a minibatch of B past steps, and N weighs it against the prior a
 `Learner.episode` is the training loop. The agents differ only in what `agents.py` says.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from .._base import checks
 from .._base.noise import Stream
-from .._base.twins import twins
-from .._base.types import Array, Derivatives, Seed
+from .._base.types import Array, Derivatives
 from ..algorithms.optimisers.base import State
 from ..problems.mlp import MLP
 from .agents import AGENTS
@@ -43,6 +41,8 @@ class Settings:
         σ starts at sigma0/√(the layer's inputs).
     target_period : int
         Take the targets from weights frozen for so many updates; 0 for no target network.
+    warmup : int
+        Fill the replay buffer with so many transitions of random play before the first episode.
     """
 
     agent: str = "adam"
@@ -53,6 +53,7 @@ class Settings:
     width: int = 24
     sigma0: float = 0.5
     target_period: int = 0
+    warmup: int = 0
 
     def __post_init__(self) -> None:
         checks.choice("agent", self.agent, AGENTS)
@@ -60,30 +61,11 @@ class Settings:
         checks.positive("sigma0", self.sigma0)
         if not 0 <= checks.number("discount", self.discount) <= 1:
             raise ValueError(f"discount must lie in [0, 1], not {self.discount}.")
-        for name, least in (("batch_size", 1), ("capacity", 1), ("width", 1), ("target_period", 0)):
+        counts = {"batch_size": 1, "capacity": 1, "width": 1, "target_period": 0, "warmup": 0}
+        for name, least in counts.items():
             object.__setattr__(self, name, checks.count(name, getattr(self, name), least))
         if self.batch_size > self.capacity:
             raise ValueError(f"batch_size exceeds the capacity of {self.capacity}. Lower it.")
-
-
-def train(settings: Settings, *, episodes: int, rng: Seed = None) -> Iterator[int]:
-    """Yield the return of each episode: the steps for which the pole stood, at most 500.
-
-    Raises
-    ------
-    DomainError
-        If an update is not finite. Its `last` holds the network's last good mean weights.
-
-    Examples
-    --------
-    >>> returns = list(train(Settings("adam"), episodes=100, rng=0))
-    >>> sum(returns[-20:]) > 2 * sum(returns[:20])
-    True
-    """
-    checks.instance("settings", settings, Settings, "an rl.Settings")
-    episodes = checks.count("episodes", episodes, 0)
-    learner = Learner(settings, episodes, checks.generator(rng))
-    return (twins().episode(learner) or learner.episode() for _ in range(episodes))
 
 
 class Learner:
@@ -99,8 +81,18 @@ class Learner:
         self.plain = self.agent.plain_optimiser.init(weights, np.ones(self.split))
         self.noisy = self.agent.init(mu, settings.sigma0 * scale[self.split :])
         self.target = self.mean_weights()  # the θ that gives the targets y
-        self.buffer = ReplayBuffer(min(settings.capacity, episodes * TIME_LIMIT))
+        self.buffer = ReplayBuffer(min(settings.capacity, settings.warmup + episodes * TIME_LIMIT))
         self.stream, self.updates = Stream(rng), 0
+        while self.buffer.count < settings.warmup:
+            self.random_episode()
+
+    def random_episode(self) -> None:
+        """Push at random and learn nothing, until the episode or the warm-up is over."""
+        game, fell, out_of_time = CartPole(near_rest(self.stream.uniform(4))), False, False
+        while not (fell or out_of_time) and self.buffer.count < self.settings.warmup:
+            state, action = game.state, int(self.stream.uniform(1)[0] < 0.5)
+            after, fell, out_of_time = game.step(action)
+            self.buffer.add(state, action, after, fell)
 
     @np.errstate(all="ignore")  # `learn` reports an overflow.
     def episode(self) -> int:

@@ -1,4 +1,4 @@
-from itertools import islice
+from itertools import islice, product
 
 import numpy as np
 import pytest
@@ -27,15 +27,15 @@ def assert_same(twin, reference):
         np.testing.assert_allclose(a, b, rtol=1e-7, atol=1e-10)
 
 
-@pytest.mark.parametrize("target_period", [0, 3])
 @pytest.mark.parametrize("agent", agents.AGENTS)
-def test_the_twin_plays_and_learns_as_the_reference_does(agent, target_period):
-    for seed in range(4):
-        rng = np.random.default_rng([seed, target_period])
+def test_the_twin_plays_and_learns_as_the_reference_does(agent):
+    for seed, (target_period, warmup) in enumerate(product([0, 3], [0, 25])):
+        rng = np.random.default_rng(seed)
         settings = Settings(
             agent, rho=rng.uniform(0.001, 0.02), discount=rng.uniform(0.5, 1),
             batch_size=rng.integers(1, 20), capacity=rng.integers(20, 60),
             width=rng.integers(1, 12), sigma0=rng.uniform(0.1, 1), target_period=target_period,
+            warmup=warmup,
         )  # fmt: skip
         twin, reference = learner(settings, seed), learner(settings, seed)
         for _ in range(4):

@@ -148,13 +148,14 @@ def test_a_full_buffer_forgets_its_oldest_transition():
 
 def test_divergence_names_the_step_and_carries_finite_weights():
     with pytest.raises(blr.DomainError, match="at step .* diverged") as caught:
-        list(train(Settings("natural", rho=1e3), episodes=200, rng=0))
+        list(train(Settings("natural", rho=1e200), episodes=20, rng=0))
     assert np.isfinite(caught.value.last).all()
 
 
 @pytest.mark.parametrize(
     "name, value",
-    [("agent", "sgd"), ("rho", 0), ("discount", 1.5), ("batch_size", 10**7), ("width", 0)],
+    [("agent", "sgd"), ("rho", 0), ("discount", 1.5), ("batch_size", 10**7), ("width", 0)]
+    + [("warmup", -1)],
 )
 def test_bad_settings_are_refused_by_name(name, value):
     with pytest.raises(ValueError, match=name):

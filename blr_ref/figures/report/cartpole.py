@@ -1,165 +1,221 @@
-"""The report's Figure 3: NoisyNet on CartPole, and the claim "matches Adam, and is more stable".
+"""The report's Figure 3: NoisyNet on CartPole, under two protocols.
 
-Returns are averaged in blocks of episodes, and each run gets two scores.
-
-- Level: its mean return over the second half of the run.
-- Drawdown: how far a block lies below the best block so far, as a share of that best, on average.
-
-One agent matches another if the 95% interval for the ratio of their levels lies above 0.8, and is
-more stable if the interval for the difference of their drawdowns lies below 0. Both compare
-interquartile means over seeds. A run that diverges scores 0 from then on.
+`cartpole_report.py` holds the report's protocol and scores, and `cartpole_solving.py` one under
+which the game can be solved. Here are their settings and their panels.
 """
 
-from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
-from matplotlib.figure import Figure
+from matplotlib.axes import Axes
 
-from blr_ref import DomainError, rl
-from blr_ref._base.types import Array
+import blr_ref as blr
 from blr_ref.figures import style
 from blr_ref.figures.making import Run
+from blr_ref.figures.report import cartpole_report, cartpole_solving
 from blr_ref.figures.results import Numbers
+from blr_ref.figures.study import Panel
 from blr_ref.figures.summaries import interval
 
-AGENTS = {
+SETTINGS: Numbers = {
+    "agent": {"batch_size": 30, "capacity": 10**6, "width": 24, "sigma0": 0.5, "target_period": 0},
+    "protocol": {
+        "seeds": 20,
+        "episodes": 1300,
+        "block": 50,
+        "discount": 0.95,
+        "report_rate": 0.01,
+        "rates": [0.001, 0.003, 0.01],  # where each agent's grid starts
+        "extensions": 4,  # how often the grid may grow
+        "tuning_seeds": 4,
+    },
+    "solving": {
+        "seeds": 12,
+        "steps": 80_000,
+        "check_every": 2000,
+        "test_episodes": 100,
+        "pass_mark": 475.0,
+        "discount": 0.99,
+        "warmup": 1000,
+        "rates": [0.0003, 0.001, 0.003],
+        "extensions": 4,
+        "tuning_seeds": 3,
+    },
+}
+_FEW = {"seeds": 3, "rates": [0.003, 0.01], "extensions": 0, "tuning_seeds": 1}
+QUICK = {
+    "protocol": _FEW | {"episodes": 120, "block": 10},
+    "solving": _FEW | {"steps": 8000, "check_every": 1000, "test_episodes": 20, "pass_mark": 150.0},
+}
+ANY_SIGN = ("protocol.extensions", "solving.extensions", "solving.warmup")
+
+# Mean returns in the second half of the runs that the report's authors saved with their code.
+AUTHORS = {"adam, report": 159, "vadam, report": 191}
+_LOOKS = {
     "adam": ("Adam", "Adam"),
     "vadam": ("VAdam", "Vadam"),
-    "adam_independent": ("Adam, same noise", "momentum"),
+    "adam_independent": ("control", "momentum"),
     "natural": ("natural gradient", "natural gradient"),
 }  # label, and whose colour
-MATCHING_RATIO = 0.8
 
 
-@dataclass(frozen=True)
-class Protocol:
-    seeds: int = 20
-    episodes: int = 1300
-    block: int = 50
-    report_rate: float = 0.01
-    rates: tuple[float, ...] = (0.001, 0.003, 0.01, 0.03)  # tried for every agent
-    tuning_seeds: int = 3
-    tuning_episodes: int = 400
+def check(settings: Numbers) -> None:
+    p, solving = settings["protocol"], settings["solving"]
+    for name in "protocol", "solving":
+        group = settings[name]
+        blr.rl.Settings(
+            discount=group["discount"], warmup=group.get("warmup", 0), **settings["agent"]
+        )
+        if group["extensions"] < 0:
+            raise ValueError(f"{name}.extensions must be 0 or more, not {group['extensions']}.")
+    if p["episodes"] % p["block"]:
+        raise ValueError(f"protocol.episodes must be a multiple of protocol.block, {p['block']}.")
+    if solving["pass_mark"] > 500:
+        raise ValueError("solving.pass_mark must be at most 500, the highest return.")
+    if solving["steps"] <= solving["warmup"] + solving["check_every"]:
+        raise ValueError("solving.steps must exceed solving.warmup plus solving.check_every.")
 
 
-QUICK = Protocol(3, 80, 10, rates=(0.003, 0.01), tuning_seeds=1, tuning_episodes=80)
-
-
-@dataclass(frozen=True)
-class Task:
-    settings: rl.Settings
-    episodes: int
-    block: int
-    seed: int = 0
-
-
-def play(task: Task) -> Array:
-    """The mean return in each block of episodes."""
-    returns = np.zeros(task.episodes)
-    with suppress(DomainError):
-        for i, value in enumerate(rl.train(task.settings, episodes=task.episodes, rng=task.seed)):
-            returns[i] = value
-    return returns.reshape(-1, task.block).mean(axis=1)
-
-
-def level(blocks: Array) -> Array:
-    return blocks[..., blocks.shape[-1] // 2 :].mean(axis=-1)
-
-
-def drawdown(blocks: Array) -> Array:
-    peak = np.maximum.accumulate(blocks, axis=-1)
-    return 1 - np.divide(blocks, peak, out=np.zeros(blocks.shape), where=peak > 0).mean(axis=-1)
-
-
-def compare(ours: Array, control: Array) -> Numbers:
-    ratio = interval(level(ours), level(control), combine=lambda a, b: a / np.maximum(b, 1.0))
-    change = interval(drawdown(ours), drawdown(control), combine=np.subtract)
+def compute(settings: Numbers, run: Run) -> Numbers:
+    report = cartpole_report.compute(settings["protocol"], settings["agent"], run)
+    solving = cartpole_solving.compute(settings["solving"], settings["agent"], run)
+    more = {"authors_mean_level": AUTHORS, "solving": solving["statistics"]}
     return {
-        "level_ratio": ratio,
-        "drawdown_difference": change,
-        "matches": _verdict(ratio[1] > MATCHING_RATIO, ratio[2] < MATCHING_RATIO),
-        "more_stable": _verdict(change[2] < 0, change[1] > 0),
+        "statistics": report["statistics"] | more,
+        "data": report["data"] | {"solving": solving["data"]},
     }
 
 
-def _verdict(holds: bool, fails: bool) -> str:
-    return "yes" if holds else "no" if fails else "undecided"
+def _arms(arms: Numbers) -> Iterator[tuple[str, str, Numbers]]:
+    """Each arm's name, label and look. Markers are hollow at the report's rate."""
+    for name, arm in arms.items():
+        label, like = _LOOKS[name.split(",")[0]]
+        color = style.COLORS[like]
+        face = "white" if name.endswith("report") else color
+        label += rf", $\rho$ = {arm['rate']:g}" if "rate" in arm else ""
+        yield name, label, {"color": color, "marker": style.MARKERS[like], "mfc": face}
 
 
-def _tune(run: Run, p: Protocol) -> dict[str, list[float]]:
-    """Each agent's level at each rate, on seeds that the comparison does not use."""
-    grid = {
-        agent: [Task(rl.Settings(agent, rate), p.tuning_episodes, p.block) for rate in p.rates]
-        for agent in AGENTS
-    }
-    trials = run.repeat(play, sum(grid.values(), []), run.seeds(p.tuning_seeds, stream=1), "tuning")
-    return {agent: [level(np.array(trials[task])).mean() for task in grid[agent]] for agent in grid}
+def _has_authors(result: Numbers) -> bool:
+    """Whether the authors' numbers are saved, and belong beside runs with these settings."""
+    settings, same = result["settings"], ("episodes", "discount", "report_rate")
+    return settings.get("agent") == SETTINGS["agent"] and all(
+        settings["protocol"][key] == SETTINGS["protocol"][key] for key in same
+    )
 
 
-def compute(run: Run) -> Numbers:
-    p = QUICK if run.quick else Protocol()
-    scores, seeds = _tune(run, p), run.seeds(p.seeds)
-    arms = {f"{agent}, report": rl.Settings(agent, p.report_rate) for agent in ("adam", "vadam")}
-    for agent, levels in scores.items():
-        arms[f"{agent}, tuned"] = rl.Settings(agent, p.rates[np.argmax(levels)])
-    tasks = {name: Task(arm, p.episodes, p.block) for name, arm in arms.items()}
-    played = run.repeat(play, tasks.values(), seeds, "runs")
-    blocks = {name: np.array(played[task]) for name, task in tasks.items()}
-    summary = {
-        name: {
-            "rate": arms[name].rho,
-            "level": interval(level(values)),
-            "drawdown": interval(drawdown(values)),
-            "diverged": (values[:, -1] == 0).sum(),
-        }
-        for name, values in blocks.items()
-    }
-    pairs = [
-        ("vadam, report", "adam, report"),
-        ("vadam, tuned", "adam, tuned"),
-        ("natural, tuned", "adam_independent, tuned"),
-    ]
-    comparisons = {f"{a} against {b}": compare(blocks[a], blocks[b]) for a, b in pairs}
-    return {
-        "settings": {"protocol": p, "agents": arms, "seeds": seeds},
-        "statistics": {"tuning_levels": scores, "agents": summary, "comparisons": comparisons},
-        "data": {"block_returns": blocks},
-    }
-
-
-def draw(result: Numbers) -> Figure:
-    p, summary = result["settings"]["protocol"], result["statistics"]["agents"]
-    figure, (*curves, scores) = style.panels(
-        "The report's learning rate", "Tuned learning rates",
-        "The natural gradient and its control", "Level and stability",
-    )  # fmt: skip
-    names = list(summary)
-    for index, name in enumerate(names):
-        label, like = AGENTS[name.split(",")[0]]
-        color, axes, arm = style.COLORS[like], curves[index // 2], summary[name]
+def _curves(axes: Axes, result: Numbers, names: tuple[str, str]) -> None:
+    p, arms = result["settings"]["protocol"], result["statistics"]["agents"]
+    for name, label, look in _arms({name: arms[name] for name in names}):
         middle, low, high = interval(result["data"]["block_returns"][name])
         episodes = (np.arange(len(middle)) + 0.5) * p["block"]
-        look: dict[str, Any] = {
-            "color": color,
-            "marker": style.MARKERS[like],
-            "mfc": "white" if index < 2 else color,
-        }
-        axes.plot(episodes, middle, label=f"{label}, ρ = {arm['rate']:g}", markersize=3.5, **look)
-        style.band(axes, episodes, low, high, color)
-        (x, *x_ends), (y, *y_ends) = arm["drawdown"], arm["level"]
-        scores.plot(x_ends, [y, y], [x, x], y_ends, color=color, linewidth=1)
-        scores.plot(x, y, markersize=7, **look)
-    for axes in curves:
-        axes.set(xlabel="episode", ylabel="return", ylim=(0, 500), xlim=(0, p["episodes"]))
-        axes.legend(loc="upper right")
-    scores.set(xlabel="mean drawdown (lower is more stable)", ylabel="return in the second half")
-    scores.set(xlim=(0, None), ylim=(0, None))
-    style.note(
-        figure,
-        f"Interquartile means over {p['seeds']} seeds, in blocks of {p['block']} episodes; "
-        "bands and bars are 95% bootstrap intervals.\nDrawdown is the share by which a block falls "
-        "short of the best one before it. Markers in (d) are those of (a) to (c).",
+        axes.plot(episodes, middle, label=label, markevery=2, **look)
+        style.band(axes, episodes, low, high, look["color"])
+    axes.set(xlabel="episode", ylabel="return", ylim=(0, 500), xlim=(0, p["episodes"]))
+    axes.legend(loc="upper right")
+
+
+def _stability(axes: Axes, result: Numbers) -> None:
+    arms = result["statistics"]["agents"]
+    for name, label, look in _arms(arms):
+        (x, *x_ends), (y, *y_ends) = arms[name]["drawdown"], arms[name]["level"]
+        axes.plot(x_ends, [y, y], [x, x], y_ends, color=look["color"], linewidth=1)
+        axes.plot(x, y, linestyle="", label=label, **look)
+    axes.set(xlabel="drawdown (lower is more stable)", ylabel="level", xlim=(0, 1), ylim=(0, 500))
+    axes.legend(loc="upper right", labelspacing=0.2)
+
+
+def _seeds(axes: Axes, result: Numbers) -> None:
+    arms, labels = result["statistics"]["agents"], []
+    for row, (name, label, look) in enumerate(_arms(arms)):
+        levels = cartpole_report.level(np.array(result["data"]["block_returns"][name]))
+        axes.plot(levels, row + np.linspace(-0.25, 0.25, len(levels)), linestyle="", **look)
+        labels.append(label.replace(" gradient", ""))
+    if _has_authors(result):
+        rows = [list(arms).index(name) for name in AUTHORS]
+        ends = np.add.outer([-0.45, 0.45], rows)
+        axes.vlines(list(AUTHORS.values()), *ends, style.BLACK, label="authors'\nmean", zorder=3)
+        axes.legend(loc="upper right", handlelength=0.8)
+    axes.set_yticks(range(len(arms)), labels, fontsize="small")
+    axes.set(xlabel="level", xlim=(-15, 500), ylim=(len(arms) - 0.5, -0.6))
+
+
+def _tuning(axes: Axes, tuning: Numbers, score: str) -> None:
+    for agent, label, look in _arms(tuning):
+        grid = tuning[agent]
+        axes.plot(grid["rates"], grid["scores"], label=label, **look)
+        axes.plot(grid["best"], max(grid["scores"]), "o", color=look["color"], mfc="none", ms=12)
+    highest = max(max(grid["scores"]) for grid in tuning.values())
+    axes.set(xscale="log", xlabel=r"learning rate $\rho$", ylabel=score)
+    axes.set_ylim(0, 1.5 * highest or 1)
+    axes.legend(loc="upper center", ncols=2, columnspacing=1, labelspacing=0.2)
+
+
+def _solved(axes: Axes, result: Numbers) -> None:
+    arms, end = result["statistics"]["solving"]["agents"], result["settings"]["solving"]["steps"]
+    for i, (agent, label, look) in enumerate(_arms(arms)):
+        runs, (share, low, high) = result["data"]["solving"]["runs"][agent], arms[agent]["share"]
+        steps = np.r_[0, np.sort(np.compress(runs["solved"], runs["steps"])), end]
+        shares = np.minimum(np.arange(len(steps)) / len(runs["solved"]), share)
+        axes.step(steps / 1000, shares, where="post", label=label, markevery=[-1], **look)
+        axes.vlines(end / 1000 * (1.04 + 0.03 * i), low, high, look["color"])
+    axes.set(xlabel="steps (thousands)", ylabel="share of seeds solved", ylim=(-0.02, 1.35))
+    axes.set_yticks([0, 0.5, 1])
+    axes.legend(loc="upper left", labelspacing=0.2)
+
+
+def _bands(result: Numbers) -> str:
+    p = result["settings"]["protocol"]
+    return (
+        f"Interquartile means of {p['seeds']} seeds in blocks of {p['block']} episodes, "
+        "with 95% bootstrap bands."
     )
-    return figure
+
+
+def _tuning_caption(result: Numbers, group: str, score: str) -> str:
+    tuning = (result["data"]["solving"] if group == "solving" else result["data"])["tuning"]
+    edges = ", ".join(_LOOKS[agent][0] for agent in tuning if not tuning[agent]["bracketed"])
+    seeds = result["settings"][group]["tuning_seeds"]
+    text = f"{score} in full runs on {seeds} separate seeds. Rings mark the chosen rates."
+    return text + (f" The grid does not bracket the best rate of: {edges}." if edges else "")
+
+
+def _solved_caption(result: Numbers) -> str:
+    p = result["settings"]["solving"]
+    return (
+        f"Solved: the mean weights score {p['pass_mark']:g} or more on {p['test_episodes']} fresh "
+        f"episodes. Discount {p['discount']:g}, {p['warmup']} random steps first, {p['seeds']} "
+        "seeds. Bars are 95% Wilson intervals of the final shares."
+    )
+
+
+PANELS = (
+    Panel("The report's rate", partial(_curves, names=("adam, report", "vadam, report")), _bands),
+    Panel("Tuned rates", partial(_curves, names=("adam, tuned", "vadam, tuned")), _bands),
+    Panel(
+        "The natural gradient",
+        partial(_curves, names=("adam_independent, tuned", "natural, tuned")),
+        lambda result: f"The control is Adam with the same noise and objective. {_bands(result)}",
+    ),
+    Panel(
+        "Level and stability",
+        _stability,
+        "Level is the mean return in the second half, and drawdown the share by which a block "
+        "falls short of the best so far. Interquartile means, with 95% bootstrap intervals.",
+    ),
+    Panel("Every seed", _seeds, "The mean return in the second half of each run."),
+    Panel(
+        "Tuning for the level",
+        lambda axes, result: _tuning(axes, result["data"]["tuning"], "level"),
+        partial(_tuning_caption, group="protocol", score="Interquartile mean of the level"),
+        needs="tuning",
+    ),
+    Panel("Solving CartPole", _solved, _solved_caption, needs="solving"),
+    Panel(
+        "Tuning for solving",
+        lambda axes, result: _tuning(axes, result["data"]["solving"]["tuning"], "steps spared"),
+        partial(_tuning_caption, group="solving", score="Mean share of steps left when solved"),
+        needs="solving",
+    ),
+)
