@@ -1,122 +1,193 @@
 """Smith & Le: small batches generalise better, and the best batch size is B ∝ εN/(1 − m).
 
-A ReLU network with one hidden layer learns digits by SGD with rate ε and momentum m. Every run
-covers the same time, steps · ε/(1 − m), so that runs differ in their noise and not in their drift.
-A seed fixes the split and the first weights of all arms, so comparisons are paired.
+Each claim is one part of the study, which trains the networks of `_network` and judges them:
 
-- A gain in accuracy is real if its 95% interval lies above 0.
+- A gain is reproduced if its 95% interval lies above 0.
 - The best batch size is the mean of log B, weighted by how far accuracy exceeds its peak less half
   a point, because the arg max is jumpy. A fit's arms share a grid, which favours no exponent.
 - An exponent is reproduced if its interval lies within 1 ± 0.35, not reproduced if the interval
   lies wholly outside, and otherwise partly.
 """
 
-import warnings
-from dataclasses import dataclass, replace
-from functools import cache
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
-from blr_ref import MLP, DomainError, Risk, datasets
-from blr_ref._base.types import Array
-from blr_ref.algorithms import momentum
-from blr_ref.figures import style
+from blr_ref._base.types import Array, Function
 from blr_ref.figures.making import Run
 from blr_ref.figures.results import Numbers
+from blr_ref.figures.smith_le._batch_panels import PANELS as PANELS
+from blr_ref.figures.smith_le._batch_panels import TOLERANCE
+from blr_ref.figures.smith_le._network import Task, train, train_and_weigh, train_as_data_arrives
 from blr_ref.figures.summaries import interval, stack
 
-N_TEST = 3000
-GUESSING = {"test_accuracy": 10.0, "train_accuracy": 10.0, "test_cross_entropy": np.log(10)}
 NEAR_THE_PEAK = 0.5
-TOLERANCE = 0.35
+NOT_REPRODUCED = "not reproduced at this scale"
+
+SETTINGS = {
+    "protocol": {
+        "seeds": 5,
+        "time": 1000.0,  # steps · ε/(1 − m)
+        "width": 100,
+        "n_examples": 500,
+        "rate": 0.1,
+        "momentum": 0.9,
+        "small_batch": 13,
+        "decay": 1e-3,
+        "weight_noise": 0.15,
+        "batches": [5, 8, 13, 20, 32, 50, 80, 128, 200],
+        "rates": [0.05, 0.1, 0.2, 0.4],
+        "momenta": [0.8, 0.9, 0.95, 0.975],
+        "size_batches": [5, 8, 13, 20, 32, 50, 80],  # where N varies
+        "sizes": [250, 500, 1000, 2000],
+        "large_width": 400,
+        "large_sizes": [250, 2000],
+        "budgets": [300.0, 1000.0, 3000.0, 10000.0],  # times
+        "budget_sizes": [250, 2000],
+        "evidence_batches": [8, 13, 20, 50, 128, 500],
+    }
+}
+QUICK = {
+    "protocol": {
+        "seeds": 2, "time": 400.0, "width": 20, "small_batch": 40,
+        "batches": [4, 13, 40, 128], "rates": [0.1, 0.4], "momenta": [0.9, 0.975],
+        "size_batches": [4, 13, 40], "sizes": [250, 500], "large_width": 40,
+        "large_sizes": [250, 500], "budgets": [100.0, 400.0], "budget_sizes": [250, 500],
+        "evidence_batches": [20, 128],
+    }
+}  # fmt: skip
+
+ANY_SIGN = ("protocol.momentum", "protocol.momenta")
+
+Part = tuple[Numbers, Numbers]  # statistics and data
 
 
-@dataclass(frozen=True)
-class Protocol:
-    seeds: int = 5
-    time: float = 1000.0
-    width: int = 100
-    large_width: int = 400
-    batches: tuple[int, ...] = (5, 8, 13, 20, 32, 50, 80, 128, 200)
-    size_batches: tuple[int, ...] = (5, 8, 13, 20, 32, 50, 80)  # where N varies
-    rates: tuple[float, ...] = (0.05, 0.1, 0.2, 0.4)
-    momenta: tuple[float, ...] = (0.8, 0.9, 0.95, 0.975)
-    sizes: tuple[int, ...] = (250, 500, 1000, 2000)
-    large_sizes: tuple[int, ...] = (250, 2000)
-    small_batch: int = 13
-    decay: float = 1e-3
-    weight_noise: float = 0.15
+def check(settings: Numbers) -> None:
+    p = settings["protocol"]
+    for name, value in p.items():
+        if isinstance(value, list) and (len(value) < 2 or (np.diff(value) <= 0).any()):
+            raise ValueError(f"protocol.{name} must be two or more rising values, not {value}.")
+    for name in ("momentum", "momenta"):
+        if not 0 <= np.min(p[name]) <= np.max(p[name]) < 1:
+            raise ValueError(f"protocol.{name} must be at least 0 and under 1, not {p[name]}.")
+    fewest = min(p["sizes"] + p["large_sizes"] + p["budget_sizes"])
+    for names, most, reason in (
+        (["n_examples", "sizes", "large_sizes", "budget_sizes"], 2000, "the rest are for testing"),
+        (["batches", "evidence_batches", "small_batch"], p["n_examples"], "protocol.n_examples"),
+        (["size_batches", "small_batch"], fewest, "the smallest training set"),
+    ):
+        for name in names:
+            if np.max(p[name]) > most:
+                raise ValueError(
+                    f"protocol.{name} must be at most {most} ({reason}), not {p[name]}."
+                )
 
 
-QUICK = Protocol(
-    seeds=2, time=400.0, width=20, large_width=40, batches=(4, 13, 40, 128),
-    size_batches=(4, 13, 40), rates=(0.1, 0.4), momenta=(0.9, 0.975), sizes=(250, 500),
-    large_sizes=(250, 500), small_batch=40,
-)  # fmt: skip
-
-
-@dataclass(frozen=True)
-class Task:
-    time: float
-    width: int
-    n_examples: int = 500
-    batch: int = 500
-    rate: float = 0.1
-    momentum: float = 0.9
-    decay: float = 0.0
-    weight_noise: float = 0.0
-    seed: int = 0
-
-
-_digits = cache(datasets.digits)
-
-
-def train(task: Task) -> Numbers:
-    """Train one network and score it. A run that diverges scores as guessing does."""
-    (X, y), rng, n = _digits(), np.random.default_rng(task.seed), task.n_examples
-    order = rng.permutation(len(X))
-    seen, unseen = order[:n], order[-N_TEST:]
-    model = MLP([X.shape[1], task.width, 10], activation="relu")
-    prior = n * task.decay * model.is_weight
-    risk = Risk(model, X[seen], y[seen], likelihood="softmax", prior_precision=prior)
-    # The precision sets the weight noise, and rho / precision is the rate on the summed loss.
-    precision = task.weight_noise**-2 if task.weight_noise else n
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".*rho")  # The smallest batches are meant to fail.
-            theta = momentum(
-                risk,
-                model.init(rng),
-                steps=round(task.time * (1 - task.momentum) / task.rate),
-                rho=task.rate * precision / n,
-                beta1=task.momentum,
-                batch_size=task.batch,
-                precision=precision,
-                n_samples=1 if task.weight_noise else 0,
-                rng=rng,
-                records=1,
-            ).q.mean
-    except DomainError:
-        return GUESSING
-    test = Risk(model, X[unseen], y[unseen], likelihood="softmax", prior_precision=0.0)
-    right = model(theta, X).argmax(axis=1) == y
+def compute(settings: Numbers, run: Run) -> Numbers:
+    p = settings["protocol"]
+    full = Task(p["time"], p["width"], p["n_examples"], p["n_examples"], p["rate"], p["momentum"])
+    parts = [part(p, full, run) for part in (gap, scalings, budgets, evidence, arrival)]
     return {
-        "test_accuracy": 100 * right[unseen].mean(),
-        "train_accuracy": 100 * right[seen].mean(),
-        "test_cross_entropy": test.value(theta) / N_TEST,
+        "statistics": {key: value for found, _ in parts for key, value in found.items()},
+        "data": {key: value for _, data in parts for key, value in data.items()},
     }
 
 
-def best_batch(batches: tuple[int, ...], accuracy: Array) -> Array:
+def gap(p: Numbers, full: Task, run: Run) -> Part:
+    """Do small batches beat the full one, less so with decay? Does weight noise do the same?"""
+    small = replace(full, batch=p["small_batch"])
+    arms = {
+        "full": full,
+        "small": small,
+        "weight_noise": replace(full, weight_noise=p["weight_noise"]),
+        "full_decay": replace(full, decay=p["decay"]),
+        "small_decay": replace(small, decay=p["decay"]),
+    }
+    done = run.repeat(train, arms.values(), run.seeds(p["seeds"]), "gap")
+    data = {name: stack(done[arm]) for name, arm in arms.items()}
+    right = {name: scores["test_accuracy"] for name, scores in data.items()}
+    gains = {
+        "small": right["small"] - right["full"],
+        "weight_noise": right["weight_noise"] - right["full"],
+        "small_decay": right["small_decay"] - right["full_decay"],
+    }
+    gains["narrowing"] = gains["small"] - gains["small_decay"]
+    summaries = {name: _intervals(scores) for name, scores in data.items()}
+    return {"arms": summaries, "gains": _intervals(gains)}, {"gap": data}
+
+
+def scalings(p: Numbers, full: Task, run: Run) -> Part:
+    """How does the best batch size grow with ε, 1/(1 − m) and N?"""
+    large = replace(full, width=p["large_width"])
+    studies = {
+        "rate": {rate: replace(full, rate=rate) for rate in p["rates"]},
+        "momentum": {round(1 / (1 - m), 9): replace(full, momentum=m) for m in p["momenta"]},
+        "size": {n: replace(full, n_examples=n) for n in p["sizes"]},
+        "size_large": {n: replace(large, n_examples=n) for n in p["large_sizes"]},
+    }
+    fits, data = {}, {}
+    for name, arms in studies.items():
+        batches = p["size_batches" if "size" in name else "batches"]
+        data[name] = _curves(list(arms.values()), batches, p, run, name)
+        fits[name] = scaling(list(arms), batches, data[name]["test_accuracy"])
+    return {"scaling": fits}, data
+
+
+def budgets(p: Numbers, full: Task, run: Run) -> Part:
+    """Does the exponent in N approach 1 with shorter or longer training?"""
+    sizes, batches, data = p["budget_sizes"], p["size_batches"], []
+    for time in p["budgets"]:
+        arms = [replace(full, time=time, n_examples=n) for n in sizes]
+        data.append(_curves(arms, batches, p, run, f"time {time:g}"))
+    fits = [scaling(sizes, batches, scores["test_accuracy"]) for scores in data]
+    return {"budgets": fits}, {"budgets": data}
+
+
+def evidence(p: Numbers, full: Task, run: Run) -> Part:
+    """Does the batch size that tests best have more evidence than the largest, and the most?"""
+    arms = [replace(full, batch=batch, decay=p["decay"]) for batch in p["evidence_batches"]]
+    data = _scores(train_and_weigh, arms, p, run, "evidence")
+    data["log_evidence"] = data["log_occam_factor"] - data["cost"]
+    return {"evidence": agreement(p["evidence_batches"], data)}, {"evidence": data}
+
+
+def agreement(batches: Sequence[int], scores: Numbers) -> Numbers:
+    """Compare evidence with test accuracy, both by seed and batch size, as paired gains."""
+    gains = _intervals({key: values - values[:, -1:] for key, values in scores.items()})
+    by_test, by_evidence = (gains[key][0].argmax() for key in ("test_accuracy", "log_evidence"))
+    more, most = gains["log_evidence"][1][by_test] > 0, by_test == by_evidence
+    return {
+        "over_largest": gains,
+        "best_by_test": batches[by_test],
+        "best_by_evidence": batches[by_evidence],
+        "verdict": "reproduced" if more and most else "partly" if more else NOT_REPRODUCED,
+    }
+
+
+def arrival(p: Numbers, full: Task, run: Run) -> Part:
+    """As data arrives, does a batch that grows with N beat keeping its first size, and its last?"""
+    sizes = p["sizes"]
+    grown = [round(p["small_batch"] * n / sizes[0]) for n in sizes]
+    plans = [grown, grown[:1] * len(sizes), grown[-1:] * len(sizes)]
+    arms = [replace(full, arrivals=tuple(zip(sizes, plan, strict=True))) for plan in plans]
+    data = _scores(train_as_data_arrives, arms, p, run, "arrival")  # by seed, plan and stage
+    right = data["test_accuracy"]
+    gains = _intervals({"first": right[:, 0] - right[:, 1], "last": right[:, 0] - right[:, 2]})
+    wins = sum(int(low[-1] > 0) for _, low, _ in gains.values())
+    verdict = (NOT_REPRODUCED, "partly", "reproduced")[wins]
+    return {"arrival": {"batches": grown, "gain_over": gains, "verdict": verdict}}, {
+        "arrival": data
+    }
+
+
+def best_batch(batches: Sequence[int], accuracy: Array) -> Array:
     """The centre of the peak of each curve along the last axis."""
     weights = np.maximum(0, accuracy - accuracy.max(axis=-1, keepdims=True) + NEAR_THE_PEAK)
     return np.exp(weights @ np.log(batches) / weights.sum(axis=-1))
 
 
-def scaling(factors: list[float], batches: tuple[int, ...], accuracy: Array) -> Numbers:
+def scaling(factors: Sequence[float], batches: Sequence[int], accuracy: Array) -> Numbers:
     """Fit best batch ∝ factorᵖ to accuracies indexed by seed, factor and batch size."""
     x = np.log(factors) - np.log(factors).mean()
     exponent = interval(accuracy, combine=lambda a: np.log(best_batch(batches, a)) @ x / (x @ x))
@@ -129,120 +200,21 @@ def scaling(factors: list[float], batches: tuple[int, ...], accuracy: Array) -> 
         "best_batch": interval(accuracy, combine=lambda a: best_batch(batches, a)),
         "peak_is_interior": (peaks > 0) & (peaks < len(batches) - 1),
         "exponent": exponent,
-        "verdict": "reproduced" if holds else "not reproduced" if fails else "partly",
+        "verdict": "reproduced" if holds else NOT_REPRODUCED if fails else "partly",
     }
 
 
-def compute(run: Run) -> Numbers:
-    p = QUICK if run.quick else Protocol()
-    full, seeds = Task(p.time, p.width), run.seeds(p.seeds)
-    small, large = replace(full, batch=p.small_batch), replace(full, width=p.large_width)
-    gap = {
-        "full": full,
-        "small": small,
-        "weight_noise": replace(full, weight_noise=p.weight_noise),
-        "full_decay": replace(full, decay=p.decay),
-        "small_decay": replace(small, decay=p.decay),
-    }
-    studies: dict[str, dict[Any, Any]] = {
-        "rate": {rate: replace(full, rate=rate) for rate in p.rates},
-        "momentum": {round(1 / (1 - m), 9): replace(full, momentum=m) for m in p.momenta},
-        "size": {n: replace(full, n_examples=n) for n in p.sizes},
-        "size_large": {n: replace(large, n_examples=n) for n in p.large_sizes},
-    }
-    batches = {name: p.size_batches if "size" in name else p.batches for name in studies}
-    curves = {
-        (name, factor): [replace(arm, batch=batch) for batch in batches[name]]
-        for name, study in studies.items()
-        for factor, arm in study.items()
-    }
-    done = run.repeat(train, sum(curves.values(), list(gap.values())), seeds, "runs")
-
-    def scores(curve: list[Task]) -> Numbers:
-        return stack([stack(done[arm]) for arm in curve], axis=1)
-
-    data = {  # by seed, factor and batch size
-        name: stack([scores(curves[name, factor]) for factor in study], axis=1)
-        for name, study in studies.items()
-    }
-    data["gap"] = {name: stack(done[arm]) for name, arm in gap.items()}
-    right = {name: arm["test_accuracy"] for name, arm in data["gap"].items()}
-    gains = {
-        "small": right["small"] - right["full"],
-        "weight_noise": right["weight_noise"] - right["full"],
-        "small_decay": right["small_decay"] - right["full_decay"],
-    }
-    gains["narrowing"] = gains["small"] - gains["small_decay"]
-    statistics = {
-        "arms": {
-            name: {score: interval(values) for score, values in arm.items()}
-            for name, arm in data["gap"].items()
-        },
-        "gains": {name: interval(gain) for name, gain in gains.items()},
-        "scaling": {
-            name: scaling(list(study), batches[name], data[name]["test_accuracy"])
-            for name, study in studies.items()
-        },
-    }
-    settings = {"protocol": p, "arms": gap, "seeds": seeds}
-    return {"settings": settings, "statistics": statistics, "data": data}
+def _scores(function: Function, arms: list[Task], p: Numbers, run: Run, label: str) -> Numbers:
+    """Each score, by seed and arm."""
+    done = run.repeat(function, arms, run.seeds(p["seeds"]), label)
+    return stack([stack(done[arm]) for arm in arms], axis=1)
 
 
-def draw(result: Numbers) -> Figure:
-    p, statistics = result["settings"]["protocol"], result["statistics"]
-    figure, (gap, peaks, sizes, *fits) = style.panels(
-        "The generalisation gap", "A best batch for each rate", "And for each training set",
-        "Learning rate", "Momentum", "Training-set size", columns=3,
-    )  # fmt: skip
-    small = f"B = {p['small_batch']}"
-    gains = {
-        "small": (small, style.COLORS["SGD"]),
-        "small_decay": (f"{small},\nboth with\ndecay", style.COLORS["SGD"]),
-        "weight_noise": (f"full batch,\nweight noise\nσ = {p['weight_noise']:g}", style.GREEN),
-    }
-    for x, (name, (_, color)) in enumerate(gains.items()):
-        _bars(gap, x, statistics["gains"][name], color=color, marker="o")
-    gap.axhline(0, color=style.GREY, linewidth=0.8)
-    gap.set_xticks(range(len(gains)), [label for label, _ in gains.values()], fontsize=8)
-    gap.set(ylabel="gain over the full batch (points)", xlim=(-0.5, 2.5))
-
-    for axes, name, letter in ((peaks, "rate", "ε"), (sizes, "size", "N")):
-        fit = statistics["scaling"][name]
-        curves = interval(result["data"][name]["test_accuracy"])
-        for i, (factor, middle, low, high) in enumerate(zip(fit["factors"], *curves, strict=True)):
-            axes.plot(fit["batches"], middle, f"C{i}-" + "os^D"[i], label=f"{letter} = {factor}")
-            style.band(axes, fit["batches"], low, high, f"C{i}")
-        tops = curves[0].max(axis=1)
-        axes.set(xscale="log", xlabel="batch size B", ylabel="test accuracy (%)")
-        axes.set_ylim(tops.min() - 3, tops.max() + 1.5 + 0.25 * np.ptp(tops))
-        style.ticks(axes.xaxis, fit["batches"][::2])
-        axes.legend(loc="upper left", ncols=2, handlelength=1, columnspacing=1, borderaxespad=0)
-
-    for axes, names, xlabel in zip(
-        fits, (["rate"], ["momentum"], ["size", "size_large"]), ("ε", "1/(1 − m)", "N"), strict=True
-    ):
-        for name, color, marker in zip(names, (style.BLUE, style.VERMILION), "os", strict=False):
-            fit = statistics["scaling"][name]
-            width = p["large_width" if name == "size_large" else "width"]
-            label = "{} units: {:.2f} [{:.2f}, {:.2f}]".format(width, *fit["exponent"])
-            _bars(axes, fit["factors"], fit["best_batch"], color=color, marker=marker, label=label)
-        fit = statistics["scaling"][names[0]]
-        at, best = np.array(fit["factors"]), np.array(fit["best_batch"][0])
-        axes.plot(at, at * np.exp(np.log(best / at).mean()), "--", color=style.GREY, linewidth=1)
-        axes.set(xscale="log", yscale="log", xlabel=xlabel, ylabel="best batch size", ylim=(4, 300))
-        style.ticks(axes.xaxis, fit["factors"])
-        style.ticks(axes.yaxis, [5, 10, 20, 50, 100])
-        axes.legend(loc="upper left", handlelength=1, borderaxespad=0.1)
-    style.note(
-        figure,
-        f"Interquartile means over {p['seeds']} seeds; bands and bars are 95% bootstrap intervals. "
-        "Unless varied, ε = 0.1, m = 0.9 and N = 500.\nCurves leave (b) and (c) where training "
-        "breaks down. Legends in (d) to (f) give fitted exponents; dashes have the paper's, 1.",
-    )
-    return figure
+def _curves(arms: list[Task], batches: list[int], p: Numbers, run: Run, label: str) -> Numbers:
+    """Each score, by seed, arm and batch size."""
+    scores = _scores(train, [replace(a, batch=b) for a in arms for b in batches], p, run, label)
+    return {key: values.reshape(-1, len(arms), len(batches)) for key, values in scores.items()}
 
 
-def _bars(axes: Axes, x: Any, estimate: list[Any], **look: Any) -> None:
-    middle, low, high = estimate
-    axes.plot(x, middle, **look)
-    axes.vlines(x, low, high, color=look["color"], linewidth=1)
+def _intervals(samples: Numbers) -> Numbers:
+    return {key: interval(values) for key, values in samples.items()}

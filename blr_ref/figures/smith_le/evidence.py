@@ -10,62 +10,78 @@ A claim holds if it does so on every split of the data:
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
+from matplotlib.axes import Axes
 
-from blr_ref import Linear, Risk, datasets
-from blr_ref._base.types import Array
-from blr_ref.analysis.evidence import importance_evidence, laplace_evidence
+import blr_ref as blr
+from blr_ref._base.types import Array, Function
 from blr_ref.figures import style
 from blr_ref.figures.making import Run
 from blr_ref.figures.results import Numbers
 from blr_ref.figures.smith_le._logistic import anneal, best_diagonal, best_full
+from blr_ref.figures.study import Panel
 from blr_ref.figures.summaries import interval, stack
 
 LABELS = ("true", "random")
-TRUSTED = 100  # effective draws, below which plain importance sampling is drawn hollow
+LOOKS = ((style.BLUE, "o"), (style.VERMILION, "s"))
+
+SETTINGS = {
+    "protocol": {
+        "splits": 10,
+        "n_train": 100,
+        "precisions": [1e4, 1e3, 1e2, 10.0, 1.0, 0.1, 1e-2, 1e-3, 1e-4],
+        "draws": 20000,  # for importance sampling
+        "chains": 100,  # for annealing
+        "temperatures": 400,
+    }
+}
+QUICK = {
+    "protocol": {
+        "splits": 2, "precisions": [1e4, 1e2, 1.0, 1e-2],
+        "draws": 1000, "chains": 20, "temperatures": 30,
+    }
+}  # fmt: skip
 
 
-@dataclass(frozen=True)
-class Protocol:
-    splits: int = 10
-    n_train: int = 100
-    precisions: tuple[float, ...] = (1e4, 1e3, 1e2, 10.0, 1.0, 0.1, 1e-2, 1e-3, 1e-4)
-    draws: int = 20000
-    chains: int = 100
-    temperatures: int = 400
-
-
-QUICK = Protocol(2, 100, (1e4, 1e2, 1.0, 1e-2), draws=1000, chains=20, temperatures=30)
+def check(settings: Numbers) -> None:
+    p = settings["protocol"]
+    if len(p["precisions"]) < 2 or (np.diff(p["precisions"]) >= 0).any():
+        raise ValueError(
+            f"protocol.precisions must be two or more falling values, not {p['precisions']}."
+        )
+    if p["n_train"] >= 1000:
+        raise ValueError(
+            "protocol.n_train must be under 1000, to leave some zeros and ones for testing, "
+            f"not {p['n_train']}."
+        )
 
 
 @dataclass(frozen=True)
 class Task:
-    protocol: Protocol
+    protocol: Numbers
     labels: str
-    seed: int = 0
+    seed: int
 
 
 def _split(task: Task) -> list[tuple[Array, Array]]:
     """The training and test sets. Both labellings of one seed share their images."""
-    (images, digit), rng = datasets.digits(), np.random.default_rng(task.seed)
-    rows, n = rng.permutation(np.flatnonzero(digit <= 1)), task.protocol.n_train
+    (images, digit), rng = blr.datasets.digits(), np.random.default_rng(task.seed)
+    rows, n = rng.permutation(np.flatnonzero(digit <= 1)), task.protocol["n_train"]
     X = images[rows]
     y = digit[rows] if task.labels == "true" else 1.0 * rng.integers(2, size=len(rows))
     return [(X[:n], y[:n]), (X[n:], y[n:])]
 
 
-def _risk(X: Array, y: Array, delta: float) -> Risk:
-    return Risk(Linear(X.shape[1]), X, y, likelihood="logistic", prior_precision=delta)
+def _risk(X: Array, y: Array, delta: float) -> blr.Risk:
+    return blr.Risk(blr.Linear(X.shape[1]), X, y, likelihood="logistic", prior_precision=delta)
 
 
 def fit(task: Task) -> Numbers:
     """The minimum and Laplace's evidence for each prior, each found from the one before."""
     (train, test), mean, rows = _split(task), None, []
-    for delta in task.protocol.precisions:
-        laplace = laplace_evidence(_risk(*train, delta), mean)
+    for delta in task.protocol["precisions"]:
+        laplace = blr.laplace_evidence(_risk(*train, delta), mean)
         mean = laplace.q.mean
         row = {
             "laplace": laplace.log_evidence + len(train[1]) * np.log(2),
@@ -83,14 +99,14 @@ def fit(task: Task) -> Numbers:
 def estimate(task: Task) -> Numbers:
     """The two bounds and the two sampled estimates for each prior."""
     (train, _), p, rows = _split(task), task.protocol, []
-    rng, coin = np.random.default_rng([task.seed, 1]), -p.n_train * np.log(2)
-    for delta in p.precisions:
+    rng, coin = np.random.default_rng([task.seed, 1]), -p["n_train"] * np.log(2)
+    for delta in p["precisions"]:
         risk = _risk(*train, delta)
         q, bound = best_full(risk)
         row = {"full": bound - coin, "diagonal": best_diagonal(risk, q)[1] - coin}
         for name, sampled in (
-            ("importance", importance_evidence(q, risk, n_samples=p.draws, rng=rng)),
-            ("annealed", anneal(risk, q, p.chains, p.temperatures, rng)),
+            ("importance", blr.importance_evidence(q, risk, n_samples=p["draws"], rng=rng)),
+            ("annealed", anneal(risk, q, p["chains"], p["temperatures"], rng)),
         ):
             row[name] = sampled.log_evidence - coin
             row[f"{name}_effective"] = sampled.effective_sample_size
@@ -98,7 +114,7 @@ def estimate(task: Task) -> Numbers:
     return stack(rows)
 
 
-def _scores(fits: Numbers, precisions: tuple[float, ...]) -> Numbers:
+def _scores(fits: Numbers, precisions: list[float]) -> Numbers:
     """One number a split for each statistic."""
     from scipy.stats import spearmanr
 
@@ -126,13 +142,15 @@ def _splits_passing(true: Numbers, random: Numbers) -> Numbers:
     }
 
 
-def compute(run: Run) -> Numbers:
-    p = QUICK if run.quick else Protocol()
-    seeds = run.seeds(p.splits)
-    done = run.repeat(fit, [Task(p, labels) for labels in LABELS], seeds, "fits")
-    fits = {task.labels: stack(results) for task, results in done.items()}
+def compute(settings: Numbers, run: Run) -> Numbers:
+    p = settings["protocol"]
+    seeds = run.seeds(p["splits"])
+    fits = {
+        labels: stack(run.sweep(fit, [Task(p, labels, seed) for seed in seeds], f"{labels} labels"))
+        for labels in LABELS
+    }
     first = run.sweep(estimate, [Task(p, labels, seeds[0]) for labels in LABELS], "estimates")
-    scores = {labels: _scores(fits[labels], p.precisions) for labels in LABELS}
+    scores = {labels: _scores(fits[labels], p["precisions"]) for labels in LABELS}
     statistics = {
         labels: {
             key: {"interval": interval(values), "range": [values.min(), values.max()]}
@@ -141,58 +159,83 @@ def compute(run: Run) -> Numbers:
         for labels in LABELS
     }
     return {
-        "settings": {"protocol": p, "seeds": seeds},
         "statistics": statistics | {"splits_passing": _splits_passing(*scores.values())},
         "data": {"fits": fits, "first_split": dict(zip(LABELS, first, strict=True))},
     }
 
 
-def draw(result: Numbers) -> Figure:
-    p, data = result["settings"]["protocol"], result["data"]
-    figure, axes = style.panels(
-        "Accuracy", "Test cross-entropy", "Laplace's evidence",
-        "Estimates: true labels", "Estimates: random labels", "Effective sample size",
-        columns=3,
-    )  # fmt: skip
-    accuracy, loss, evidence, *estimates, effective = axes
-    deltas, colors = np.array(p["precisions"]), (style.BLUE, style.VERMILION)
-    for labels, color, marker, panel in zip(LABELS, colors, "os", estimates, strict=True):
-        fits, first = data["fits"][labels], data["first_split"][labels]
-        for where, key, line, label in (
-            (accuracy, "train_accuracy", "--", f"{labels}, train"),
-            (accuracy, "test_accuracy", f"-{marker}", f"{labels}, test"),
-            (loss, "test_cross_entropy", f"-{marker}", f"{labels} labels"),
-            (evidence, "laplace", f"-{marker}", f"{labels} labels"),
-        ):
-            middle, low, high = interval(fits[key])
-            where.plot(deltas, middle, line, color=color, label=label, markersize=3)
-            style.band(where, deltas, low, high, color)
-        panel.plot(deltas, fits["laplace"][0], color=color, label="Laplace")
-        panel.plot(deltas, first["full"], "--", color=style.GREEN, label="bound, full")
-        panel.plot(deltas, first["diagonal"], ":", color=style.PURPLE, label="bound, diagonal")
-        dots: dict[str, Any] = {"color": style.BLACK, "linestyle": "none", "marker": "o"}
-        sampled = np.array(first["importance"])
-        trusted = np.array(first["importance_effective"]) >= TRUSTED
-        panel.plot(deltas[trusted], sampled[trusted], label="importance", **dots)
-        panel.plot(deltas[~trusted], sampled[~trusted], mfc="none", **dots)
-        panel.plot(deltas, first["annealed"], "x", color=style.ORANGE, label="annealed")
-        for key, line in (("importance", f"-{marker}"), ("annealed", ":x")):
-            sizes, label = first[f"{key}_effective"], f"{labels}, {key}"
-            effective.plot(deltas, sizes, line, color=color, label=label, markersize=3)
-    accuracy.set(ylabel="share of labels predicted", ylim=(0.15, 1.03))
-    loss.set(ylabel="nats an image", yscale="log")
-    loss.axhline(np.log(2), color=style.GREY, linewidth=0.8)
-    effective.set(ylabel=f"of {p['draws']:,} draws or {p['chains']} chains", yscale="log")
-    for panel in (evidence, *estimates):
-        panel.set_ylabel("log evidence ratio")
-        panel.axhline(0, color=style.GREY, linewidth=0.8)
-    for panel in axes:
-        panel.set(xscale="log", xlabel="prior precision δ")
-        panel.legend(fontsize=7)
-    style.note(
-        figure,
-        f"(a) to (c): interquartile means over {p['splits']} splits, with 95% bootstrap bands. "
-        "(d) to (f): the first split.\nRatios are to tossing a coin, which grey lines mark. "
-        f"Hollow dots rest on fewer than {TRUSTED} effective draws.",
-    )
-    return figure
+def _curves(axes: Axes, result: Numbers, key: str, line: str = "-", name: str = "labels") -> None:
+    """One of the fits' scores against the prior, for both labellings."""
+    deltas = result["settings"]["protocol"]["precisions"]
+    for labels, (color, marker) in zip(LABELS, LOOKS, strict=True):
+        middle, low, high = interval(result["data"]["fits"][labels][key])
+        look = line + marker if line == "-" else line
+        axes.plot(deltas, middle, look, color=color, label=f"{labels} {name}")
+        style.band(axes, deltas, low, high, color)
+    axes.set(xscale="log", xlabel=r"prior precision $\delta$")
+
+
+def memorising(axes: Axes, result: Numbers) -> None:
+    _curves(axes, result, "train_accuracy", "--", "(train)")
+    _curves(axes, result, "test_accuracy", "-", "(test)")
+    axes.set(ylabel="accuracy", ylim=(0.2, 1.03))
+    axes.legend(loc="lower center", ncols=2, columnspacing=1, borderaxespad=0)
+
+
+def ratio(axes: Axes, result: Numbers) -> None:
+    _curves(axes, result, "laplace")
+    axes.axhline(0, color=style.GREY, linewidth=0.8)
+    axes.set_ylabel("log evidence ratio")
+    axes.legend(loc="lower right")
+
+
+def generalising(axes: Axes, result: Numbers) -> None:
+    _curves(axes, result, "test_cross_entropy")
+    axes.axhline(np.log(2), color=style.GREY, linewidth=0.8)
+    axes.set(ylabel="test cross-entropy", yscale="log")
+    axes.legend(loc="upper right")
+
+
+def shortfall(axes: Axes, result: Numbers) -> None:
+    deltas, data = result["settings"]["protocol"]["precisions"], result["data"]
+    for labels, (color, marker) in zip(LABELS, LOOKS, strict=True):
+        laplace, annealed = (
+            data["fits"][labels]["laplace"][0],
+            data["first_split"][labels]["annealed"],
+        )
+        error = np.subtract(laplace, annealed)
+        axes.plot(deltas, error, color=color, marker=marker, label=f"{labels} labels")
+    axes.axhline(0, color=style.GREY, linewidth=0.8)
+    axes.set(xscale="log", xlabel=r"prior precision $\delta$", ylabel="error in log evidence")
+    axes.legend(loc="lower right")
+
+
+def _caption(text: str) -> Function:
+    return lambda result: text.format(**result["settings"]["protocol"])
+
+
+_BANDS = " 95% bands, {splits} splits."
+PANELS = (
+    Panel(
+        "Can it memorise random labels?",
+        memorising,
+        _caption("Logistic regression on {n_train} zeros and ones." + _BANDS),
+    ),
+    Panel(
+        "Can the evidence tell?",
+        ratio,
+        _caption("Laplace's evidence over that of tossing a coin." + _BANDS),
+    ),
+    Panel(
+        "Does the test loss agree?",
+        generalising,
+        _caption("Nats an image; grey is tossing a coin." + _BANDS),
+    ),
+    Panel(
+        "How good is Laplace's estimate?",
+        shortfall,
+        _caption(
+            "Laplace less annealed importance sampling ({chains} chains), on the first split."
+        ),
+    ),
+)
