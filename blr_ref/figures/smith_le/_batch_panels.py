@@ -54,9 +54,10 @@ def budget(axes: Axes, result: Numbers) -> None:
     fits, p = result["statistics"]["budgets"], result["settings"]["protocol"]
     steps = [round(time * (1 - p["momentum"]) / p["rate"]) for time in p["budgets"]]
     axes.axhspan(1 - TOLERANCE, 1 + TOLERANCE, color=style.GREY, alpha=0.15, linewidth=0)
-    axes.axhline(1, color=style.GREY, linestyle="--", label="predicted")
+    axes.axhline(1, color=style.GREY, linestyle="--", label=rf"predicted, $1 \pm {TOLERANCE}$")
     _curve(axes, steps, np.transpose([fit["exponent"] for fit in fits]), SGD, "o", "measured")
     axes.set(xlabel="training steps", ylabel="exponent in $N$")
+    axes.set_ylim(top=axes.get_ylim()[1] + 0.2)
     axes.legend(loc="upper right", ncols=2)
 
 
