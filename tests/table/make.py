@@ -5,6 +5,7 @@ import inspect
 import itertools
 import operator
 import re
+import warnings
 from importlib import import_module
 from pathlib import Path
 
@@ -19,7 +20,9 @@ BLOCK = re.compile(r"(?<=<!-- table -->\n).*?(?=<!-- end of table -->)", re.DOTA
 
 @functools.cache
 def deviation(row):
-    return float(row.deviation())
+    with warnings.catch_warnings():  # The mixtures' rows compare early iterates, on purpose.
+        warnings.filterwarnings("ignore", ".*the mixture has not converged")
+        return float(row.deviation())
 
 
 def markdown(*lines):

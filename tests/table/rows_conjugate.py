@@ -42,8 +42,8 @@ ROWS = [
     ),
     Row(
         "Kalman smoother",
-        "Gaussian chain",
-        "None; ρ = 1, then λ → μ",
+        "Gaussian over the whole path",
+        "None; the filter's steps, then λ → μ",
         "exact",
         "algorithms.kalman_smoother",
         "23-kalman.md",

@@ -1,4 +1,5 @@
 import numpy as np
+from scipy.optimize import minimize, root
 
 import blr_ref as blr
 from blr_ref.datasets import two_moons
@@ -6,17 +7,34 @@ from tests.table.row import Row
 
 
 def sites():
-    X, y = two_moons(20, 0.3, 0)
-    x = X[:, :1]
-    ours = blr.algorithms.gp_classification(
-        x, y, kernel=lambda a, b: a @ b.T + 1, tolerance=1e-12
-    ).posterior
-    risk = blr.Risk(blr.Linear(1), x, y, likelihood="logistic")
-    start, exact = blr.Gaussian([0, 0], precision=1), blr.gauss_hermite(40)
-    *_, q = blr.learn(start, risk, rho=0.8, steps=40, expectation=exact)
-    A = np.c_[x, np.ones(len(x))]
-    variance = np.diag(A @ q.covariance @ A.T)
-    return max(abs(ours.mean - A @ q.mean).max(), abs(ours.variance - variance).max())
+    """SciPy minimises the negative ELBO over any mean and Cholesky factor, knowing no sites."""
+    x, signs = np.array([-2.0, -1.2, 0.0, 0.7, 2.0]), np.array([-1, 1, -1, 1, 1])
+    K = 2 * np.exp(-((x[:, None] - x) ** 2) / 2)
+    ours = blr.algorithms.gp_classification(x, signs, kernel=lambda *_: K, tolerance=1e-13)
+
+    z, weights = np.polynomial.hermite_e.hermegauss(100)
+    lower, inverse = np.tril_indices(5), np.linalg.inv(K)
+
+    def unpack(p):
+        L = np.zeros((5, 5), p.dtype)
+        L[lower] = p[5:]
+        return p[:5], L
+
+    def objective(p):
+        m, L = unpack(p)
+        f = m[:, None] + np.sqrt((L**2).sum(axis=1))[:, None] * z
+        loss = np.log(1 + np.exp(-signs[:, None] * f)).sum(axis=0) @ weights / weights.sum()
+        log_dets = np.linalg.slogdet(K)[1] - np.log(np.diag(L) ** 2).sum()
+        return loss + (np.trace(L.T @ inverse @ L) + m @ inverse @ m - 5 + log_dets) / 2
+
+    def slope(p):  # by complex steps, which lose no digits
+        return np.array([objective(p + 1e-30j * e).imag / 1e-30 for e in np.eye(len(p))])
+
+    near = minimize(objective, np.r_[np.zeros(5), np.eye(5)[lower]], jac=slope).x
+    best = root(slope, near, tol=1e-14).x
+    (m, L), q = unpack(best), ours.posterior
+    gaps = q.mean - m, q.variance - (L**2).sum(axis=1), [q.log_evidence + objective(best)]
+    return abs(np.concatenate(gaps)).max()
 
 
 def gp_laplace():
@@ -40,7 +58,7 @@ ROWS = [
         "exact",
         "algorithms.conjugate_computation_vi",
         "29-cvi.md",
-        "the rule on a linear model's weights",
+        "SciPy's maximum of the ELBO over all Gaussians",
         sites,
     ),
     Row(

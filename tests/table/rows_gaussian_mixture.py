@@ -97,7 +97,7 @@ ROWS = [
         "exact",
         "algorithms.svi",
         "28-svi.md",
-        "coordinate ascent, at the full batch and ρ = 1",
+        "scikit-learn's coordinate ascent, at the full batch and ρ = 1",
         svi_gap,
     ),
 ]

@@ -14,7 +14,7 @@ SAMPLED = ("von", "vogn", "vprop", "vadam", "ivon")
 
 def textbook(name, size):
     m, u, table = START, np.zeros(3), np.zeros((N, 3))
-    h = np.zeros(3) if name in ("rmsprop", "adam", "vprop", "vadam") else np.ones(3)
+    h = np.zeros(3) if name in ("adagrad", "rmsprop", "adam", "vprop", "vadam") else np.ones(3)
     for t, (rows, noise) in enumerate(draws(0, size, int(name in SAMPLED)), start=1):
         sigma = 1 / np.sqrt(N * (h + D))
         theta = m + sigma * noise[0]
@@ -35,6 +35,9 @@ def textbook(name, size):
             fresh = np.diag(hessian(theta)) / N if name == "von" else (each**2).mean(axis=0)
             h = B2 * h + (1 - B2) * fresh
             move = whole / (h + D)
+        elif name == "adagrad":
+            h = h + whole**2
+            move = whole / (np.sqrt(h) + 1e-10 / N)
         elif name == "ivon":
             fresh, u = g * noise[0] / sigma, B1 * u + (1 - B1) * g
             h = B2 * h + (1 - B2) * fresh + (1 - B2) ** 2 * (h - fresh) ** 2 / (2 * (h + D))
@@ -54,6 +57,8 @@ def deviation(name, family):
         "DiagonalGaussian": dict(rho=RATE, beta2=B2, batch_size=size),
         "Gaussian": {},
     }[family]
+    if name == "adagrad":  # It sums its squares, and forgets none.
+        del options["beta2"]
     result = getattr(blr.algorithms, name)(logistic(), START, steps=STEPS, rng=0, **options)
     return abs(result.history.means[1:] - list(textbook(name, size))).max()
 
@@ -71,6 +76,7 @@ ROWS = [
         ("SAG", "sag", FIXED, "delta, stored gradients", NEAR, "12-sag"),
         ("SAGA", "saga", FIXED, "delta, control variate", NEAR, "12-sag"),
         ("Momentum", "momentum", FIXED, "delta, a second KL term", NEAR, "13-momentum"),
+        ("AdaGrad", "adagrad", DIAGONAL, "summed squares, root", "heuristic", "14-rmsprop-adam"),
         ("RMSprop", "rmsprop", DIAGONAL, "squared gradient, root", "heuristic", "14-rmsprop-adam"),
         ("Adam", "adam", DIAGONAL, "RMSprop's, momentum", "heuristic", "14-rmsprop-adam"),
         ("VON", "von", DIAGONAL, "sampling", "exact", "15-online-newton"),

@@ -7,52 +7,64 @@ One Gaussian descends L(q) = KL(q ‖ target) + constant, in the coordinates φ 
 Natural steps in λ are the rule.
 """
 
-from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
-from matplotlib.figure import Figure
+from matplotlib.axes import Axes
 
 import blr_ref as blr
 from blr_ref._base.types import Array
 from blr_ref.figures import style
 from blr_ref.figures.making import Run
 from blr_ref.figures.results import Numbers
+from blr_ref.figures.study import Panel
 
 _METHODS = ("Euclidean", "natural")
 _COORDINATES = {"moments": r"steps in $(m, \sigma)$", "lambda": r"steps in $\lambda$"}
 
+SETTINGS: Numbers = {
+    "start": [-1.0, 0.5],  # (m, σ)
+    "target": [1.0, 1.0],
+    "duration": 40.0,  # A run takes duration/ρ steps.
+    "rhos": [0.04, 0.02, 0.01],  # The first is pictured.
+}
+QUICK = {"rhos": [0.04, 0.02]}
+ANY_SIGN = ("start", "target")
+COLUMNS = 3
 
-@dataclass(frozen=True)
-class Settings:
-    """Gaussians are given as (m, σ). A run takes duration/ρ steps; the first ρ is pictured."""
 
-    start: tuple[float, float] = (-1.0, 0.5)
-    target: tuple[float, float] = (1.0, 1.0)
-    duration: float = 40.0
-    rhos: tuple[float, ...] = (0.04, 0.02, 0.01)
+def check(settings: Numbers) -> None:
+    for name in ("start", "target"):
+        if len(settings[name]) != 2 or settings[name][1] <= 0:
+            raise ValueError(f"{name} must be a mean and a positive standard deviation.")
+    if settings["start"] == settings["target"]:
+        raise ValueError("start must differ from target, or there is no path to draw.")
+    rhos = settings["rhos"]
+    if len(set(rhos)) < 2 or not 0 < min(rhos) <= max(rhos) <= settings["duration"]:
+        raise ValueError("rhos must be two or more different step sizes in (0, duration].")
 
 
-def compute(run: Run) -> Numbers:
-    settings = Settings(rhos=(0.04, 0.02)) if run.quick else Settings()
+def compute(settings: Numbers, run: Run) -> Numbers:
+    rhos, target = settings["rhos"], settings["target"]
     paths, statistics = {}, {}
     for method in _METHODS:
-        runs = [{c: path(method, c, rho, settings) for c in _COORDINATES} for rho in settings.rhos]
+        runs = [{c: path(method, c, rho, settings) for c in _COORDINATES} for rho in rhos]
         gaps = [np.linalg.norm(r["moments"] - r["lambda"], axis=1).max() for r in runs]
         paths[method] = runs[0]
         statistics[method] = {
             "largest_gap": gaps,
-            "order_in_rho": np.polyfit(np.log(settings.rhos), np.log(gaps), 1)[0],
-            "final_kl": {c: _kl(p[-1, 0], p[-1, 1], settings.target) for c, p in runs[0].items()},
+            "order_in_rho": np.polyfit(np.log(rhos), np.log(gaps), 1)[0],
+            "final_kl": {c: _kl(p[-1, 0], p[-1, 1], target) for c, p in runs[0].items()},
         }
-    return {"settings": vars(settings), "statistics": statistics, "data": {"paths": paths}}
+    return {"statistics": statistics, "data": {"paths": paths}}
 
 
-def path(method: str, coordinates: str, rho: float, settings: Settings) -> Array:
+def path(method: str, coordinates: str, rho: float, settings: Numbers) -> Array:
     """The (m, σ) of every iterate, one a row."""
-    q, target = _gaussian(*settings.start), _gaussian(*settings.target)
+    q, target = _gaussian(*settings["start"]), _gaussian(*settings["target"])
     gradient = -target.natural_params  # ∇_μ E[ℓ] for ℓ = −log target
-    points = [settings.start]
-    for _ in range(round(settings.duration / rho)):
+    points = [settings["start"]]
+    for _ in range(round(settings["duration"] / rho)):
         (m, sigma), F = points[-1], q.fisher()
         slope = F @ (gradient - q.entropy_gradient())  # ∇_λ L = F ∇_μ L
         if coordinates == "moments":
@@ -71,41 +83,55 @@ def _gaussian(m: float, sigma: float) -> blr.DiagonalGaussian:
     return blr.DiagonalGaussian([m], precision=sigma**-2)
 
 
-def _kl(m: float, sigma: float, target: tuple[float, float]) -> float:
+def _kl(m: float, sigma: float, target: list[float]) -> float:
     return _gaussian(m, sigma).kl(_gaussian(*target))
 
 
-def draw(result: Numbers) -> Figure:
+def _draw_paths(method: str, axes: Axes, result: Numbers) -> None:
     settings, paths = result["settings"], result["data"]["paths"]
-    figure, panels = style.panels(
-        "Euclidean: two paths",
-        "Natural: nearly one",
-        "Gap between the paths",
-        columns=3,
-        height=3.5,
-    )
-    means, sigmas = np.linspace(-1.3, 1.5, 41), np.linspace(0.35, 1.5, 31)
+    # Both methods' panels share one view, with room above for the legend.
+    drawn = np.vstack([settings["target"], *(p for each in paths.values() for p in each.values())])
+    low, high, size = drawn.min(axis=0), drawn.max(axis=0), np.ptp(drawn, axis=0).clip(0.1)
+    means = np.linspace(low[0] - 0.15 * size[0], high[0] + 0.2 * size[0], 41)
+    sigmas = np.linspace(max(low[1] - size[1] / 5, low[1] / 2), high[1] + 0.45 * size[1], 31)
     kl = [[_kl(m, sigma, settings["target"]) for m in means] for sigma in sigmas]
-    looks = ((style.ORANGE, "o", "-"), (style.SKY, "s", "--"))
-    for axes, method, name in zip(panels, _METHODS, ("GD", "natural gradient"), strict=False):
-        axes.contour(means, sigmas, kl, [0.02, 0.1, 0.3, 0.6, 1, 1.5, 2.2], colors="#DDDDDD")
-        for (key, label), (color, marker, line) in zip(_COORDINATES.items(), looks, strict=True):
-            points = np.transpose(paths[method][key])
-            axes.plot(*points, line, color=color, marker=marker, markevery=25, label=label)
-        for label, marker, offset in (("start", "o", (-16, -16)), ("target", "*", (-14, 8))):
-            axes.plot(*settings[label], marker, color=style.BLACK, markersize=7)
-            axes.annotate(label, settings[label], xytext=offset, textcoords="offset points")
-        axes.set(xlabel="mean $m$", ylabel=r"standard deviation $\sigma$")
-        axes.legend(loc="upper left")
+    levels = _kl(*settings["start"], settings["target"]) * np.linspace(0.1, 1, 7) ** 2
+    axes.contour(means, sigmas, kl, levels, colors=style.GREY, linewidths=0.5, alpha=0.5)
+    looks = ((style.ORANGE, "o-"), (style.BLUE, "s--"))
+    for (key, label), (color, look) in zip(_COORDINATES.items(), looks, strict=True):
+        axes.plot(*np.transpose(paths[method][key]), look, color=color, markevery=25, label=label)
+    for label, marker, offset in (("start", "o", (0, -14)), ("target", "*", (0, 8))):
+        axes.plot(*settings[label], marker, color=style.BLACK, markersize=8)
+        axes.annotate(label, settings[label], offset, textcoords="offset points", ha="center")
+    axes.set(xlabel="mean $m$", ylabel=r"standard deviation $\sigma$")
+    axes.legend(loc="upper left")
+
+
+def _draw_gaps(axes: Axes, result: Numbers) -> None:
+    rhos = result["settings"]["rhos"]
+    for method, name in zip(_METHODS, ("GD", "natural gradient"), strict=True):
         gaps, look = result["statistics"][method]["largest_gap"], style.MARKERS[name] + "-"
-        panels[2].loglog(settings["rhos"], gaps, look, color=style.COLORS[name], label=method)
-    panels[2].set(xlabel=r"step size $\rho$", ylabel=r"largest distance in $(m, \sigma)$")
-    style.ticks(panels[2].xaxis, settings["rhos"])
-    panels[2].legend(loc="center right")
-    style.note(
-        figure,
-        f"In (a) and (b), ρ = {settings['rhos'][0]:g}, a marker stands at every 25th step, and "
-        "grey lines are contours of KL(q ‖ target).\nNatural steps in λ are the rule. "
-        "Panel (c) compares the two parameterisations after equal numbers of steps.",
+        axes.loglog(rhos, gaps, look, color=style.COLORS[name], label=method)
+    axes.set(xlabel=r"step size $\rho$", ylabel=r"largest distance in $(m, \sigma)$")
+    style.ticks(axes.xaxis, rhos)
+    axes.legend(loc="center right")
+
+
+def _caption(method: str, result: Numbers) -> str:
+    return (
+        rf"{method} steps of $\rho$ = {result['settings']['rhos'][0]:g}, every 25th marked, "
+        "on contours of the KL divergence to the target."
     )
-    return figure
+
+
+PANELS = (
+    Panel(
+        "Euclidean: two paths", partial(_draw_paths, "Euclidean"), partial(_caption, "Euclidean")
+    ),
+    Panel("Natural: nearly one", partial(_draw_paths, "natural"), partial(_caption, "Natural")),
+    Panel(
+        "Gap between the paths",
+        _draw_gaps,
+        "The two parameterisations are compared after equal numbers of steps.",
+    ),
+)

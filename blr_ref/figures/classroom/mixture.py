@@ -7,7 +7,7 @@ no mixture of Gaussians. Sums over a fine grid give the true masses and the KL d
 from contextlib import suppress
 
 import numpy as np
-from matplotlib.figure import Figure
+from matplotlib.axes import Axes
 
 import blr_ref as blr
 from blr_ref import plot
@@ -16,6 +16,17 @@ from blr_ref.algorithms import learn_mixture, mixture_objective, mixture_step
 from blr_ref.figures import style
 from blr_ref.figures.making import Run
 from blr_ref.figures.results import Numbers
+from blr_ref.figures.study import Panel
+
+SETTINGS: Numbers = {
+    "rho": 0.1,
+    "steps": 80,
+    "precision": 10.0,
+    "n_points": 3,  # of quadrature, along each axis
+    "starts": 20,  # random ones, for each size
+    "sizes": [2, 4, 8, 16],  # numbers of components
+}
+QUICK = {"starts": 2, "sizes": [2, 4, 8]}
 
 _QUADRANTS = np.array([[1, 1], [-1, 1], [-1, -1], [1, -1]])
 _COLORS = (style.BLUE, style.ORANGE, style.GREEN, style.PURPLE)
@@ -38,15 +49,12 @@ def _hessian(t: Array) -> Array:
 _LOSS = blr.Loss(_himmelblau, _gradient, _hessian)
 
 
-def compute(run: Run) -> Numbers:
-    settings: Numbers = {
-        "rho": 0.1,
-        "steps": 80,
-        "precision": 10.0,
-        "n_points": 3,
-        "starts": 1 if run.quick else 10,
-        "sizes": [4, 8],
-    }
+def check(settings: Numbers) -> None:
+    if min(settings["sizes"], default=0) < 1:
+        raise ValueError("sizes must be one or more numbers of components, each at least 1.")
+
+
+def compute(settings: Numbers, run: Run) -> Numbers:
     edges, width = np.linspace(-6, 6, 241, retstep=True)
     axis = edges[1:] - width / 2
     grid = np.stack(np.meshgrid(axis, axis), axis=-1).reshape(-1, 2)
@@ -68,7 +76,6 @@ def compute(run: Run) -> Numbers:
     shares = [np.zeros(4) if q is None else cells @ np.exp(q.log_pdf(grid)) for q in ends]
     found = np.reshape(shares, (len(settings["sizes"]), -1, 4))
     return {
-        "settings": settings,
         "statistics": {
             "true_masses": masses,
             "weights": end.weights,
@@ -108,35 +115,66 @@ def _from_random_start(size: int, seed: int, settings: Numbers) -> blr.Mixture |
     return None
 
 
-def draw(result: Numbers) -> Figure:
-    data, settings, statistics = result["data"], result["settings"], result["statistics"]
-    figure, (plane, weights, divergence, starts) = style.panels(
-        "Four components, four modes",
-        "Weights, and each mode's true mass (dashed)",
-        "Distance to the posterior",
-        f"From {settings['starts']} random starts",
-        height=3.2,
-    )
+def _draw_paths(axes: Axes, result: Numbers) -> None:
+    data = result["data"]
     view: Numbers = {"limits": [(-5.5, 5.5)] * 2, "levels": [2, 8, 20, 35]}
     for k, color in enumerate(_COLORS):
         *means, last = np.array(data["means"])[:, k]
         end = blr.Gaussian(last, precision=np.linalg.inv(data["covariances"][k]))
-        plot.path(None if k else _LOSS, [*means, end], ax=plane, **view, color=color)
-        weights.plot(np.array(data["weights"])[:, k], color=color)
-        weights.axhline(statistics["true_masses"][k], color=color, ls="--", lw=0.9)
-    weights.set(xlabel="step", ylabel="weight")
-    divergence.semilogy(data["kl"]["single"], "-.", color=style.VERMILION, label="one Gaussian")
-    divergence.semilogy(data["kl"]["mixture"], color=style.BLACK, label="mixture of four")
-    divergence.set(xlabel="step", ylabel="KL(q ‖ posterior), nats")
-    divergence.legend()
-    complete = (np.array(statistics["modes_found"]) == 4).sum(axis=1)
-    starts.bar_label(starts.bar(list(map(str, settings["sizes"])), complete, color=style.GREY))
-    starts.set(xlabel="components", ylabel="runs that find all four modes")
-    starts.set_ylim(0, 1.1 * settings["starts"])
-    style.note(
-        figure,
-        "In (a), grey lines are contours of the loss, dots are the starts, and ellipses span two "
-        "standard deviations.\nIn (d), a mode counts as found if q gives its quadrant over half "
-        "of its true mass.",
-    )
-    return figure
+        plot.path(None if k else _LOSS, [*means, end], ax=axes, **view, color=color)
+    axes.set(xlabel=r"$\theta_1$", ylabel=r"$\theta_2$")
+
+
+def _draw_weights(axes: Axes, result: Numbers) -> None:
+    for k, color in enumerate(_COLORS):
+        axes.plot(np.array(result["data"]["weights"])[:, k], color=color)
+        axes.axhline(result["statistics"]["true_masses"][k], color=color, ls="--", lw=0.9)
+    axes.plot([], "-", color=style.BLACK, label="component's weight")
+    axes.plot([], "--", color=style.BLACK, lw=0.9, label="its mode's true mass")
+    axes.set(xlabel="step", ylabel="probability")
+    axes.legend(loc="upper right")
+
+
+def _draw_divergence(axes: Axes, result: Numbers) -> None:
+    kl = result["data"]["kl"]
+    axes.semilogy(kl["single"], "-.", color=style.VERMILION, label="one Gaussian")
+    axes.semilogy(kl["mixture"], color=style.BLACK, label="mixture of four")
+    axes.set(xlabel="step", ylabel="KL to the posterior, nats")
+    axes.legend(loc="upper right")
+
+
+def _draw_modes(axes: Axes, result: Numbers) -> None:
+    sizes, found = result["settings"]["sizes"], np.array(result["statistics"]["modes_found"])
+    for column, runs in enumerate(found):
+        for modes, count in zip(*np.unique(runs, return_counts=True), strict=True):
+            text = axes.text(column, modes, str(count), ha="center", va="center_baseline")
+            area = float(text.get_fontsize()) ** 2 * (1.5 + 6 * count / len(runs))
+            axes.scatter(column, modes, area, color=style.SKY, linewidths=0)
+    axes.set_xticks(range(len(sizes)), list(map(str, sizes)))
+    axes.set(xlabel="components", ylabel="modes found, of four", yticks=range(5))
+    axes.set(xlim=(-0.5, len(sizes) - 0.5), ylim=(found.min() - 0.5, 4.5))
+
+
+PANELS = (
+    Panel(
+        "Four components, four modes",
+        _draw_paths,
+        "Each mean moves from its dot, on the loss's contours. Ellipses span two standard "
+        "deviations at the end.",
+    ),
+    Panel("The weights find the masses", _draw_weights, "One colour for each quadrant's mode."),
+    Panel(
+        "Distance to the posterior",
+        _draw_divergence,
+        "The single Gaussian starts where the mixture's first component does.",
+    ),
+    Panel(
+        "More components find more modes",
+        _draw_modes,
+        lambda result: (
+            f"Discs count runs, of {result['settings']['starts']} from random starts "
+            "for each size. A mode is found if its quadrant gets over half of its true mass. "
+            "A run that diverges finds none."
+        ),
+    ),
+)

@@ -4,22 +4,34 @@ The loss is a quartic with two wells, so three Gauss–Hermite points an axis ar
 """
 
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
+from matplotlib.axes import Axes
 
 import blr_ref as blr
 from blr_ref import plot
-from blr_ref._base.types import Array
+from blr_ref._base.types import Array, Function
 from blr_ref.figures import style
 from blr_ref.figures.making import Run
 from blr_ref.figures.results import Numbers
+from blr_ref.figures.study import Panel
 
-_RULES: dict[str, Any] = {"step": blr.step, "positive_step": blr.positive_step}
-_LOOKS: dict[str, Any] = {
-    "step": {"color": style.VERMILION, "marker": "s"},
-    "positive_step": {"color": style.BLUE, "marker": "o"},
+SETTINGS: Numbers = {
+    "start": [0.15, -1.0],  # on the ridge between the wells, where the loss curves downward
+    "precision": 100.0,
+    "rho": 0.7,
+    "steps": 30,
+    "rhos": [0.3, 0.5, 0.7, 1.0],
+    "starts": 20,
+    "steps_from_each": 30,
+}
+QUICK = {"starts": 4}
+ANY_SIGN = ("start",)
+
+_RULES: dict[str, Function] = {"step": blr.step, "positive_step": blr.positive_step}
+_LOOKS: dict[str, Numbers] = {
+    "positive_step": {"color": style.BLUE, "marker": "o", "label": "positive step"},
+    "step": {"color": style.VERMILION, "marker": "s", "label": "plain rule"},
 }
 _EXACT = blr.gauss_hermite(3)
 
@@ -37,16 +49,14 @@ _LOSS = blr.Loss(
 _BEST_MEAN = np.sqrt(1 - 3 * (8 - np.sqrt(40)) / 48) * np.array([1.0, 0.5])
 
 
-def compute(run: Run) -> Numbers:
-    settings: Numbers = {
-        "start": [0.03, 1.0],
-        "precision": 100.0,
-        "rho": 0.7,
-        "steps": 30,
-        "rhos": [0.3, 0.5, 0.7, 1.0],
-        "starts": 4 if run.quick else 20,
-        "steps_from_each": 30,
-    }
+def check(settings: Numbers) -> None:
+    if len(settings["start"]) != 2:
+        raise ValueError("start must be two numbers, the first mean.")
+    if min(settings["rhos"], default=0) <= 0:
+        raise ValueError("rhos must be one or more positive step sizes.")
+
+
+def compute(settings: Numbers, run: Run) -> Numbers:
     start = blr.Gaussian(settings["start"], precision=settings["precision"])
     paths = {name: _path(start, name, settings["rho"], settings["steps"]) for name in _RULES}
     smallest = {name: [_smallest(q.precision) for q in path] for name, path in paths.items()}
@@ -68,7 +78,6 @@ def compute(run: Run) -> Numbers:
         for name in _RULES
     }
     return {
-        "settings": settings,
         "statistics": {
             "steps_completed": {name: len(path) - 1 for name, path in paths.items()},
             "last_mean": {name: path[-1].mean for name, path in paths.items()},
@@ -78,6 +87,7 @@ def compute(run: Run) -> Numbers:
         },
         "data": {
             "means": {name: [q.mean for q in path] for name, path in paths.items()},
+            "covariances": {name: [q.covariance for q in path] for name, path in paths.items()},
             "smallest_eigenvalue": smallest,
             "one_step": one_step,
         },
@@ -115,41 +125,83 @@ def _refused(q: blr.Gaussian, rho: float) -> float:
     return _smallest((1 - rho) * q.precision + rho * G)
 
 
-def draw(result: Numbers) -> Figure:
-    data, settings, statistics = result["data"], result["settings"], result["statistics"]
-    figure, (plane, along, once, many) = style.panels(
-        f"The mean's path, at ρ = {settings['rho']:g}",
-        "The precision along that path",
-        "One step from where the plain rule stops",
-        f"{settings['starts']} random starts, {settings['steps_from_each']} steps each",
-    )
-    view: Numbers = {"limits": [(-1.6, 1.6), (-1.3, 1.3)], "levels": [0.3, 1, 2, 3, 4, 6, 9]}
-    for loss, (name, look) in zip((_LOSS, None), reversed(_LOOKS.items()), strict=True):
-        plot.path(loss, data["means"][name], ax=plane, **view, **look, markevery=1, label=name)
-        along.plot(data["smallest_eigenvalue"][name], **look)
-        once.plot(data["one_step"]["rho"], data["one_step"][name], color=look["color"])
-        many.plot(settings["rhos"], statistics["finished"][name], **look)
-        many.plot(settings["rhos"], statistics["converged"][name], ":", **look, fillstyle="none")
-    plane.plot(*data["means"]["step"][-1], "kx", markersize=11, label="DomainError")
-    plane.legend(loc="lower right", frameon=True)
-    once.axhline(
-        data["one_step"]["before"] / 2,
-        color=style.BLACK,
-        ls="--",
-        lw=0.8,
-        label="half its last value",
-    )
-    once.legend(loc="lower left")
-    for axes, label in ((along, "step"), (once, "ρ")):
-        low = axes.get_ylim()[0]
-        axes.axhspan(low, 0, color=style.GREY, alpha=0.2, linewidth=0)
-        axes.set(xlabel=label, ylabel="smallest eigenvalue of S", ylim=(low, None))
-    many.set(xlabel="ρ", ylabel="runs", ylim=(0, 1.05 * settings["starts"]))
-    many.locator_params(axis="y", integer=True)
-    style.note(
-        figure,
-        "Grey areas lie outside the cone: no Gaussian has such a precision. In (d), solid lines "
-        "count the runs that finish,\nand dotted lines those whose mean ends within 0.05 of an "
-        "optimal one.",
-    )
-    return figure
+def _draw_paths(axes: Axes, result: Numbers) -> None:
+    data = result["data"]
+    view: Numbers = {"limits": [(-1.7, 1.7), (-1.7, 1.7)], "levels": [0.3, 1, 2, 4, 7]}
+    for loss, (name, look) in zip((_LOSS, None), _LOOKS.items(), strict=True):
+        qs = list(data["means"][name])
+        if "covariances" in data:  # Some saved results hold only the means.
+            for t in {0, 2, 4, len(qs) - 1} & set(range(len(qs))):
+                qs[t] = blr.Gaussian(qs[t], precision=np.linalg.inv(data["covariances"][name][t]))
+        plot.path(loss, qs, ellipses=len(qs), ax=axes, **view, **look, markevery=1)
+    done = result["statistics"]["steps_completed"]["step"]
+    if done < result["settings"]["steps"]:
+        axes.plot(*data["means"]["step"][-1], "kx", markersize=9, label=f"fails at step {done + 1}")
+    axes.set(xlabel=r"$\theta_1$", ylabel=r"$\theta_2$")
+    axes.legend(loc="upper right", frameon=True, framealpha=0.9)
+
+
+def _draw_along(axes: Axes, result: Numbers) -> None:
+    for name, look in _LOOKS.items():
+        axes.plot(result["data"]["smallest_eigenvalue"][name], **look)
+    _finish_eigenvalues(axes, "step")
+
+
+def _draw_one_step(axes: Axes, result: Numbers) -> None:
+    data = result["data"]["one_step"]
+    for name, look in _LOOKS.items():
+        axes.plot(data["rho"], data[name], **look, markevery=11)
+    axes.axhline(data["before"] / 2, color=style.BLACK, ls=":", label="half the old value")
+    _finish_eigenvalues(axes, r"step size $\rho$")
+
+
+def _finish_eigenvalues(axes: Axes, xlabel: str) -> None:
+    low, high = axes.get_ylim()
+    low = min(low, -0.2 * high)
+    axes.axhspan(low, 0, color=style.GREY, alpha=0.2, linewidth=0)
+    axes.text(0.03, 0.03, "no Gaussian", transform=axes.transAxes, fontsize="small")
+    axes.set(xlabel=xlabel, ylabel="smallest eigenvalue of $S$", ylim=(low, 1.45 * high))
+    axes.legend(loc="upper right")
+
+
+def _draw_failures(axes: Axes, result: Numbers) -> None:
+    settings = result["settings"]
+    for name, look in _LOOKS.items():
+        failed = settings["starts"] - np.array(result["statistics"]["finished"][name])
+        axes.plot(settings["rhos"], failed, **look)
+    axes.set(xlabel=r"step size $\rho$", ylabel=f"runs that fail, of {settings['starts']}")
+    axes.set_xticks(settings["rhos"])
+    axes.locator_params(axis="y", integer=True)
+    axes.legend(loc="upper left")
+
+
+def _paths_caption(result: Numbers) -> str:
+    text = rf"The mean on the loss's contours, at $\rho$ = {result['settings']['rho']:g}."
+    rings = " Ellipses span two standard deviations, at steps 0, 2, 4 and the last."
+    return text + rings * ("covariances" in result["data"])
+
+
+PANELS = (
+    Panel("From a ridge to a well", _draw_paths, _paths_caption),
+    Panel(
+        "The precision along the way",
+        _draw_along,
+        lambda result: (
+            rf"One start, at $\rho$ = {result['settings']['rho']:g}. No Gaussian has "
+            "a precision $S$ in the grey area."
+        ),
+    ),
+    Panel(
+        "A positive step at most halves $S$",
+        _draw_one_step,
+        "One step of each size, from the plain rule's last Gaussian.",
+    ),
+    Panel(
+        "Failures from random starts",
+        _draw_failures,
+        lambda result: (
+            f"A run fails if one of its {result['settings']['steps_from_each']} steps "
+            "gives no Gaussian."
+        ),
+    ),
+)
