@@ -76,7 +76,7 @@ def draw(study: ModuleType, result: Numbers, look: Look) -> Figure:
         for index, (letter, panel) in enumerate(panels.items()):
             axes = figure.add_subplot(rows, columns, index + 1)
             for axis in "xy":  # Ticks are made later, when our style no longer holds.
-                size = FontProperties(size=matplotlib.rcParams[f"{axis}tick.labelsize"]).get_size()
+                size = FontProperties(size=matplotlib.rcParams[f"{axis}tick.labelsize"]).get_size()  # type: ignore[index]
                 axes.tick_params(axis, which="both", labelsize=size)  # type: ignore[arg-type]
             title = f"({letter}) " * (len(panels) > 1) + _text(panel.title, result)
             room = width / columns - 5.5 * em

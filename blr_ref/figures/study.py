@@ -71,7 +71,7 @@ def describe(study: ModuleType, panel: Panel) -> str:
 
 def flatten(settings: Mapping[str, Any], prefix: str = "") -> Numbers:
     """Return every setting under its dotted name."""
-    flat = {}
+    flat: Numbers = {}
     for key, value in settings.items():
         nested = isinstance(value, Mapping) and value
         flat |= flatten(value, f"{prefix}{key}.") if nested else {f"{prefix}{key}": value}

@@ -63,13 +63,13 @@ def context() -> AbstractContextManager[None]:
 
 def is_the_users(key: str) -> bool:
     """Whether a Matplotlib setting has been moved from its default."""
-    return matplotlib.rcParams[key] != matplotlib.rcParamsDefault[key]
+    return matplotlib.rcParams[key] != matplotlib.rcParamsDefault[key]  # type: ignore[index]
 
 
 def filled_in(sizes: Mapping[str, float] | None = None) -> AbstractContextManager[None]:
     """Apply the style only to those settings that the user has left at their defaults."""
     ours = _SETTINGS | dict(sizes or {})
-    return matplotlib.rc_context({key: ours[key] for key in ours if not is_the_users(key)})
+    return matplotlib.rc_context({key: ours[key] for key in ours if not is_the_users(key)})  # type: ignore[misc]
 
 
 def sheet(name: str | None) -> AbstractContextManager[None]:

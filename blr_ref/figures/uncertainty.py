@@ -228,7 +228,11 @@ def _calibration_caption(result: Numbers) -> str:
 
 PANELS = (
     *(
-        Panel(*(partial(part, method=method) for part in (_fit_title, _draw_fit, _fit_caption)))
+        Panel(
+            partial(_fit_title, method=method),
+            partial(_draw_fit, method=method),
+            partial(_fit_caption, method=method),
+        )
         for method in _METHODS
     ),
     Panel("Calibration off the data", _draw_calibration, _calibration_caption),

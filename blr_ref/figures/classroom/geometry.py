@@ -95,7 +95,8 @@ def _draw_paths(method: str, axes: Axes, result: Numbers) -> None:
     means = np.linspace(low[0] - 0.15 * size[0], high[0] + 0.2 * size[0], 41)
     sigmas = np.linspace(max(low[1] - size[1] / 5, low[1] / 2), high[1] + 0.45 * size[1], 31)
     kl = [[_kl(m, sigma, settings["target"]) for m in means] for sigma in sigmas]
-    levels = _kl(*settings["start"], settings["target"]) * np.linspace(0.1, 1, 7) ** 2
+    m0, sigma0 = settings["start"]
+    levels = _kl(m0, sigma0, settings["target"]) * np.linspace(0.1, 1, 7) ** 2
     axes.contour(means, sigmas, kl, levels, colors=style.GREY, linewidths=0.5, alpha=0.5)
     looks = ((style.ORANGE, "o-"), (style.BLUE, "s--"))
     for (key, label), (color, look) in zip(_COORDINATES.items(), looks, strict=True):

@@ -133,7 +133,7 @@ def _gp(settings: Numbers, rng: np.random.Generator) -> tuple[Numbers, Numbers]:
     def truth(x: Array) -> Array:
         return expit(4 * np.sin(1.5 * x))
 
-    x, grid = rng.uniform(-3, 3, settings["n_labels"]), np.linspace(-5, 5, 201)
+    x, grid = rng.uniform(-3, 3, int(settings["n_labels"])), np.linspace(-5, 5, 201)
     y = (rng.random(x.size) < truth(x)).astype(int)
     data: Numbers = {"x": x, "y": y, "grid": grid, "truth": truth(grid)}
     statistics = {}

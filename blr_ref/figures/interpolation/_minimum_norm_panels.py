@@ -64,7 +64,7 @@ def _widths(axes: Axes, result: Numbers) -> None:
     steps, last = np.linspace(0, p["width_steps"], paths.shape[-1]), len(p["widths"]) - 1
     for i, color, dashes in (0, style.ORANGE, "-"), (last, style.BLUE, "--"):
         series(axes, steps, interval(paths[:, i]), f"{p['widths'][i]:,} units", color, "")
-        axes.lines[-1].set_linestyle(dashes)
+        axes.lines[-1].set(linestyle=dashes)
     _crosses(axes, [steps[-1]], [result["statistics"]["widths"]["exact_norm"][0][0]])
     axes.set(xlabel="step", ylabel="norm $P$")
     axes.legend(loc="upper right")

@@ -122,7 +122,10 @@ def compute(settings: Numbers, run: Run) -> Numbers:
     shapes |= {(p["scale"], width) for width in p["widths"]}
     cells = [(*shape, decay) for decay in (0.0, p["decay"]) for shape in sorted(shapes)]
     seeds, training = run.seeds(p["seeds"]), Training(**p["training"])
-    arms = [Task(name, *cell, training=training) for cell, name in product(cells, OPTIMISERS)]
+    arms = [
+        Task(name, scale, width, decay, training=training)
+        for (scale, width, decay), name in product(cells, OPTIMISERS)
+    ]
     runs: Numbers = {_key(*cell): {} for cell in cells}
     for arm, results in run.repeat(fit, arms, seeds, "runs").items():
         runs[_key(arm.scale, arm.width, arm.decay)][arm.optimiser] = results

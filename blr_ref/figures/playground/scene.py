@@ -36,7 +36,7 @@ class Scene:
 
     def grid(self, box: Array) -> tuple[Array, Array]:
         """Points that cover a box, and ℓ at each: infinite outside its domain."""
-        points = np.stack(np.meshgrid(*np.linspace(*box.T, self.n_grid).T), axis=-1)
+        points = np.stack(np.meshgrid(*np.linspace(box[:, 0], box[:, 1], self.n_grid).T), axis=-1)
         with np.errstate(all="ignore"):
             values = self.loss.values(points.reshape(-1, 2)).reshape(points.shape[:2])
         return points, np.where(np.isfinite(values), values, np.inf)

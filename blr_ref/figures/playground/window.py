@@ -67,7 +67,7 @@ class Playground:
         choice = replace(self.choices[self.side], **changes)
         if choice.method in OPTIMISERS and changes.keys() & {"family", "approximation"}:
             choice = replace(choice, method="plain rule")
-        self.choices[self.side] = replace(choice, **OPTIMISERS.get(choice.method, {}))
+        self.choices[self.side] = replace(choice, **OPTIMISERS.get(choice.method, {}))  # type: ignore[arg-type]
         self.update(self.clock if "rho" in changes else 0)
 
     def update(self, step: int = 0) -> None:

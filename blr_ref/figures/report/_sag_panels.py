@@ -17,10 +17,11 @@ def _curves(axes: Axes, curves: Numbers, x: str, y: str, floor: float = -np.inf)
     """The methods' markers take turns, so that curves which coincide all stay in sight."""
     for turn, (method, curve) in enumerate(curves.items()):
         color, gap = style.COLORS[method], max(1, len(curve[x]) // 18)
-        marks = {"marker": style.MARKERS[method], "markevery": ((turn + 1) * gap, 3 * gap)}
+        marks: Numbers = {"marker": style.MARKERS[method], "markevery": ((turn + 1) * gap, 3 * gap)}
         axes.plot(curve[x], np.maximum(curve[y], floor), color=color, label=method, **marks)
         if "low" in curve:
-            style.band(axes, curve[x], *np.maximum([curve["low"], curve["high"]], floor), color)
+            low, high = np.maximum([curve["low"], curve["high"]], floor)
+            style.band(axes, curve[x], low, high, color)
     axes.set_xlabel("steps" if x == "steps" else "passes over the data")
     axes.locator_params(axis="x", nbins=4)
 
@@ -28,7 +29,7 @@ def _curves(axes: Axes, curves: Numbers, x: str, y: str, floor: float = -np.inf)
 def _printed(axes: Axes, result: Numbers) -> None:
     _curves(axes, result["data"]["printed"], "steps", "plotted")
     if step := result["statistics"]["printed"]["GD"]["first_step_at_zero"]:
-        text = {"xytext": (20, 20), "textcoords": "offset points", "fontsize": "small"}
+        text: Numbers = {"xytext": (20, 20), "textcoords": "offset points", "fontsize": "small"}
         axes.annotate(f"0 at step {step:,}", (step, 0), arrowprops=_ARROW, **text)
     axes.set_ylabel("hinge of the summed margins")
     axes.legend(loc="center right")
@@ -42,7 +43,12 @@ def _corrected(axes: Axes, result: Numbers) -> None:
     gd = result["statistics"].get("printed", {}).get("GD", {})
     if gd.get("first_step_at_zero"):
         loss = gd["true_loss_there"]
-        text = {"xytext": (0.97, 0.97), "textcoords": "axes fraction", "ha": "right", "va": "top"}
+        text: Numbers = {
+            "xytext": (0.97, 0.97),
+            "textcoords": "axes fraction",
+            "ha": "right",
+            "va": "top",
+        }
         label = f"the report shows\n0 for this {loss:.3g}"
         at = (gd["first_step_at_zero"], loss)
         axes.annotate(label, at, arrowprops=_ARROW, fontsize="small", **text)

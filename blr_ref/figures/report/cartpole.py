@@ -135,7 +135,9 @@ def _seeds(axes: Axes, result: Numbers) -> None:
     if _has_authors(result):
         rows = [list(arms).index(name) for name in AUTHORS]
         ends = np.add.outer([-0.45, 0.45], rows)
-        axes.vlines(list(AUTHORS.values()), *ends, style.BLACK, label="authors'\nmean", zorder=3)
+        axes.vlines(
+            list(AUTHORS.values()), ends[0], ends[1], style.BLACK, label="authors'\nmean", zorder=3
+        )
         axes.legend(loc="upper right", handlelength=0.8)
     axes.set_yticks(range(len(arms)), labels, fontsize="small")
     axes.set(xlabel="level", xlim=(-15, 500), ylim=(len(arms) - 0.5, -0.6))
@@ -160,9 +162,8 @@ def _solved(axes: Axes, result: Numbers) -> None:
         shares = np.minimum(np.arange(len(steps)) / len(runs["solved"]), share)
         axes.step(steps / 1000, shares, where="post", label=label, markevery=[-1], **look)
         axes.vlines(end / 1000 * (1.04 + 0.03 * i), low, high, look["color"])
-    axes.set(xlabel="steps (thousands)", ylabel="share of seeds solved", ylim=(-0.02, 1.35))
-    axes.set_yticks([0, 0.5, 1])
-    axes.legend(loc="upper left", labelspacing=0.2)
+    axes.set(xlabel="steps (thousands)", ylabel="share of seeds solved", ylim=(-0.02, 1.04))
+    axes.legend(loc="lower right", labelspacing=0.2, handlelength=1, borderaxespad=0)
 
 
 def _bands(result: Numbers) -> str:

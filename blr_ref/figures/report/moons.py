@@ -185,7 +185,9 @@ def _draw(axes: Axes, result: Numbers, method: str, tempered: bool) -> None:
     for line in axes.lines:  # Points and boundaries grow with the style, for slides.
         line.set_markersize(0.6 * rcParams["lines.markersize"])
     for contour in axes.collections[1:]:
-        contour.set_linewidth(contour.get_linewidth()[0] * rcParams["lines.linewidth"] / 1.6)
+        contour.set_linewidth(
+            np.ravel(contour.get_linewidth())[0] * rcParams["lines.linewidth"] / 1.6
+        )
     bar = axes.figure.colorbar(shading, ax=axes, ticks=[0, 0.5, 1])
     bar.set_label(f"probability of class {names[1]}", parse_math=False)
     if features := data.get("features"):
@@ -218,7 +220,9 @@ def _caption(result: Numbers, method: str, tempered: bool) -> str:
 
 PANELS = tuple(
     Panel(
-        *(partial(part, method=method, tempered=tempered) for part in (_title, _draw, _caption)),
+        partial(_title, method=method, tempered=tempered),
+        partial(_draw, method=method, tempered=tempered),
+        partial(_caption, method=method, tempered=tempered),
         needs=None if tempered else "untempered",
     )
     for tempered in (True, False)

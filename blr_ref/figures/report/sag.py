@@ -108,7 +108,8 @@ def compute(settings: Numbers, run: Run) -> Numbers:
         data["printed"], statistics["printed"] = as_printed(tasks, run)
 
     L, best = smoothness(X, y, sound), minimum(svm(X, y, sound))
-    rho, scores = sound["rate"] * sound["precision"] / L, {}
+    rho = sound["rate"] * sound["precision"] / L
+    scores: Numbers = {}
     for variant, n_samples in VARIANTS.items():
         data[variant], scores[variant] = {}, {}
         for method in METHODS:
@@ -197,7 +198,7 @@ def minimum(risk: blr.Risk) -> float:
     """Return ℓ* by SciPy's trust-region method, which owes nothing to the rule."""
     zero, exact = np.zeros(risk.model.n_params), {"jac": risk.gradient, "hess": risk.hessian}
     fit = minimize(risk.value, zero, method="trust-exact", options={"gtol": 1e-8}, **exact)
-    if np.linalg.norm(fit.jac) > 1e-6 * max(1.0, np.linalg.norm(risk.gradient(zero))):
+    if np.linalg.norm(fit.jac) > 1e-6 * max(1.0, float(np.linalg.norm(risk.gradient(zero)))):
         raise FigureError(
             f"the SVM's minimum was not found: {fit.message} "
             "Set sound.standardize to true, or raise sound.prior_precision."
