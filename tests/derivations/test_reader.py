@@ -24,11 +24,14 @@ TRUE = [
     (r"f(z) = z^2 - z, \quad f'(a) = 2a - 1, \quad f(a)^2 = 0.5625", ALGEBRA),
     (r"\mathbb E_z[z^2] = 5", dict(law_z=law("z", [1.0, 3.0]))),
     (r"e^a = 1 + a + \frac{a^2}{2} + O(a^3)", dict(a=1e-3)),
-    (r"\mathbb E_q[\ell''(\theta)] = -\int \ell'(\theta)\, \partial_\theta q\, \mathrm d\theta", ONE),
+    (r"\mathbb E_q[\ell''(\theta)] = -\int \ell'(\theta)\, \partial_\theta q\, \mathrm d\theta",
+     ONE),
     (r"F^{-1} \nabla_\lambda \mathbb{E}_q[\ell] = \nabla_\mu \mathbb E[\ell]", ONE),
-    (r"\frac{\partial A}{\partial \lambda_2} = m^2 + \frac1s, \quad \nabla^2 A = \mathrm{Cov}_q[T]", ONE),
+    (r"\frac{\partial A}{\partial \lambda_2} = m^2 + \frac1s, \quad \nabla^2 A = \mathrm{Cov}_q[T]",
+     ONE),
     (r"\arg\min_m \big[3m + (m - 1)^2\big] = -\frac{\rho}{0.1}", ONE),
-    (r"\nabla_\Sigma \mathbb E_q[\ell] = \tfrac12 S\, \mathbb E_q[(\theta - m) \nabla\ell^\top]", TWO),
+    (r"\nabla_\Sigma \mathbb E_q[\ell] = \tfrac12 S\, \mathbb E_q[(\theta - m) \nabla\ell^\top]",
+     TWO),
     (r"\mathcal N(x \mid m, \Sigma) = q(x) = \sqrt{\det \frac{S}{2\pi}}", TWO | dict(x=X)),
 ]  # fmt: skip
 

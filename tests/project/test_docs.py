@@ -95,7 +95,11 @@ def fragile_maths(page):
                 yield f"${formula}$: Markdown takes its punctuation; use a math block"
 
 
-@every_page
+@pytest.mark.parametrize(  # tests/derivations runs the lessons.
+    "page",
+    [p for p in PAGES if not p.name[0].isdigit()],
+    ids=lambda p: p.relative_to(ROOT).as_posix(),
+)
 def test_code_runs(page, tmp_path, monkeypatch):
     matplotlib.use("Agg")
     monkeypatch.chdir(tmp_path)

@@ -227,7 +227,7 @@ class Scope:
         return result
 
     def _length(self, factors):
-        first, (name, sub, _) = factors[0], _scripts(factors[0])
+        first, name = factors[0], _scripts(factors[0])[0]
         if name in ("sum", "prod", "int"):
             return len(factors)
         if self._operator_fraction(first) or (name in _PREFIXES and name not in self.symbols):
@@ -334,7 +334,7 @@ class Scope:
         return np.tensordot((a.T * weights).T, b, (0, 0))[()]
 
     def _optimum(self, kind, variable, operand):
-        """Where the operand is least or greatest, from the variable's value, and its value there."""
+        """Where the operand is least or greatest, and its value there."""
         name, sign = spelled(variable), 1 if kind == "min" else -1
         start, h = np.asarray(self.get(name), float), self.symbols["step"]
 

@@ -12,7 +12,7 @@ _SPACING = re.compile(
     r"\\([,;:! ]|[bB]igg?[lr]?|left|right|textstyle|displaystyle|limits|(begin|end)\{aligned\})|~"
 )
 _SYNONYMS = {
-    r"\tfrac": r"\frac", r"\dfrac": r"\frac", r"\leq": r"\le", r"\geq": r"\ge", r"\gets": r"\leftarrow",
+    r"\tfrac": r"\frac", r"\dfrac": r"\frac", r"\leq": r"\le", r"\geq": r"\ge",
     r"\|": ",", r"\mid": ",", r"\Vert": ",", ";": ",", r"\times": r"\cdot", r"\{": "[", r"\}": "]",
     r"\quad": r"\qquad", r"\Longrightarrow": r"\qquad", r"\to": r"\approx", ":": "",
     r"\ne": r"\neq",
