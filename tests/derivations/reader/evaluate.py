@@ -155,7 +155,10 @@ class Scope:
                     return np.concatenate([np.ravel(cell) for (cell,) in cells])
                 return np.block(cells)
             case ("cases", *rows):
-                return next(self.number(x) for _, x, *test in rows if all(map(self._holds, test)))
+                for _, x, *test in rows:
+                    if all(map(self._holds, test)):
+                        return self.number(x)
+                raise ValueError("none of the cases holds")
         raise Unbound(name or f"no meaning for {tree}")
 
     def _holds(self, relation):
