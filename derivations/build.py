@@ -39,8 +39,6 @@ LINK = re.compile(
 )
 SOLUTION = re.compile(r"<details>\s*<summary>Solution</summary>(.*?)</details>", re.DOTALL)
 FOLD = re.compile(r"<details>\s*<summary>(.*?)</summary>(.*?)</details>", re.DOTALL)
-# Symbols that Pandoc writes under names that Typst has since changed.
-RENAMED = {r"\b(dot|plus|minus|times)\.circle\b": r"\1.o", r"\bangle\.([lr])\b": r"chevron.\1"}
 
 
 def read(path: Path) -> str:
@@ -97,7 +95,10 @@ def notebook(page: Path) -> nbformat.NotebookNode:
         is_lesson = file.parent == page.parent and file.name[0].isdigit() and file != page
         return f"[{link['label']}]({file.stem}.ipynb)" if is_lesson else link["label"]
 
-    text = SOLUTION.sub(lambda s: s[0].replace("```python", "```py"), relink(page, rewrite))
+    def as_text(solution: re.Match[str]) -> str:
+        return solution[0].replace("```python", "```py").replace("<!-- output -->", "")
+
+    text = SOLUTION.sub(as_text, relink(page, rewrite))
     text = FOLD.sub(lambda fold: fold[0] if fold[1] == "Solution" else fold[2], text)
     text = re.sub(r"^( *)```math\n(.*?)^ *```$", r"\1$$\n\2\1$$", text, flags=re.M | re.S)
     pieces = re.split(
@@ -125,7 +126,14 @@ def notebook(page: Path) -> nbformat.NotebookNode:
 
 def chapter(page: Path) -> str:
     """The page in Typst, with its solutions moved to the end."""
-    text = relink(page, lambda link, file: link[0] if link["image"] else link["label"])
+
+    def rewrite(link: re.Match[str], file: Path) -> str:  # On paper, "page 7" would mislead.
+        label = re.sub(r"^page(?=s? \d)", "lesson", link["label"])
+        return link[0] if link["image"] else re.sub(r"^Page(?=s? \d)", "Lesson", label)
+
+    text = relink(page, rewrite)
+    text = re.sub(r"(?s)\\begin{cases}.*?\\end", lambda c: c[0].replace("&", r"&\quad "), text)
+    text = re.sub(r"\\[lr]vert\b", "|", text)  # Pandoc would space them as 'divides'.
     solutions = []
     for count, solution in enumerate(SOLUTION.finditer(text), start=1):
         *_, number = count, *re.findall(r"^\*\*(\d+)\b", text[: solution.start()], re.M)
@@ -139,9 +147,9 @@ def chapter(page: Path) -> str:
         text = pypandoc.convert_text(text, "typst", reader, **options)
     except RuntimeError as error:
         sys.exit(f"{page}: {error}")
-    for old, new in RENAMED.items():
-        text = re.sub(old, new, text)
-    return text
+    # Pandoc writes \big\langle as text, which would print the bracket's name.
+    text = re.sub(r"#scale\(x: (\d+%), y: \1\)\[(\\?.|[\w.]+)\]", r"#scale(y: \1)[$\2$]", text)
+    return re.sub(r"\b(dot|plus|times)\.circle\b", r"\1.o", text)  # Typst has renamed these.
 
 
 def pdf(path: Path, folder: Path, form: str, body: str) -> None:
@@ -160,7 +168,7 @@ def printed(folder: Path, out: Path) -> None:
     contents = parts(folder)
     lessons = sum(contents.values(), [])
     contents["Appendices"] = [folder / f"{name}.md" for name in APPENDICES]
-    body = ""
+    body = chapter(folder / "README.md").partition("#figure(")[0]  # The preface: up to a table.
     for title, pages in contents.items():
         body += f'#part("{title}")\n'
         for page in pages:
@@ -174,11 +182,11 @@ def site(root: Path, source: Path, html: Path) -> None:
     """Lay the pages out in `source` as in the repository, and run Sphinx on them."""
     folder, problems, linked = root / "derivations", root / "derivations/problems", set()
     sets = [p for p in sorted(problems.glob("*/README.md")) if p.parent.name != "solutions"]
-    contents = {"Start here": [root / "README.md", folder / "README.md", folder / "teaching.md"]}
+    contents = {"Start here": [folder / "README.md", folder / "teaching.md"]}
     contents |= parts(folder) | {"Problem sets": [problems / "README.md", *sets]}
     contents["Look-up"] = [folder / f"{name}.md" for name in APPENDICES]
     contents["Reference"] = [root / "docs/api.md", root / "figures/README.md"]
-    manual = [root / "docs/tutorial.md", *sorted(root.glob("docs/*.md"))]
+    manual = [root / "README.md", root / "docs/tutorial.md", *sorted(root.glob("docs/*.md"))]
     contents["Manual"] = [p for p in dict.fromkeys(manual) if p not in contents["Reference"]]
     pages = sum(contents.values(), [])
 
@@ -196,7 +204,7 @@ def site(root: Path, source: Path, html: Path) -> None:
         if file.suffix == ".py":  # Shown as a page, at the definition that the link names.
             name = re.escape(link["label"].strip("`()").rpartition(".")[2])
             before, *found = re.split(rf"\b(?:def|class) {name}\b", read(file))
-            url += f".html#L-{len(before.splitlines()) or 1}" if found else ".html"
+            url += ".html#L-" + str(before.count("\n") + 1) if found else ".html"
         return f'<a href="{url}">{link["label"]}</a>'
 
     for page in pages:  # The list grows by the pages that are only linked to.
@@ -212,8 +220,8 @@ def site(root: Path, source: Path, html: Path) -> None:
             offer["Notebook"] = f"../notebooks/{page.stem}.ipynb"
         if links := " ".join(f'<a href="{url}" download>{n}</a>' for n, url in offer.items()):
             text = text.replace("\n", f'\n\n<p class="forms">{links}</p>\n\n', 1)
-        write(source / page.relative_to(root), text if page in sum(contents.values(), []) else
-              f"---\norphan: true\n---\n{text}")  # fmt: skip
+        header = "" if page in sum(contents.values(), []) else "---\norphan: true\n---\n"
+        write(source / page.relative_to(root), header + text)
     for file in linked:
         write(copy := html / file.relative_to(root), file.read_bytes())
         if file.suffix == ".py":

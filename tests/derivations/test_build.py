@@ -24,7 +24,7 @@ See [`step`](../blr_ref/rule.py), [the API](../docs/api.md#api) and `f[0](x)`, f
 ![A picture](pictures/01-a.png)
 
 ```math
-\langle a, b \rangle = 1
+\big\langle a, b \big\rangle = 1
 ```
 
 ```py
@@ -47,6 +47,11 @@ print(6 * 7)
 
 ```python
 because
+```
+
+<!-- output -->
+```text
+so
 ```
 
 </details>
@@ -115,6 +120,10 @@ def test_excerpts_and_solutions_are_not_cells(root):
 def test_printed_solutions_come_last_under_their_numbers(root):
     text = build.chapter(root / "derivations/01-a.md")
     assert text.index("The end.") < text.index("Solution 3") < text.index("because")
+
+
+def test_a_sized_bracket_is_not_printed_as_its_name(root):
+    assert "[$chevron.l$]" in build.chapter(root / "derivations/01-a.md")
 
 
 def test_the_build_makes_four_forms_and_hides_the_solutions(root, tmp_path):
