@@ -61,7 +61,10 @@ def tokens(latex):
             token = "\\" + "cal" * (font[1] == "cal") + font[2].strip()
         if token.startswith(r"\text{") or (token == "\\\\" and not depth):
             token = "" if depth else r"\qquad"
-        result += [token] if (token := _SYNONYMS.get(token, token)) else []
+        token = _SYNONYMS.get(token, token)
+        while token in (*RELATIONS, "+") and result[-1:] == [r"\qquad"]:
+            result.pop()  # This line continues the last.
+        result += [token] if token else []
     ends = r"\qquad", "\\\\", "&", r"\end{cases}", r"\end{pmatrix}", None
     pairs = zip(result, [*result[1:], None], strict=True)
     return _braced([a for a, b in pairs if not (a in ",." and b in ends)])
