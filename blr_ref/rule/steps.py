@@ -82,7 +82,8 @@ def positive_step(q: _G, gradient: ArrayLike, rho: float, *, temperature: float 
         m ← m − ρ S⁻¹ g,    S ← (S + P S⁻¹ P)/2 = P + O(ρ²)
 
     (Lin, Schmidt & Khan 2020), so S at most halves. The mean moves with the old S, and ρ = 1 no
-    longer solves a conjugate problem. The arguments are those of `step`.
+    longer solves a conjugate problem. It keeps the rule's fixed points but adds others, as at g = 0
+    and P = −S, which for ρτ < 2 need a negative curvature. The arguments are those of `step`.
 
     Examples
     --------
