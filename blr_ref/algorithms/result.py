@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from .._base import checks
+from .._base import checks, display
 from .._base.types import Array, Indices
 from .._base.warnings import warn
 from ..problems.loss import Loss
@@ -54,6 +54,13 @@ class Result:
     progress: "Progress | None" = field(default=None, repr=False, kw_only=True)
     algorithm: str = field(default="", repr=False, kw_only=True)
     settings: dict[str, object] = field(default_factory=dict, repr=False, kw_only=True)
+
+    def _repr_html_(self) -> str:
+        steps, means, loss = self.history.steps, self.history.means, self.history._loss
+        facts = {f"loss at step {steps[i]}": loss.value(means[i]) for i in (0, -1)}
+        settings = ", ".join(f"{k}={v}" for k, v in self.settings.items() if np.isscalar(v))
+        title = f"Result of {self.algorithm}" if self.algorithm else "Result"
+        return display.card(title, facts | {"q": self.q}, notes=[settings] * bool(settings))
 
 
 class Log:

@@ -13,7 +13,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._base import checks
+from .._base import checks, display
 from .._base.immutable import Immutable
 from .._base.sizes import check_square
 from .._base.types import Array, Seed
@@ -89,6 +89,9 @@ class ExponentialFamily(Immutable, ABC):
             raise ValueError(f"other must be a {type(self).__name__} of the same size as this one.")
         linear = (other.natural_params - self.natural_params) @ self.expectation_params
         return other.log_partition() - self.log_partition() - float(linear)
+
+    def _repr_html_(self) -> str:
+        return display.family(self)
 
     def _check_fisher_size(self) -> None:
         remedy = "Use natural_gradient, which never forms it, and at this size a DiagonalGaussian."

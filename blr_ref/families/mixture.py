@@ -13,7 +13,7 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from .._base import checks
+from .._base import checks, display
 from .._base.immutable import Immutable
 from .._base.types import Array, Seed
 from .diagonal import DiagonalGaussian
@@ -66,6 +66,9 @@ class Mixture(Immutable):
 
     def __repr__(self) -> str:
         return f"Mixture({list(self.components)!r}, {self.weights!r})"
+
+    def _repr_html_(self) -> str:
+        return display.family(self)
 
     @property
     def components(self) -> tuple[_Component, ...]:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._base import checks
+from .._base import checks, display
 from .._base.immutable import Immutable
 from .._base.types import Array, Seed
 from .base import _check_grid, _product_grid
@@ -31,6 +31,9 @@ class Uniform(Immutable):
 
     def __repr__(self) -> str:
         return f"Uniform({self.upper!r})"
+
+    def _repr_html_(self) -> str:
+        return display.family(self)
 
     @property
     def upper(self) -> Array:

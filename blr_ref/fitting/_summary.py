@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from .._base import display
 from .._base.tables import listing
 from .._base.types import Array
 from ..problems.mlp import MLP
@@ -16,6 +17,22 @@ if TYPE_CHECKING:
 
 
 def summary(posterior: "Posterior", level: float) -> str:
+    facts, names, rows, notes = _contents(posterior, level)
+    lines = [f"{name:<16} {fact}" for name, fact in facts.items()]
+    lines += ["", *table(names, rows, level)] if names else []
+    return "\n".join(lines + ["", *notes] * bool(notes))
+
+
+def html(posterior: "Posterior") -> str:
+    facts, names, rows, notes = _contents(posterior, 0.95)
+    grid = display.grid(rows, names, ["mean", "std", "2.5%", "97.5%"]) if names else ""
+    return display.card("Posterior", facts, grid, notes)
+
+
+def _contents(
+    posterior: "Posterior", level: float
+) -> tuple[dict[str, str], list[str], Array, list[str]]:
+    """The facts, the names and rows of the table, and the notes."""
     p, steps = posterior, len(posterior.history)
     family = "full" if p.q.precision.ndim == 2 else "diagonal"
     likelihood, encoding, prior = p._solution.likelihood, p._encoding, p._solution.prior
@@ -40,18 +57,17 @@ def summary(posterior: "Posterior", level: float) -> str:
         facts["Classes"] = f"{labels[1]!r} against {labels[0]!r}" if binary else listing(labels)
     if references := [f"{name}[{levels[0]}]" for name, levels in encoding.levels.items()]:
         facts["Reference levels"] = ", ".join(references)
-    lines = [f"{name:<16} {fact}" for name, fact in facts.items()]
+    names, rows = list[str](), np.empty((0, 4))
     notes = [f"Warning: {doubt}" for doubt in p._facts.doubts]
     if has_coefficients(p.model):
         columns = np.stack([p.coefficients, p._coefficient_std(), *p.intervals(level)], axis=-1)
-        rows = columns.swapaxes(0, -2).reshape(-1, 4)
-        lines += ["", *table(p._coefficient_names(), rows, level)]
+        names, rows = p._coefficient_names(), columns.swapaxes(0, -2).reshape(-1, 4)
     elif isinstance(p.model, MLP):
         notes.append("A network's weights mean little one by one: use predict(X, interval=0.9).")
     else:
         m, std, reach = p.q.mean, p.q.std, t_quantile((1 + level) / 2, p._facts.dof) * p.q.std
         names = [f"theta[{j}]" for j in range(m.size)]
-        lines += ["", *table(names, np.column_stack([m, std, m - reach, m + reach]), level)]
+        rows = np.column_stack([m, std, m - reach, m + reach])
         if encoding.x_center.any() or (encoding.x_scale != 1).any() or encoding.y_scale != 1:
             notes.append("The model saw standardised data. For your units, use standardize=False.")
     if constant := np.array(encoding.column_names)[encoding.constant].tolist():
@@ -68,7 +84,7 @@ def summary(posterior: "Posterior", level: float) -> str:
         notes.append("Only differences between classes matter; each interval alone is wider.")
     if not likelihood.is_probability:
         notes.append("This loss is no log probability, so probabilities are not calibrated.")
-    return "\n".join(lines + ["", *notes] * bool(notes))
+    return facts, names, rows, notes
 
 
 def table(names: Sequence[str], rows: Array, level: float) -> list[str]:

@@ -39,6 +39,9 @@ class Posterior(Immutable):
             f"elbo={self.elbo:.6g}, converged={self.converged}>"
         )
 
+    def _repr_html_(self) -> str:
+        return _summary.html(self)
+
     @property
     def q(self) -> GaussianFamily:
         """The Gaussian over the model's parameters, on standardised data."""
