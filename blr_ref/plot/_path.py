@@ -19,6 +19,8 @@ from ._canvas import GREY, axes, colored, grid_around
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+Track = tuple[Any, ...]  # one component's iterates: distributions, or bare points
+
 
 def path(
     loss: Loss | None,
@@ -79,7 +81,7 @@ def _heights(loss: Loss, grid: Array) -> np.ma.MaskedArray:
     return values
 
 
-def _rings(track: tuple[Any, ...], steps: Iterable[int]) -> dict[int, Array]:
+def _rings(track: Track, steps: Iterable[int]) -> dict[int, Array]:
     """The ellipse at each of these steps whose iterate has a covariance."""
     chosen = {t: track[t] for t in steps if hasattr(track[t], "covariance")}
     return {t: ellipse(q.mean, q.covariance) for t, q in chosen.items()}
@@ -93,7 +95,7 @@ def ellipse(mean: ArrayLike, covariance: ArrayLike) -> Array:
     return np.asarray(mean) + 2 * (circle * np.sqrt(abs(variances))) @ directions.T
 
 
-def _tracks(qs: Iterable[Any]) -> list[tuple[Any, ...]]:
+def _tracks(qs: Iterable[Any]) -> list[Track]:
     """The iterates of each component; anything but a mixture has one."""
     checks.instance("qs", qs, Iterable, "a list of distributions or points")
     steps = [q.components if isinstance(q, Mixture) else (q,) for q in qs]

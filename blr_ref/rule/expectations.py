@@ -87,7 +87,7 @@ def block_size(q: ExponentialFamily) -> int:
     return 2 * min(max(2**19 // q.mean.size, 1), _LARGEST_BLOCK // 2)
 
 
-def check_expectation(expectation: Any) -> None:
+def check_expectation(expectation: object) -> None:
     if not callable(expectation) or expectation in (monte_carlo, gauss_hermite):
         raise TypeError(
             "expectation must be delta, monte_carlo(n_samples, rng) or gauss_hermite(n_points), "

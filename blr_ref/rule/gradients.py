@@ -12,12 +12,11 @@ factor takes its own route while the other factors' coordinates stay where they 
 """
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
 from .._base import checks
-from .._base.types import Array, Derivatives, Function
+from .._base.types import Array, Derivatives, Function, Real
 from ..families.base import ExponentialFamily
 from ..families.bernoulli import Bernoulli
 from ..families.categorical import Categorical
@@ -143,7 +142,7 @@ def _by_differences(
 ) -> Array:
     """Set one variable to each of its values in turn, and average the loss over the others."""
 
-    def given(column: int, value: Any) -> float:
+    def given(column: int, value: Real) -> float:
         return float(weights @ finite("value", loss.values(_replaced(thetas, column, value))))
 
     end = start + q.mean.size
@@ -164,23 +163,25 @@ def against_last(by_probs: Array) -> Array:
     return (by_probs[..., :-1] - by_probs[..., -1:]).ravel()
 
 
-def _replaced(thetas: Array, start: int, values: Any) -> Array:
+def _replaced(thetas: Array, start: int, values: Real) -> Array:
     thetas = thetas.copy()
     thetas[:, start : start + np.size(values)] = values
     return thetas
 
 
-def _factors(q: Any) -> list[Any]:
+def _factors(q: ExponentialFamily) -> list[ExponentialFamily]:
     return [leaf for f in q.factors for leaf in _factors(f)] if isinstance(q, Product) else [q]
 
 
-def curvature_ndim(q: Any) -> int:
+def curvature_ndim(q: ExponentialFamily) -> int:
     if isinstance(q, GaussianFamily):
         return q.curvature_ndim
     return max(map(curvature_ndim, q.factors)) if isinstance(q, Product) else 0
 
 
-def check_choices(q: Any, loss: Loss, expectation: Expectation, curvature: str) -> None:
+def check_choices(
+    q: ExponentialFamily, loss: Loss, expectation: Expectation, curvature: str
+) -> None:
     checks.instance("q", q, ExponentialFamily, "an exponential family")
     check_fits(loss, "q", q.mean.size)
     check_expectation(expectation)
@@ -191,7 +192,7 @@ def check_choices(q: Any, loss: Loss, expectation: Expectation, curvature: str) 
         check_curvature(loss, curvature, at_mean=expectation is delta)
 
 
-def _check_factors(q: Any, expectation: Expectation, curvature: str) -> None:
+def _check_factors(q: ExponentialFamily, expectation: Expectation, curvature: str) -> None:
     factors = _factors(q)
     for f in factors:
         if not isinstance(f, (GaussianFamily, Bernoulli, Categorical, *_PATHWISE)):
