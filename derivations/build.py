@@ -133,7 +133,6 @@ def chapter(page: Path) -> str:
 
     text = relink(page, rewrite)
     text = re.sub(r"(?s)\\begin{cases}.*?\\end", lambda c: c[0].replace("&", r"&\quad "), text)
-    text = re.sub(r"\\[lr]vert\b", "|", text)  # Pandoc would space them as 'divides'.
     solutions = []
     for count, solution in enumerate(SOLUTION.finditer(text), start=1):
         *_, number = count, *re.findall(r"^\*\*(\d+)\b", text[: solution.start()], re.M)
