@@ -33,6 +33,8 @@ from .beyond.dropout import dropout_sgd
 from .beyond.evolution import natural_evolution_strategies, score_function_gradient
 from .beyond.lie_group import learn_uniform, uniform_step
 from .beyond.multimodal import learn_mixture, mixture_objective, mixture_step
+from .beyond.sam import sam
+from .beyond.slang import slang
 from .inference.conjugate import bayes_rule
 from .inference.cvi import conjugate_computation_vi, gp_classification
 from .inference.gaussian_mixture import em, svi, vmp
@@ -80,8 +82,10 @@ __all__ = [
     "run",
     "sag",
     "saga",
+    "sam",
     "score_function_gradient",
     "sgd",
+    "slang",
     "straight_through",
     "svi",
     "uniform_step",
