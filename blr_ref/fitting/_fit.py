@@ -43,6 +43,7 @@ def fit(
     prior: GaussianFamily | None = None,
     wide_intercept: bool = False,
     dispersion: Mapping[str, float] | None = None,
+    classes: ArrayLike | None = None,
     progress: bool = False,
 ) -> Posterior:
     """Fit a Gaussian posterior over a model's parameters by the rule, with nothing to tune.
@@ -83,6 +84,8 @@ def fit(
         Leave the intercept to the data, as rare events need.
     dispersion : dict, optional
         Values to hold fixed, such as ``{"dof": 4}``. By default they are learned.
+    classes : list, optional
+        Every label, if these rows lack some that `update` or `merge` will bring.
     progress : bool
         Count the steps on the screen.
 
@@ -95,7 +98,9 @@ def fit(
     checks.choice("family", family, FAMILIES)
     steps = None if steps is None else checks.count("steps", steps)
     formulas, is_vector = for_fit(likelihood), np.ndim(X) == 1
-    encoding, X, y, weights, shift = prepare(X, y, sample_weight, offset, formulas, standardize)
+    encoding, X, y, weights, shift = prepare(
+        X, y, sample_weight, offset, formulas, standardize, classes
+    )
     outputs = len(np.asarray(encoding.classes)) if formulas.n_classes is None else 1
     model = _check_model(model, X.shape[1], outputs, family)
     is_vector = is_vector and X.shape[1] == 1 and not isinstance(model, MLP)
@@ -123,6 +128,9 @@ def fit(
     history = solution.history - weights.sum() * np.log(encoding.y_scale)  # y's change of units
     dof = degrees_of_freedom(problem, solution)
     facts = Facts(float(weights.sum()), dof, learned, shift is not None, is_vector, found)
+    kind = "precision" if auto is None else "auto" if auto.all() else "auto_slopes"
+    kind = kind if prior is None else "gaussian"
+    facts = facts._replace(standardized=bool(standardize), prior_kind=kind)
     return Posterior(solution._replace(history=history), encoding, model, facts)
 
 

@@ -30,6 +30,7 @@ class Encoding(NamedTuple):
     y_scale: float
     constant: NDArray[np.bool_]  # which columns did not vary
     levels: dict[str, tuple[Level, ...]] = {}  # noqa: RUF012 (by column, the reference first)
+    y_constant: bool = False  # whether a standardised y did not vary
 
     @property
     def coding(self) -> Coding:
@@ -41,7 +42,20 @@ class Encoding(NamedTuple):
         """A name for each coded column."""
         return self.coding.column_names
 
-    def transform(self, X: Any) -> Array:
+    @property
+    def raw(self) -> "Encoding":
+        """The same columns, levels and classes, in the data's own units."""
+        d = len(self.coding.column_names)
+        return Encoding(
+            *self[:2], np.zeros(d), np.ones(d), 0.0, 1.0, np.zeros(d, bool), self.levels
+        )
+
+    def with_levels(self, levels: dict[str, tuple[Level, ...]]) -> "Encoding":
+        """`raw`, with other levels."""
+        d = len(Coding(self.coding.names, levels).column_names)
+        return self._replace(x_center=np.zeros(d), levels=levels).raw
+
+    def transform(self, X: Any, kept: Kept = slice(None)) -> Array:
         """Check and standardise new rows. Columns are matched by name if both sides have names."""
         table, coding = tables.read_table(X, self.feature_names), self.coding
         if table.shape[1] != len(coding.names):
@@ -50,7 +64,7 @@ class Encoding(NamedTuple):
                 f"X must have the {len(coding.names)} columns that were fitted, "
                 f"but has shape {np.shape(X)}.{hint}"
             )
-        Z = coding.matrix(table)
+        Z = coding.matrix(table, kept)
         Z -= self.x_center
         with np.errstate(over="ignore"):  # Prediction refuses an output that is not finite.
             Z /= self.x_scale
@@ -70,8 +84,64 @@ class Encoding(NamedTuple):
         return self.coding.per_parameter(name, values, n_outputs)
 
 
+class Rows(NamedTuple):
+    """Rows of positive weight, in an encoding's units and in the order of a `Problem`'s fields."""
+
+    X: Array
+    y: Array
+    weights: Array
+    offset: Array | None
+
+
+def read_rows(
+    encoding: Encoding,
+    likelihood: Likelihood,
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    offset: Any = None,
+) -> Rows:
+    """Check more rows, and treat them as the fitted ones were. They may hold one class alone."""
+    tables.check_pairing(X=X, y=y, sample_weight=sample_weight, offset=offset)
+    n = tables.read_table(X, encoding.feature_names).shape[0]
+    weights = read_weights(sample_weight, n)
+    kept: Kept = slice(None) if weights.all() else weights > 0
+    X, outputs = encoding.transform(X, kept), 1
+    if encoding.classes is None:
+        y = likelihood.targets(_read_amounts(y, n, likelihood), (n,))[kept]
+        y = (y - encoding.y_center) / encoding.y_scale if likelihood.in_units_of_y else y
+    else:
+        outputs = 1 if likelihood.n_classes == 2 else len(encoding.classes)
+        codes = _places(y, n, kept, encoding.classes)
+        y = likelihood.targets(codes, (len(X),) if outputs == 1 else (len(X), outputs))
+    if offset is not None:
+        offset = tables.read_numbers("offset", offset, n, outputs)[kept] / encoding.y_scale
+        if likelihood.is_count:
+            _check_exposure(offset, y)
+    return Rows(X, y, weights[kept], offset)
+
+
+def _places(y: Any, n_rows: int, kept: Kept, classes: Labels) -> Array:
+    """Each row's place among classes that are already known."""
+    [column] = tables.read_columns("y", y, n_rows)
+    places = {label: k for k, label in enumerate(classes.tolist())}
+    try:
+        return np.array([places[label] for label in column.values[kept].tolist()], np.float64)
+    except KeyError as error:
+        raise ValueError(
+            f"y holds the class {error.args[0]!r}, which is not among {listing(list(places))}. "
+            "Drop such rows, or declare every class at the start, with fit(..., classes=[...])."
+        ) from None
+
+
 def prepare(
-    X: Any, y: Any, sample_weight: Any, offset: Any, likelihood: Likelihood, standardize: bool
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    offset: Any,
+    likelihood: Likelihood,
+    standardize: bool,
+    declared: Any = None,
 ) -> tuple[Encoding, Array, Array, Array, Array | None]:
     """Check the data. Return its encoding, and X, y, weights and offsets of the rows that count."""
     checks.instance("standardize", standardize, bool | np.bool_, "True or False")
@@ -82,11 +152,17 @@ def prepare(
     coding = find_coding(table, kept)
     X, weights = coding.matrix(table, kept), weights[kept]
 
-    classes, outputs, y_center, y_scale = None, 1, 0.0, 1.0
+    classes, outputs, y_center, y_scale, flat = None, 1, 0.0, 1.0, False
     if likelihood.n_classes == 0:
+        if declared is not None:
+            raise ValueError(f"{likelihood.name or likelihood!r} has no classes. Leave them out.")
         y = likelihood.targets(_read_amounts(y, n, likelihood), (n,))[kept]
     else:
-        classes, codes = _code_labels(y, n, kept, likelihood)
+        if declared is None:
+            classes, codes = _code_labels(y, n, kept, likelihood)
+        else:
+            classes = read_classes(declared, likelihood)
+            codes = _places(y, n, kept, classes)
         outputs = 1 if likelihood.n_classes == 2 else len(classes)
         y = likelihood.targets(codes, (len(X),) if outputs == 1 else (len(X), outputs))
     if offset is not None:
@@ -95,7 +171,9 @@ def prepare(
             _check_exposure(offset, y)
     if likelihood.in_units_of_y and standardize:
         rest = y - (0.0 if offset is None else offset)  # what the model has to explain
-        y_center, y_scale, flat = (part.item() for part in _standardize(rest[:, None], weights))
+        y_center, y_scale, flat = (
+            part.item() for part in standardize_columns(rest[:, None], weights)
+        )
         if y_scale < 1 / tables.LARGEST:
             raise ValueError(
                 f"y {'is' if flat else 'varies by'} only about {y_scale:.0e}, so the precision of "
@@ -104,12 +182,25 @@ def prepare(
         offset = None if offset is None else offset / y_scale
         y = rest if offset is None else rest + offset
     if standardize:
-        center, scale, constant = _standardize(X, weights)
+        center, scale, constant = standardize_columns(X, weights)
     else:
         center, scale, constant = np.zeros(X.shape[1]), np.ones(X.shape[1]), _is_flat(*_range(X))
     levels = dict(coding.levels)
     encoding = Encoding(table.names, classes, center, scale, y_center, y_scale, constant, levels)
-    return encoding, X, y, weights, offset
+    return encoding._replace(y_constant=flat), X, y, weights, offset
+
+
+def read_classes(declared: Any, likelihood: Likelihood) -> Labels:
+    """The classes that a caller declares, in sorted order."""
+    labels, wanted = np.array(declared, dtype=object), likelihood.n_classes
+    kinds = {isinstance(label, str) for label in labels.ravel()}
+    classes = np.unique(labels.tolist()) if labels.ndim == 1 and len(kinds) == 1 else np.empty(0)
+    if len(classes) < 2 or wanted not in (None, len(classes)):
+        raise ValueError(
+            f"classes must list {wanted or 'at least 2'} different labels, all text or all "
+            f"numbers, for likelihood={likelihood.name or likelihood!r}, but is {declared!r}."
+        )
+    return checks.frozen(classes)
 
 
 def _check_exposure(offset: Array, counts: Array) -> None:
@@ -144,7 +235,7 @@ def _is_flat(low: Array, high: Array) -> NDArray[np.bool_]:
     return high - low <= _ROUNDING * np.maximum(-low, high)
 
 
-def _standardize(table: Array, weights: Array) -> tuple[Array, Array, NDArray[np.bool_]]:
+def standardize_columns(table: Array, weights: Array) -> tuple[Array, Array, NDArray[np.bool_]]:
     """Standardise the columns in place. Return their centres and scales, and which are constant.
 
     A constant column becomes zero. Its size serves as its scale, which keeps units out of it.
@@ -220,7 +311,8 @@ def _code_labels(y: Any, n_rows: int, kept: Kept, likelihood: Likelihood) -> tup
         which = "given" if len(y) == n_rows else "of positive weight"
         raise ValueError(
             f"y holds only one class, {labels[0]!r}, in the rows {which}. "
-            "A classifier needs examples of at least two."
+            "A classifier needs examples of at least two. If the others come later, name them "
+            "all in classes=[...]."
         )
     if len(labels) > 2 and classes.dtype.kind == "f" and (classes % 1 != 0).any():
         raise ValueError(

@@ -47,3 +47,6 @@ class Facts(NamedTuple):
     has_offset: bool = False
     is_vector: bool = False  # whether the model takes its one column as a vector
     doubts: tuple[str, ...] = ()
+    standardized: bool = True
+    prior_kind: str = "precision"  # or "gaussian" if given whole, "auto", or "auto_slopes"
+    notes: tuple[str, ...] = ()  # what update, forget or merge had to approximate

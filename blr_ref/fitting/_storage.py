@@ -23,6 +23,7 @@ from ._inputs import Encoding
 from ._problem import Facts, Solution
 
 FORMAT, VERSION = "blr_ref.Posterior", 2
+_PRIOR_KINDS = "precision", "gaussian", "auto", "auto_slopes"
 
 Header = dict[str, Any]
 Location = str | os.PathLike[str]
@@ -69,6 +70,10 @@ def write(
         "total_weight": None if np.isnan(facts.total_weight) else float(facts.total_weight),
         "has_offset": facts.has_offset,
         "doubts": facts.doubts,
+        "standardized": facts.standardized,
+        "prior_kind": facts.prior_kind,
+        "notes": facts.notes,
+        "y_constant": encoding.y_constant,
         "levels": encoding.levels,
         "feature_names": encoding.feature_names,
         "y_center": encoding.y_center,
@@ -133,7 +138,8 @@ def _from_version_1(header: Header) -> Header:
     """It knew one dispersion, a prior mean of zero, and nothing of the rows that were fitted."""
     known = for_fit(header["likelihood"]).dispersion
     unknown = dict.fromkeys(["dof", "total_weight"])
-    added = {"learned": [], "has_offset": False, "doubts": [], "levels": {}}
+    added = {"learned": [], "has_offset": False, "doubts": [], "levels": {}, "notes": []}
+    added |= {"standardized": True, "prior_kind": "precision", "y_constant": False}
     return header | unknown | added | {"dispersion": {name: header[name] for name in known}}
 
 
@@ -184,6 +190,7 @@ def _parts(header: Header, archive: zipfile.ZipFile) -> tuple[Solution, Encoding
         checks.positive("y_scale", header["y_scale"]),
         member("constant", (d,)).astype(bool),
         {name: tuple(levels) for name, levels in dict(header["levels"]).items()},
+        bool(header["y_constant"]),
     )
     if len(encoding.column_names) != d or (names and len(set(names)) < len(names)):
         raise ValueError(f"feature_names does not name {d} columns")
@@ -194,5 +201,8 @@ def _parts(header: Header, archive: zipfile.ZipFile) -> tuple[Solution, Encoding
         tuple(checks.choice("learned", name, dispersion) for name in header["learned"]),
         bool(header["has_offset"]),
         doubts=tuple(map(str, header["doubts"])),
+        standardized=bool(header["standardized"]),
+        prior_kind=checks.choice("prior_kind", header["prior_kind"], _PRIOR_KINDS),
+        notes=tuple(map(str, header["notes"])),
     )
     return solution, encoding, model, facts

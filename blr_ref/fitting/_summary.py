@@ -58,7 +58,7 @@ def _contents(
     if references := [f"{name}[{levels[0]}]" for name, levels in encoding.levels.items()]:
         facts["Reference levels"] = ", ".join(references)
     names, rows = list[str](), np.empty((0, 4))
-    notes = [f"Warning: {doubt}" for doubt in p._facts.doubts]
+    notes = [f"Warning: {doubt}" for doubt in p._facts.doubts] + [*p._facts.notes]
     if has_coefficients(p.model):
         columns = np.stack([p.coefficients, p._coefficient_std(), *p.intervals(level)], axis=-1)
         names, rows = p._coefficient_names(), columns.swapaxes(0, -2).reshape(-1, 4)
