@@ -23,10 +23,10 @@ GROUPS = {
         "Evidence, noise and norms": "evidence sgd_noise barron",
     },
     "blr_ref.algorithms": {
-        "Optimisers": "descent newton sag adam adagrad rmsprop online_newton ivon vadam result",
+        "Optimisers": "descent newton sag svrg adam adagrad rmsprop online_newton ivon vadam result",
         "Dropout, binary weights and search": "dropout binary evolution",
-        "Inference": "conjugate kalman hidden_markov laplace gaussian_mixture cvi",
-        "Beyond exponential families": "multimodal lie_group",
+        "Inference": "conjugate kalman extended_kalman hidden_markov laplace gaussian_mixture cvi",
+        "Beyond exponential families": "multimodal lie_group slang sam",
     },
     "blr_ref.datasets": {"Data": "datasets"},
     "blr_ref.rl": {"Reinforcement learning": "rl"},

@@ -14,6 +14,8 @@ SEEDED = """gradient_descent sgd momentum sag saga rmsprop adam newton von vogn 
 adagrad straight_through bayes_binn natural_evolution_strategies""".split()
 RUNS = {name: partial(getattr(algorithms, name), LOSS, START, rng=0) for name in SEEDED} | {
     "dropout_sgd": partial(algorithms.dropout_sgd, LOSS, START, keep=0.8, rng=0),
+    "sam": partial(algorithms.sam, LOSS, START, radius=0.1, batch_size=5, rng=0),
+    "slang": partial(algorithms.slang, LOSS, START, rank=2, batch_size=5, rng=0),
     "learn_uniform": partial(
         algorithms.learn_uniform, LOSS, blr.Uniform(np.ones(3)), expectation=blr.gauss_hermite(2)
     ),
