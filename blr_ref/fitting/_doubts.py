@@ -165,7 +165,7 @@ def _misfit(problem: Problem, solution: Solution) -> Iterator[str]:
         return
     if likelihood.dispersion and not likelihood.is_conjugate:
         return  # It has a spread and tails of its own.
-    thetas = q.mean[None] if model.is_linear else q.sample(16, 0)
+    thetas = q.mean[None] if model.is_linear or problem.method == "laplace" else q.sample(16, 0)
     f: Array = model.outputs(thetas, problem.X).mean(axis=0)
     f = f if problem.offset is None else f + problem.offset
     # A fit uses up a share γ/n of its residuals, but a diagonal q overstates γ.

@@ -19,10 +19,10 @@ from ..problems.linear import Linear
 from ..problems.mlp import MLP
 from ..problems.model import Model
 from ..problems.shapes import check_likelihood, output_shape
-from . import _exact, _prior, _sampled
+from . import _exact, _laplace, _prior, _sampled
 from ._doubts import degrees_of_freedom, doubts
 from ._inputs import Encoding, prepare
-from ._problem import Facts, Problem, Solution
+from ._problem import METHODS, Facts, Problem, Solution
 from .posterior import Posterior
 
 
@@ -45,6 +45,7 @@ def fit(
     dispersion: Mapping[str, float] | None = None,
     classes: ArrayLike | None = None,
     progress: bool = False,
+    method: str = "variational",
 ) -> Posterior:
     """Fit a Gaussian posterior over a model's parameters by the rule, with nothing to tune.
 
@@ -88,6 +89,10 @@ def fit(
         Every label, if these rows lack some that `update` or `merge` will bring.
     progress : bool
         Count the steps on the screen.
+    method : {"variational", "laplace"}
+        "laplace" puts q at a mode, with Gauss–Newton curvature, and predicts through the model's
+        tangent there. A network's error bars then grow away from the data, if q is full. What is
+        learned follows Laplace's estimate of the evidence, which is no bound.
 
     Examples
     --------
@@ -96,6 +101,7 @@ def fit(
     (True, array([0.2, 0.5, 0.8]))
     """
     checks.choice("family", family, FAMILIES)
+    checks.choice("method", method, METHODS)
     steps = None if steps is None else checks.count("steps", steps)
     formulas, is_vector = for_fit(likelihood), np.ndim(X) == 1
     encoding, X, y, weights, shift = prepare(
@@ -120,7 +126,7 @@ def fit(
 
     problem = Problem(
         model, X, y, weights, shift, formulas, learned, family, regulariser, auto, outputs, steps
-    )
+    )._replace(method=method)
     with tqdm(desc="fit", unit=" steps", disable=not progress) as bar:
         solution = solve(problem._replace(tick=bar.update), checks.generator(rng), standardize)
     for doubt in (found := tuple(doubts(problem, solution, encoding))):
@@ -128,6 +134,7 @@ def fit(
     history = solution.history - weights.sum() * np.log(encoding.y_scale)  # y's change of units
     dof = degrees_of_freedom(problem, solution)
     facts = Facts(float(weights.sum()), dof, learned, shift is not None, is_vector, found)
+    facts = facts._replace(method=method)
     kind = "precision" if auto is None else "auto" if auto.all() else "auto_slopes"
     kind = kind if prior is None else "gaussian"
     facts = facts._replace(standardized=bool(standardize), prior_kind=kind)
@@ -135,9 +142,13 @@ def fit(
 
 
 def solve(problem: Problem, rng: np.random.Generator, standardized: bool) -> Solution:
-    solver = _exact if problem.model.is_linear and problem.n_outputs == 1 else _sampled
+    solver = _exact.solve if problem.model.is_linear and problem.n_outputs == 1 else _sampled.solve
+    # A Gaussian posterior is its own Laplace approximation, and `_exact` searches it globally.
+    is_gaussian = solver is _exact.solve and problem.likelihood.is_conjugate
+    if problem.method == "laplace" and not (is_gaussian and problem.family == "full"):
+        solver = _laplace.solve
     try:
-        solution = solver.solve(problem, rng)
+        solution = solver(problem, rng)
     except checks.DomainError as error:
         remedy = "Strengthen the prior" if standardized else "Use standardize=True"
         raise checks.DomainError(

@@ -2,6 +2,7 @@
 
 For a linear model with one output, q(f) is a Gaussian on a line, and the integral is a closed form
 or a quadrature. Otherwise it is an average over draws of θ, the same for every row and call.
+Laplace's q predicts through a `Linearised` model, so that q(f) = N(f(m), JΣJᵀ).
 The likelihood says what to average. An interval is of a new target if the likelihood has a `cdf`,
 and otherwise of its `prediction`.
 """
@@ -9,16 +10,18 @@ and otherwise of its `prediction`.
 from collections.abc import Callable, Iterator
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import ndtri, stdtrit
 
 from .._base.checks import DomainError
 from .._base.types import Array, Indices
 from ..families.gaussian import GaussianFamily
+from ..problems.curvature import blocks
 from ..problems.likelihoods import Likelihood
 from ..problems.linear import Linear
 from ..problems.marginals import average
 from ..problems.mlp import MLP
-from ..problems.model import Model
+from ..problems.model import Model, Tape
 
 _DRAWS = 2048
 _BLOCK = 2**19  # numbers in one working array
@@ -29,6 +32,36 @@ _MANY = 1e15  # Beyond this, floats cannot tell one count from the next.
 def t_quantile(p: float, dof: float) -> float:
     """Of Student's t, which is the standard normal if dof is infinite."""
     return float(ndtri(p) if np.isinf(dof) else stdtrit(dof, p))
+
+
+class Linearised(Model):
+    """A model's tangent at m: f(m) + J(θ − m), where J = ∂f/∂θ at m."""
+
+    is_linear = True
+
+    def __init__(self, model: Model, m: Array) -> None:
+        self.model, self.m, self.n_params = model, m, model.n_params
+
+    def __repr__(self) -> str:
+        return f"Linearised({self.model!r})"
+
+    def outputs(self, thetas: Array, X: Array) -> Array:
+        f = self.model.forward(self.m, X)[0]
+        pieces = blocks(len(X), f[0].size * self.n_params)
+        changes = [np.inner(thetas - self.m, self.jacobian(self.m, X[rows])) for rows in pieces]
+        return f + np.concatenate(changes, axis=1).reshape(len(thetas), *f.shape)
+
+    def forward(self, theta: Array, X: Array) -> tuple[Array, Tape]:
+        return self.outputs(theta[None], X)[0], self.model.forward(self.m, X)[1]
+
+    def backward(self, theta: Array, tape: Tape, slopes: Array) -> Array:
+        return self.model.backward(self.m, tape, slopes)
+
+    def jacobian(self, theta: Array, X: Array) -> Array:
+        return self.model.jacobian(self.m, X)
+
+    def inputs(self, X: ArrayLike) -> Array:
+        return self.model.inputs(X)
 
 
 class _Normal:
@@ -96,12 +129,12 @@ def predict(
 
     `dof` is the degrees of freedom behind a learned noise level, and infinite for a given one.
     """
-    blocks = []
+    parts = []
     with np.errstate(all="ignore"):
         for start, output in _outputs(q, model, likelihood, X, offset):
             mean = _finite(output.mean(), start)
-            blocks.append([mean, *(_finite(_quantile(output, mean, p, dof), start) for p in tails)])
-    return np.concatenate(blocks, axis=1)
+            parts.append([mean, *(_finite(_quantile(output, mean, p, dof), start) for p in tails)])
+    return np.concatenate(parts, axis=1)
 
 
 def _outputs(
@@ -115,7 +148,8 @@ def _outputs(
         root = q.factorised.spread if q.precision.ndim == 2 else None
     else:
         kept = list(_draws(q)) if _DRAWS * model.n_params <= _MOST_KEPT else None
-    size = max(1, _BLOCK // max(X[0].size, 256 if exact else _DRAWS * int(np.prod(shape))))
+    width = max(256, model.n_params) if exact else _DRAWS * int(np.prod(shape))
+    size = max(1, _BLOCK // max(X[0].size, width))
     for start in range(0, len(X), size):
         x = X[start : start + size]
         shift = 0.0 if offset is None else offset[start : start + size]

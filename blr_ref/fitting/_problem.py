@@ -12,6 +12,8 @@ from ..problems.likelihoods import Likelihood
 from ..problems.model import Model
 from ..problems.prior import Prior
 
+METHODS = ("variational", "laplace")
+
 
 class Problem(NamedTuple):
     model: Model
@@ -27,6 +29,7 @@ class Problem(NamedTuple):
     n_outputs: int = 1
     steps: int | None = None  # the most to take; None for the solver's own limit
     tick: Callable[[], object] = lambda: None  # to call after each step, for a progress bar
+    method: str = "variational"  # one of METHODS
 
 
 class Solution(NamedTuple):
@@ -50,3 +53,4 @@ class Facts(NamedTuple):
     standardized: bool = True
     prior_kind: str = "precision"  # or "gaussian" if given whole, "auto", or "auto_slopes"
     notes: tuple[str, ...] = ()  # what update, forget or merge had to approximate
+    method: str = "variational"

@@ -179,7 +179,7 @@ def _advance(
     state, bound = max(((s, s.bound(draws)) for s in states), key=lambda pair: pair[1])
     if not problem.learned and problem.auto is None:
         return state, bound
-    misfit = _learn_dispersions(state.misfit, state.q, draws, _limits(problem), rho)
+    misfit = _learn_dispersions(state.misfit, state.q, draws, dispersion_limits(problem), rho)
     state = _learn_prior(problem, state._replace(misfit=misfit), rho)
     return state, state.bound(draws)
 
@@ -232,7 +232,7 @@ def _peakless(problem: Problem, state: _State, draws: Draws) -> tuple[_State, tu
     """Name what found no peak. A dispersion that is still creeping to a limit is put there."""
     empty = problem.auto is not None and _determined(state, problem.auto) < 0.1
     names = ["prior_precision"] if empty else []
-    for name, limits in _limits(problem).items():
+    for name, limits in dispersion_limits(problem).items():
         limit = limits[abs(np.log(limits / state.misfit.likelihood.dispersion[name])).argmin()]
         there = state._replace(misfit=state.misfit.with_dispersion(**{name: float(limit)}))
         if there.bound(draws) >= state.bound(draws):
@@ -240,7 +240,7 @@ def _peakless(problem: Problem, state: _State, draws: Draws) -> tuple[_State, tu
     return state, tuple(names)
 
 
-def _limits(problem: Problem) -> dict[str, Array]:
+def dispersion_limits(problem: Problem) -> dict[str, Array]:
     """The least and the most for each learned dispersion, in y's units."""
     unit = float(np.std(problem.y)) or 1.0 if problem.learned else 1.0
     bounds, powers = problem.likelihood.dispersion_bounds, problem.likelihood.dispersion_powers

@@ -20,7 +20,7 @@ from ..problems.mlp import MLP
 from ..problems.model import Model
 from ..problems.prior import Prior
 from ._inputs import Encoding
-from ._problem import Facts, Solution
+from ._problem import METHODS, Facts, Solution
 
 FORMAT, VERSION = "blr_ref.Posterior", 2
 _PRIOR_KINDS = "precision", "gaussian", "auto", "auto_slopes"
@@ -68,6 +68,7 @@ def write(
         "learned": facts.learned,
         "dof": facts.dof if np.isfinite(facts.dof) else None,
         "total_weight": None if np.isnan(facts.total_weight) else float(facts.total_weight),
+        "method": facts.method,
         "has_offset": facts.has_offset,
         "doubts": facts.doubts,
         "standardized": facts.standardized,
@@ -201,6 +202,7 @@ def _parts(header: Header, archive: zipfile.ZipFile) -> tuple[Solution, Encoding
         tuple(checks.choice("learned", name, dispersion) for name in header["learned"]),
         bool(header["has_offset"]),
         doubts=tuple(map(str, header["doubts"])),
+        method=checks.choice("method", header.get("method", "variational"), METHODS),
         standardized=bool(header["standardized"]),
         prior_kind=checks.choice("prior_kind", header["prior_kind"], _PRIOR_KINDS),
         notes=tuple(map(str, header["notes"])),

@@ -38,10 +38,12 @@ def _contents(
     likelihood, encoding, prior = p._solution.likelihood, p._encoding, p._solution.prior
     low, high = prior.precision.min(), prior.precision.max()
     verdict = "converged" if p.converged else "NOT CONVERGED"
+    is_laplace = p.method == "laplace"
+    kind = "Gaussian at a mode (Laplace, Gauss–Newton)" if is_laplace else "Gaussian"
     facts = {
         "Model": f"{p.model!r}, {p.likelihood} likelihood, {p.model.n_params} parameters",
-        "Posterior": f"{family} Gaussian, {verdict} after {steps} step{'s' * (steps != 1)}",
-        "Evidence bound": f"{p.elbo:.2f}",
+        "Posterior": f"{family} {kind}, {verdict} after {steps} step{'s' * (steps != 1)}",
+        "Laplace evidence" if is_laplace else "Evidence bound": f"{p.elbo:.2f}",
         "Prior precision": f"{low:.4g}" if low == high else f"{low:.4g} to {high:.4g}",
     }
     if prior.is_full or prior.mean.any():
@@ -78,6 +80,8 @@ def _contents(
             notes.append(
                 f"Nearly collinear, so only their joint effect is clear: {listing(tangled)}."
             )
+    if is_laplace and not p.model.is_linear:
+        notes.append("Predictions are linearised at the mode. Pass draws of q to predictor only.")
     if family == "diagonal":
         notes.append("A diagonal Gaussian ignores correlations, so it tends to be too sure.")
     if likelihood.n_classes is None:

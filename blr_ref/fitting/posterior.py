@@ -49,7 +49,7 @@ class Posterior(Immutable):
 
     @property
     def elbo(self) -> float:
-        """The lower bound on the log evidence, constants included."""
+        """The lower bound on the log evidence, constants included; or Laplace's estimate of it."""
         return float(self.history[-1])
 
     @property
@@ -59,13 +59,25 @@ class Posterior(Immutable):
 
     @property
     def history(self) -> Array:
-        """The evidence bound after each step."""
+        """`elbo` after each step."""
         return self._solution.history
 
     @property
     def model(self) -> Model:
         """The model, which takes standardised inputs."""
         return self._model
+
+    @property
+    def method(self) -> str:
+        """How q was found: "variational" or "laplace"."""
+        return self._facts.method
+
+    @property
+    def predictor(self) -> Model:
+        """What to pass draws of q through: the model, or for "laplace" its tangent at the mode."""
+        if self.method == "laplace" and not self.model.is_linear:
+            return _predict.Linearised(self.model, self.q.mean)
+        return self.model
 
     @property
     def likelihood(self) -> str | Likelihood:
@@ -157,7 +169,7 @@ class Posterior(Immutable):
         rows = encoding.transform(X)[:, 0] if facts.is_vector else encoding.transform(X)
         outputs = self.model.forward(self.q.mean, rows[:1])[0].size
         shift = encoding.read_offset(offset, X, outputs)
-        result = _predict.predict(self.q, self.model, likelihood, rows, shift, tails, facts.dof)
+        result = _predict.predict(self.q, self.predictor, likelihood, rows, shift, tails, facts.dof)
         result = encoding.y_center + encoding.y_scale * result
         return tuple(result) if tails else result[0]
 

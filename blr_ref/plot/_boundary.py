@@ -65,6 +65,7 @@ def boundary(
         raise ValueError("likelihood= needs a model, and a y with at least two classes.")
     if isinstance(model, MLP) and model.sizes[:1] not in ((), (2,)):
         raise ValueError(f"boundary needs two features, not {model.sizes[0]}. Fit two columns.")
+    model = fit.predictor if fit else model
     n_samples, rng = checks.count("n_samples", n_samples, 0), checks.generator(rng)
     center, scale = (fit._encoding.x_center, fit._encoding.x_scale) if fit else (0.0, 1.0)
     points = model.inputs(fit._encoding.transform(X) if fit else X) * scale + center

@@ -44,7 +44,8 @@ def history(run: Posterior | Result, *, ax: Axes | None = None, **look: Any) -> 
     if isinstance(run, Result):
         steps, values, name = run.history.steps, run.history.losses, "loss at the mean"
     else:
-        steps, values, name = np.arange(len(run.history)) + 1, run.history, "evidence bound, nats"
+        steps, values = np.arange(len(run.history)) + 1, run.history
+        name = "Laplace evidence, nats" if run.method == "laplace" else "evidence bound, nats"
     ax = axes(ax)
     # The marker at the end keeps a run of one step visible.
     look = {"marker": "o", "markevery": [-1], **colored(look, len(ax.lines))}
