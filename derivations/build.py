@@ -128,8 +128,7 @@ def chapter(page: Path) -> str:
     """The page in Typst, with its solutions moved to the end."""
 
     def rewrite(link: re.Match[str], file: Path) -> str:  # On paper, "page 7" would mislead.
-        label = re.sub(r"^page(?=s? \d)", "lesson", link["label"])
-        return link[0] if link["image"] else re.sub(r"^Page(?=s? \d)", "Lesson", label)
+        return link[0] if link["image"] else link["label"]
 
     text = relink(page, rewrite)
     text = re.sub(r"(?s)\\begin{cases}.*?\\end", lambda c: c[0].replace("&", r"&\quad "), text)
