@@ -23,7 +23,8 @@ GROUPS = {
         "Evidence, noise and norms": "evidence sgd_noise barron",
     },
     "blr_ref.algorithms": {
-        "Optimisers": "descent newton sag svrg adam adagrad rmsprop online_newton ivon vadam result",
+        "Optimisers": "descent newton sag adam adagrad rmsprop online_newton ivon vadam result",
+        "Variance reduction": "svrg",
         "Dropout, binary weights and search": "dropout binary evolution",
         "Inference": "conjugate kalman extended_kalman hidden_markov laplace gaussian_mixture cvi",
         "Beyond exponential families": "multimodal lie_group slang sam",

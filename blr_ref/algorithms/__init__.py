@@ -35,8 +35,10 @@ from .beyond.lie_group import learn_uniform, uniform_step
 from .beyond.multimodal import learn_mixture, mixture_objective, mixture_step
 from .beyond.sam import sam
 from .beyond.slang import slang
+from .beyond.svrg import svrg
 from .inference.conjugate import bayes_rule
 from .inference.cvi import conjugate_computation_vi, gp_classification
+from .inference.extended_kalman import extended_kalman_filter
 from .inference.gaussian_mixture import em, svi, vmp
 from .inference.hidden_markov import forward_backward
 from .inference.kalman import kalman_filter, kalman_smoother
@@ -63,6 +65,7 @@ __all__ = [
     "conjugate_computation_vi",
     "dropout_sgd",
     "em",
+    "extended_kalman_filter",
     "forward_backward",
     "gp_classification",
     "gradient_descent",
@@ -88,6 +91,7 @@ __all__ = [
     "slang",
     "straight_through",
     "svi",
+    "svrg",
     "uniform_step",
     "vadam",
     "vmp",
