@@ -22,7 +22,7 @@ from .families.mixture import Mixture
 from .families.normal_wishart import NormalWishart
 from .families.product import Product
 from .families.uniform import Uniform
-from .fitting import Posterior, fit
+from .fitting import Posterior, fit, fit_shards
 from .problems.likelihoods import Likelihood
 from .problems.linear import Linear
 from .problems.loss import Loss
@@ -72,6 +72,7 @@ __all__ = [
     "evidence_bound",
     "figures",
     "fit",
+    "fit_shards",
     "gauss_hermite",
     "importance_evidence",
     "laplace_evidence",

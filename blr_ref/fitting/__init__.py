@@ -1,6 +1,7 @@
 """`fit`: from a table of data to a posterior, in one call."""
 
 from ._fit import fit
+from ._shards import fit_shards
 from .posterior import Posterior
 
-__all__ = ["Posterior", "fit"]
+__all__ = ["Posterior", "fit", "fit_shards"]

@@ -1,0 +1,150 @@
+"""`fit_shards`: the posterior of rows that are never in one place.
+
+Two passes agree on the columns and on their pooled units. Rounds of merging then do the fitting.
+"""
+
+from collections.abc import Iterable, Mapping
+from concurrent.futures import Executor
+from functools import partial
+from itertools import repeat
+
+import numpy as np
+from numpy.typing import ArrayLike
+from tqdm import tqdm
+
+from .._base import checks
+from .._base.warnings import warn
+from ..families.gaussian import GaussianFamily
+from ..problems.likelihoods import Likelihood, for_fit
+from ..problems.linear import Linear
+from ..problems.prior import Prior
+from . import _prior, _rounds, _tasks
+from ._doubts import _overruled, _unlearned, degrees_of_freedom
+from ._fit import _given_dispersions, solve
+from ._problem import Facts, Problem
+from ._sites import Statistics
+from .posterior import Posterior
+
+
+def fit_shards(
+    shards: Iterable[_tasks.Shard],
+    *,
+    likelihood: str | Likelihood,
+    executor: Executor | None = None,
+    prior_precision: ArrayLike | str = 1.0,
+    noise_precision: float | None = None,
+    standardize: bool = True,
+    prior: GaussianFamily | None = None,
+    wide_intercept: bool = False,
+    dispersion: Mapping[str, float] | None = None,
+    rounds: int = 50,
+    progress: bool = False,
+) -> Posterior:
+    """Fit a linear model to rows that lie in several places, as `fit` would to all of them.
+
+    This is partitioned variational inference (Ashman et al. 2022), with a full Gaussian. Workers
+    send back only natural parameters and column statistics, with the levels and classes.
+
+    Parameters
+    ----------
+    shards : list
+        Each is (X, y), (X, y, sample_weight) or (X, y, sample_weight, offset), or a function
+        that returns one. A function runs in a worker, once a pass, and must give the same rows.
+    likelihood : a name, or a `Likelihood` of your own
+        As in `fit`, except for "softmax".
+    executor : concurrent.futures.Executor, optional
+        Such as a process pool, or Dask's ``client.get_executor()``. By default the shards take
+        turns in this process.
+    prior_precision, noise_precision, standardize, prior, wide_intercept, dispersion
+        As in `fit`. Columns are standardised by their pooled means and spreads.
+    rounds : int
+        The most rounds to run. A fit that has not converged warns.
+    progress : bool
+        Count the rounds on the screen.
+
+    Examples
+    --------
+    >>> shards = [([1, 2, 4], list("aaa")), ([3, 5, 6], list("bbb"))]
+    >>> fit_shards(shards, likelihood="logistic").predict([1, 3.5, 6]).round(1)
+    array([0.2, 0.5, 0.8])
+    """
+    checks.instance("shards", shards, Iterable, "a list of (X, y) pairs, or of their loaders")
+    checks.instance("executor", executor, Executor | None, "an Executor, as client.get_executor()")
+    checks.instance("standardize", standardize, bool | np.bool_, "True or False")
+    if (rounds := checks.count("rounds", rounds)) < 2:
+        raise ValueError("rounds must be at least 2: one to fit the shards, and one to check.")
+    if not (parts := list(shards)):
+        raise ValueError("shards is empty. Give at least one (X, y) pair, or its loader.")
+    if (formulas := for_fit(likelihood)).n_classes not in (0, 2):
+        raise ValueError(
+            "fit_shards needs a likelihood of one output, whose sites are free of sampling noise. "
+            "For a softmax, fit each shard with classes=[...], and merge the posteriors."
+        )
+
+    run, is_real = partial(_tasks.run, parts, executor=executor), formulas.in_units_of_y
+    outlines = run(repeat(partial(_tasks.outline, formulas)))
+    raw = _tasks.agree(outlines, formulas)
+    seen = run(repeat(partial(_tasks.statistics, raw, formulas)))
+    pooled = Statistics.pooled(seen)
+    units = pooled.encoding(raw, is_real)
+    encoding = units if standardize else raw._replace(constant=units.constant)
+
+    model = Linear(len(encoding.x_center))
+    if model.n_params > _prior.MOST_IN_FULL:
+        raise ValueError(
+            f"a full covariance over {model.n_params:,} parameters is too large to hold (the limit "
+            f"is {_prior.MOST_IN_FULL:,}). Drop columns, or group rare levels."
+        )
+    given = _given_dispersions(formulas, dispersion, noise_precision, encoding)
+    learned = tuple(name for name in formulas.dispersion if name not in given)
+    formulas = formulas.with_dispersion(**given)
+    delta = encoding.per_parameter("prior_precision", prior_precision)
+    regulariser, auto = _prior.from_precision(delta, wide_intercept, model)
+    if prior is not None:
+        if auto is not None or (regulariser.precision != 1).any():
+            raise ValueError("prior says it all. Leave prior_precision and wide_intercept out.")
+        regulariser = _prior.from_gaussian(prior, encoding, model, 1)
+    # The caller holds no rows. Blank ones carry their weight, and outnumber the parameters.
+    blank = np.zeros(model.n_params + 1)
+    weights = blank + pooled.weight / len(blank)
+    empty = Problem(
+        model, blank, blank, weights, None, formulas, learned, "full", regulariser, auto
+    )
+    is_first = True
+
+    def ask(
+        q: GaussianFamily, cavities: list[Prior | None], now: Likelihood
+    ) -> list[_rounds.Reply]:
+        nonlocal is_first
+        fits = [partial(_rounds.refit, q=q, cavity=c, first=is_first) for c in cavities]
+        problem, is_first = empty._replace(likelihood=now), False
+        pairs = zip(fits, seen, strict=True)
+        return run(partial(_tasks.on_rows, fit, problem, encoding, s) for fit, s in pairs)
+
+    with tqdm(desc="fit_shards", unit=" rounds", disable=not progress) as bar:
+        if formulas.is_conjugate:  # The sites do not depend on q, so one round is exact.
+            rows = run(partial(_tasks.on_rows, _tasks.stand_ins, empty, encoding, s) for s in seen)
+            X, y, w = (np.concatenate([part[i] for part in rows]) for i in range(3))
+            problem = empty._replace(X=X, y=y, weights=w)
+            solution = solve(problem, checks.generator(0), standardize)
+            bar.update()
+        else:
+            problem = empty._replace(steps=rounds, tick=bar.update)
+            solution = _rounds.solve(problem, ask, len(parts), units.y_scale / encoding.y_scale)
+            if not solution.converged:
+                warn(
+                    f"fit_shards has not converged after {rounds} rounds, so q may be far from the "
+                    "pooled fit. Raise rounds or prior_precision, or mix the rows among the shards."
+                )
+    found = tuple(_unlearned(empty, solution)) or tuple(_overruled(empty, solution, encoding))
+    for doubt in found:
+        warn(doubt)
+    kind = "precision" if auto is None else "auto" if auto.all() else "auto_slopes"
+    facts = Facts(pooled.weight, degrees_of_freedom(empty, solution), learned)._replace(
+        has_offset=outlines[0].has_offset,
+        doubts=found,
+        standardized=bool(standardize),
+        prior_kind=kind if prior is None else "gaussian",
+    )
+    history = solution.history - pooled.weight * np.log(encoding.y_scale)
+    return Posterior(solution._replace(history=history), encoding, model, facts)
