@@ -68,7 +68,7 @@ MEMBERS = {
     "Posterior": (
         "q elbo converged history model likelihood classes feature_names prior_precision "
         "noise_precision dispersion "
-        "coefficients coefficient_covariance intervals predict predict_label "
+        "coefficients coefficient_covariance intervals predict predict_label leave_one_out "
         "summary save load"
     ),
     "Product": "factors",

@@ -15,6 +15,7 @@ from ..problems.model import Model
 from ..problems.prior import Prior
 from . import _predict, _storage, _summary
 from ._inputs import Encoding
+from ._leave_one_out import LeaveOneOut, leave_one_out
 from ._prior import has_coefficients
 from ._problem import Facts, Solution
 
@@ -182,6 +183,28 @@ class Posterior(Immutable):
             )
         p = self.predict(X, offset=offset)
         return self.classes[p.argmax(axis=1) if p.ndim == 2 else (p > 0.5).astype(np.intp)]
+
+    def leave_one_out(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        sample_weight: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+    ) -> LeaveOneOut:
+        """Judge each fitted row by the others, with no refit. The model must be linear.
+
+        Pass all that was fitted, in any order. A row leaves with its whole weight; the
+        standardisation, the prior and the dispersions stay. This is exact for "squared".
+
+        Returns
+        -------
+        A named tuple of arrays, with an entry for each row
+            `prediction` and `log_loss`, had the row not been fitted; its `leverage`; and its
+            `influence`, which is Cook's distance.
+        """
+        fitted = self._solution, self._encoding, self.model, self._facts
+        return leave_one_out(*fitted, X, y, sample_weight, offset)
 
     def summary(self, level: float = 0.95) -> str:
         """A report to print: the fit, and a linear model's coefficients with their intervals."""

@@ -11,7 +11,7 @@ from ._canvas import (
     PALETTE,  # noqa: F401
 )
 from ._path import ellipse, path  # noqa: F401
-from ._summaries import history, intervals
+from ._summaries import history, influence, intervals
 
 # The other names above are for the figures.
-__all__ = ["boundary", "history", "intervals", "path"]
+__all__ = ["boundary", "history", "influence", "intervals", "path"]

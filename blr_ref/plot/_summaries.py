@@ -1,13 +1,15 @@
-"""Summaries of a fit or a run: its intervals and its history."""
+"""Summaries of a fit or a run: its intervals, its history and its influential rows."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .._base import checks
 from ..algorithms.result import Result
+from ..fitting._leave_one_out import LeaveOneOut
 from ..fitting.posterior import Posterior
 from ._canvas import GREY, axes, colored
 
@@ -53,4 +55,36 @@ def history(run: Posterior | Result, *, ax: Axes | None = None, **look: Any) -> 
     ax.set(xlabel="step", ylabel=name)
     if ax.get_xscale() == "linear":
         ax.locator_params(axis="x", integer=True, min_n_ticks=1)
+    return ax
+
+
+def influence(
+    held_out: LeaveOneOut,
+    *,
+    top: int = 5,
+    names: Iterable[object] | None = None,
+    ax: Axes | None = None,
+    **look: Any,
+) -> Axes:
+    """Draw each row's held-out loss against its leverage, with an area that shows its influence.
+
+    The `top` most influential rows are marked with their positions, or with their `names`, such
+    as a frame's index. `look`, such as a label, goes to ``Axes.scatter``.
+    """
+    checks.instance("held_out", held_out, LeaveOneOut, "what posterior.leave_one_out returns")
+    _, loss, leverage, cook = held_out
+    checks.instance("names", names, Iterable | None, "a name for each row")
+    labels = [str(name) for name in (range(len(loss)) if names is None else names)]
+    if len(labels) != len(loss):
+        raise ValueError(f"names must name each of the {len(loss)} rows, but has {len(labels)}.")
+    rows = np.argsort(-cook)[: np.isfinite(cook).sum()]  # NaN sorts last
+    marked, ax = rows[: checks.count("top", top)], axes(ax)
+    areas = 6 + 300 * cook / (cook[rows].max(initial=0.0) or 1.0)
+    look = {"s": areas[rows], "alpha": 0.5, "linewidths": 0, **colored(look, len(ax.collections))}
+    ax.scatter(leverage[rows], loss[rows], **look)
+    for i in marked:
+        beside = {"xytext": (2 + areas[i] ** 0.5 / 2, 0), "textcoords": "offset points"}
+        ax.annotate(labels[i], (leverage[i], loss[i]), va="center", parse_math=False, **beside)
+    ax.margins(0.08)
+    ax.set(xlabel="leverage (area shows Cook's distance)", ylabel="held-out log loss, nats")
     return ax
