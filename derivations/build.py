@@ -127,7 +127,7 @@ def notebook(page: Path) -> nbformat.NotebookNode:
 def chapter(page: Path) -> str:
     """The page in Typst, with its solutions moved to the end."""
 
-    def rewrite(link: re.Match[str], file: Path) -> str:  # On paper, "page 7" would mislead.
+    def rewrite(link: re.Match[str], file: Path) -> str:
         return link[0] if link["image"] else link["label"]
 
     text = relink(page, rewrite)
