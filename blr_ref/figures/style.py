@@ -18,8 +18,8 @@ from blr_ref.figures import FigureError
 BLUE, ORANGE, GREEN, VERMILION, PURPLE, SKY = plot.PALETTE
 BLACK, GREY = plot.BLACK, plot.GREY
 
-# Fourteen algorithms need more hues than that, so the rest are from Paul Tol's palettes.
-# No fourteen colours are distinct to every eye: each algorithm has a marker as well.
+# Fifteen algorithms need more hues than that, so the rest are from Paul Tol's palettes.
+# No fifteen colours are distinct to every eye: each algorithm has a marker as well.
 _ALGORITHMS = {
     "GD": (BLUE, "o"),
     "SGD": (ORANGE, "s"),
@@ -33,6 +33,7 @@ _ALGORITHMS = {
     "Vadam": (SKY, "P"),
     "VOGN": ("#117733", "X"),
     "IVON": (PURPLE, "p"),
+    "Laplace": ("#DDAA33", "8"),
     "L-BFGS": ("#882255", "h"),
     "natural gradient": ("#332288", "d"),
 }

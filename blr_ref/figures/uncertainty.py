@@ -1,4 +1,4 @@
-"""How far to trust the error bars of Adam, Vadam, VOGN and IVON, with HMC as the reference.
+"""How far to trust the error bars of Adam, Vadam, VOGN, IVON and Laplace, beside HMC.
 
 Each data set comes from a network drawn from the prior. The model is then exactly right, so the
 true posterior is calibrated on average, and any miscalibration is the approximation's.
@@ -20,7 +20,7 @@ from blr_ref.figures.results import Numbers
 from blr_ref.figures.study import Panel
 from blr_ref.figures.summaries import mean_and_error, stack
 
-_METHODS = ("HMC", "Adam", "Vadam", "VOGN", "IVON")
+_METHODS = ("HMC", "Adam", "Vadam", "VOGN", "IVON", "Laplace")
 _GRID = np.linspace(-5, 5, 101)
 _INNER, _OUTER = 1.5, 3.0  # Training inputs have |x| between these.
 _ON_DATA = (np.abs(_GRID).round(6) >= _INNER) & (np.abs(_GRID).round(6) <= _OUTER)
@@ -66,16 +66,15 @@ def compute(settings: Numbers, run: Run) -> Numbers:
     statistics["diagnostics"] = {
         name: [each[name] for each in trials] for name in ("largest_r_hat", "acceptance")
     }
-    curves = stack([each["coverage"] for each in trials])
-    coverage = {method: mean_and_error(x) for method, x in curves.items()}
-    return {
-        "statistics": statistics,
-        "data": trials[0]["picture"] | {"levels": _LEVELS, "coverage": coverage},
-    }
+    data = trials[0]["picture"] | {"levels": _LEVELS}
+    for name in ("coverage", "spread"):
+        curves = stack([each[name] for each in trials])
+        data[name] = {method: mean_and_error(x) for method, x in curves.items()}
+    return {"statistics": statistics, "data": data}
 
 
 def trial(task: tuple[Numbers, int]) -> Numbers:
-    """Draw a network and its data, fit them in five ways, and score fresh targets on the grid."""
+    """Draw a network and its data, fit them in six ways, and score fresh targets on the grid."""
     settings, seed = task
     rng, model, noise = np.random.default_rng(seed), blr.MLP(settings["sizes"]), settings["noise"]
     truth = rng.standard_normal(model.n_params)
@@ -94,14 +93,18 @@ def trial(task: tuple[Numbers, int]) -> Numbers:
     )
     networks = {"HMC": chains.draws.reshape(-1, model.n_params)} | _optimise(risk, settings, rng)
     outputs = {method: model(thetas, _GRID) for method, thetas in networks.items()}
+    known: dict[str, Any] = {"model": model, "noise_precision": noise**-2, "standardize": False}
+    laplace = blr.fit(x, y, likelihood="squared", method="laplace", rng=rng, **known)
+    draws = laplace.q.sample(settings["predictive_samples"], rng)
+    outputs["Laplace"] = laplace.predictor(draws, _GRID)  # the network's tangent at the mode
     # Swapping hidden units changes θ but not f, so it is f that has to mix.
     r_hat = hmc.split_r_hat(outputs["HMC"].reshape(settings["draws"], settings["chains"], -1))
 
     scores: Numbers = {}
-    curves, fits = {}, {}
+    curves, spreads, fits = {}, {}, {}
     for method, f in outputs.items():
         rank, log_density = predictive(f, targets, noise)
-        spread = f.std(axis=0) / outputs["HMC"].std(axis=0)
+        spreads[method] = spread = f.std(axis=0) / outputs["HMC"].std(axis=0)
         scores[method] = {}
         for place, where in (("on_data", _ON_DATA), ("away", ~_ON_DATA)):
             scores[method] |= {
@@ -115,6 +118,7 @@ def trial(task: tuple[Numbers, int]) -> Numbers:
     return {
         "scores": scores,
         "coverage": curves,
+        "spread": spreads,
         "largest_r_hat": r_hat.max(),
         "acceptance": chains.acceptance,
         "picture": {"x": x, "y": y, "grid": _GRID, "truth": model(truth, _GRID), "fits": fits},
@@ -203,7 +207,7 @@ def _fit_caption(result: Numbers, method: str) -> str:
         return "One network, on the first data set."
     text = "Mean and central 90% of outputs, first data set."
     if method != "HMC":
-        return text
+        return text + " The network is linearised at a mode." * (method == "Laplace")
     r_hat = max(result["statistics"]["diagnostics"]["largest_r_hat"])
     return rf"{text} The largest split $\hat R$ is {r_hat:.3f}."
 
@@ -226,14 +230,33 @@ def _calibration_caption(result: Numbers) -> str:
     return f"Mean and standard error over {count} data sets. The diagonal is calibrated."
 
 
+def _draw_spread(axes: Axes, result: Numbers) -> None:
+    grid = result["data"]["grid"]
+    for method in _METHODS[2:]:
+        curve, color = result["data"]["spread"][method], style.COLORS[method]
+        mean, error = np.array(curve["mean"]), np.array(curve["standard_error"])
+        axes.plot(grid, mean, color=color, marker=style.MARKERS[method], markevery=20, label=method)
+        style.band(axes, grid, mean - error, mean + error, color)
+    for side in (-1, 1):
+        axes.axvspan(side * _INNER, side * _OUTER, color=style.GREY, alpha=0.15, linewidth=0)
+    axes.axhline(1, linestyle="--", color=style.GREY)
+    axes.set(xlabel="$x$", ylabel="spread over HMC's", ylim=(0, 1.3 * axes.get_ylim()[1]))
+    axes.legend(loc="upper left", ncols=2, columnspacing=1, handlelength=1.4)
+
+
+def _fit_panel(method: str, needs: str | None = None) -> Panel:
+    title, caption = partial(_fit_title, method=method), partial(_fit_caption, method=method)
+    return Panel(title, partial(_draw_fit, method=method), caption, needs)
+
+
 PANELS = (
-    *(
-        Panel(
-            partial(_fit_title, method=method),
-            partial(_draw_fit, method=method),
-            partial(_fit_caption, method=method),
-        )
-        for method in _METHODS
-    ),
+    *map(_fit_panel, _METHODS[:-1]),
     Panel("Calibration off the data", _draw_calibration, _calibration_caption),
+    _fit_panel("Laplace", needs="spread"),
+    Panel(
+        "Where the doubt lies",
+        _draw_spread,
+        "Mean and standard error over data sets. The data lie in the grey strips.",
+        needs="spread",
+    ),
 )

@@ -70,8 +70,10 @@ def test_coverage_follows_the_width_of_the_interval(width):
 
 def test_the_preview_shows_less_doubt_than_the_reference_away_from_the_data():
     (entry,) = registry.select(["uncertainty"])
-    statistics = blr.figures.run("uncertainty", quick=True).statistics
+    short = {"steps": 400, "rho": 0.05, "leaps": 40}  # too few steps to be worth compiling
+    statistics = blr.figures.run("uncertainty", quick=True, jobs=1, **short).statistics
     assert entry not in registry.select([])
     assert statistics["Adam"]["spread_over_hmc_away"]["mean"] == 0
     for method in ("VOGN", "IVON"):
         assert 0 < statistics[method]["spread_over_hmc_away"]["mean"] < 1
+    assert statistics["Laplace"]["spread_over_hmc_on_data"]["mean"] == pytest.approx(1, abs=0.2)

@@ -1,0 +1,54 @@
+"""Symbols of page 49: the library's Hessian, tangent, precision and intervals."""
+
+import numpy as np
+from scipy.special import ndtri
+
+import blr_ref as blr
+from tests.derivations.reader.symbols import law
+
+KNOWN = dict(standardize=False, method="laplace")
+
+
+class Growth(blr.Model):
+    n_params = 1
+
+    def forward(self, theta, X):
+        return np.sinh(theta[0] * X), X
+
+    def backward(self, theta, X, slopes):
+        return np.array([slopes @ (X * np.cosh(theta[0] * X))])
+
+
+def one(rng):
+    fit = blr.fit([1.3], [4], likelihood="poisson", model=Growth(), prior_precision=3.0, **KNOWN)
+    m, (points, weights) = fit.q.mean[0], fit.q.quadrature(4)
+
+    def f(theta):
+        return np.sinh(1.3 * theta)
+
+    def ell(output):
+        return np.exp(output) - 4 * output
+
+    return dict(
+        m=m,
+        s=fit.q.precision[0, 0],
+        theta=0.2,
+        f=f,
+        ell=ell,
+        H=(ell(f(m + 1e-4)) - 2 * ell(f(m)) + ell(f(m - 1e-4))) / 1e-8,
+        g=lambda theta: fit.predictor([float(theta)], [1.3])[0],
+        law_q=law("theta", points[:, 0], weights),
+        tolerance=1e-4,
+    )
+
+
+def many(rng):
+    X, new, model = rng.normal(size=(8, 1)), np.array([[2.5]]), blr.MLP([1, 2, 1])
+    given = dict(model=model, prior_precision=0.6, noise_precision=7.0)
+    fit = blr.fit(X, np.sin(2 * X[:, 0]), likelihood="squared", **given, **KNOWN)
+    mean, _, high = fit.predict(new, interval=0.9)
+    J, a = (model.jacobian(fit.q.mean, rows)[:, 0] for rows in (X, new))
+    v = ((high - mean)[0] / ndtri(0.95)) ** 2
+    return dict(
+        S=fit.q.precision, delta=0.6, Id=np.eye(7), J=J, B=7 * np.eye(8), a=a[0], v=v, beta=7
+    )
