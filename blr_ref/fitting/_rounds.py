@@ -17,14 +17,14 @@ from .._base.types import Array
 from ..families.gaussian import GaussianFamily
 from ..problems.likelihoods import Likelihood
 from ..problems.prior import Prior
-from ._exact import _climb, _start
+from ._exact import _MANY, _climb, _start
 from ._hyperparameters import _highest
 from ._objective import Objective
 from ._problem import Problem, Solution
 from ._sites import Site
 
-_TOLERANCE = 1e-7  # nats that one more round would gain
-_LOCAL_STEPS = 3  # The cavity is about to change, so a closer fit would be wasted.
+_TOLERANCE = 2e-7  # nats that one more round would gain
+_LOCAL_STEPS, _CLOSER = 20, 0.05  # The cavity is about to change, so more would be wasted.
 _NUDGE = 1e-3  # of a dispersion's logarithm, for differences
 _SHORTEST = 1 / 16  # Below this ρ a round stands, even if the bound fell.
 
@@ -48,7 +48,7 @@ class _State(NamedTuple):
         return sum(self.sites, Site.of_gaussian(self.prior))
 
 
-Ask = Callable[[GaussianFamily, list[Prior | None], Likelihood], list[Reply]]
+Ask = Callable[[GaussianFamily, list[Prior | None], Likelihood, bool], list[Reply]]
 
 
 @np.errstate(all="ignore")  # A trial step may overflow; it is then rejected.
@@ -61,12 +61,10 @@ def refit(problem: Problem, q: GaussianFamily, cavity: Prior | None, first: bool
         point, misfit = _start(objective, "full", level), np.inf
     else:
         misfit = (point := objective.at(q)).misfit
-    if cavity is not None and point.gap > 1e-3:
-        points = [point]
-        _climb(objective, point, _LOCAL_STEPS, points.append)
-        # The climb's very last step may be left unevaluated.
-        is_stale = points[-1].g is points[-2].g
-        point = points[-2 if is_stale else -1]
+    enough = 0.1 if first else max(_CLOSER * point.gap, 1e-5)
+    for _ in range(0 if cavity is None else _LOCAL_STEPS):
+        if point.gap > enough:
+            point, _ = _climb(objective, point, 1, lambda point: None)
     m, G = point.q.mean, point.G - prior.precision
     site = Site(0.0, G @ m - (point.g - prior.gradient(m)), G)
     return Reply(site, misfit, *_differences(objective, point.q, problem.learned))
@@ -102,16 +100,25 @@ def solve(problem: Problem, ask: Ask, shards: int, spread: float) -> Solution:
         [Site(0, np.zeros(d), np.zeros((d, d)))] * shards, problem.prior, logs
     )
     history: list[float] = []
-    rho, is_flat, gain = 1.0, False, np.inf
+    rho, is_flat, is_local = 1.0, False, True
     for _ in range(problem.steps or 1):
         product = state.product
         q, fitted = product.best("full")[0], _with(likelihood, names, state.logs)
-        replies = ask(q, [_cavity(product - site) for site in state.sites], fitted)
+        cavities = [_cavity(product - site) if is_local else None for site in state.sites]
+        if not history and likelihood.n_classes and problem.weights.sum() > _MANY * d:
+            # A large shard of one class would run far off alone. Take Newton's step from 0.
+            point = type(q)(np.zeros(d), precision=1e6 * (q.precision + np.eye(d)))
+            replies = ask(point, [None] * shards, fitted, False)
+        else:
+            replies = ask(q, cavities, fitted, not history)
         sites, misfits, slopes, bends = zip(*replies, strict=True)
         bound = -sum(misfits) - q.kl(Site.of_gaussian(state.prior).best("full")[0])
         problem.tick()
         # All shards correct the same error at once, so together they can overshoot.
-        if history and bound < history[-1] - 1e-9 * abs(bound) and rho > _SHORTEST:
+        if len(history) > 1 and bound < history[-1] - 1e-9 * abs(bound) and rho > _SHORTEST:
+            if is_local:  # Go back. Sites under q itself make the rule's own step, which is uphill.
+                state, is_local = kept, False
+                continue
             rho /= 2
         else:
             rho, kept = min(1.0, 2 * rho), state

@@ -110,14 +110,12 @@ def fit_shards(
     empty = Problem(
         model, blank, blank, weights, None, formulas, learned, "full", regulariser, auto
     )
-    is_first = True
 
     def ask(
-        q: GaussianFamily, cavities: list[Prior | None], now: Likelihood
+        q: GaussianFamily, cavities: list[Prior | None], now: Likelihood, first: bool
     ) -> list[_rounds.Reply]:
-        nonlocal is_first
-        fits = [partial(_rounds.refit, q=q, cavity=c, first=is_first) for c in cavities]
-        problem, is_first = empty._replace(likelihood=now), False
+        fits = [partial(_rounds.refit, q=q, cavity=c, first=first) for c in cavities]
+        problem = empty._replace(likelihood=now)
         pairs = zip(fits, seen, strict=True)
         return run(partial(_tasks.on_rows, fit, problem, encoding, s) for fit, s in pairs)
 
