@@ -50,6 +50,7 @@ def _cavity(f: Array, v: Array, g: Array, h: Array) -> tuple[Array, Array, Array
     return f + shift[:, :, 0], variance, (pull * shift).sum(axis=(1, 2))
 
 
+@np.errstate(all="ignore")  # What overflows is refused or named below.
 def leave_one_out(
     solution: Solution, encoding: Encoding, model: Model, facts: Facts, *data: Any
 ) -> LeaveOneOut:
@@ -78,14 +79,17 @@ def leave_one_out(
         mean, variance, shift = _cavity(f, v, g, h)
         if q.precision.ndim == 1:  # A diagonal refit would keep only the diagonal of what is left.
             variance = J / (S.diagonal() - (J * (h @ J)).sum(axis=1))[:, None] @ J.swapaxes(1, 2)
-        with np.errstate(over="ignore"):
-            scores = _score(likelihood, mean, variance, problem.y[rows], f, v, draws)
+        scores = _score(likelihood, mean, variance, problem.y[rows], f, v, draws)
         parts.append((*scores, np.trace(u, axis1=1, axis2=2), shift / d))
     prediction, log_loss, leverage, influence = map(np.concatenate, zip(*parts, strict=True))
 
     if (lost := highest >= _LOST).any():
         prediction[lost] = log_loss[lost] = influence[lost] = np.nan
-    if (alone := (highest > _HIGH) | np.isinf(prediction).reshape(n, -1).any(axis=1)).any():
+    overflows = ~np.isfinite(np.c_[prediction, log_loss]).all(axis=1) & ~lost
+    if overflows.any():
+        which = tables.listing(np.flatnonzero(overflows).tolist())
+        warn(f"the held-out prediction overflows at row {which}. Raise prior_precision.")
+    if (alone := highest > _HIGH).any():
         which = tables.listing(np.flatnonzero(alone).tolist())
         warn(
             f"the leverage is near or above 1 at row {which}. The other rows say little about such "
@@ -186,8 +190,7 @@ def _slope_and_bend(
     likelihood: Likelihood, f: Array, v: Array, y: Array, draws: Draws | None
 ) -> tuple[Array, Array]:
     if draws is None:
-        with np.errstate(all="ignore"):  # Rows that overflow are not the fitted ones.
-            _, g, h = likelihood.expected(f[:, 0], v[:, 0, 0], y)
+        _, g, h = likelihood.expected(f[:, 0], v[:, 0, 0], y)
         return g[:, None], h[:, None, None]
     F, Y = _sampled(f, v, y, draws)
     g, h = _average(likelihood.slope(F, Y), draws), _average(likelihood.bend(F, Y), draws)

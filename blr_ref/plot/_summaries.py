@@ -85,6 +85,6 @@ def influence(
     for i in marked:
         beside = {"xytext": (2 + areas[i] ** 0.5 / 2, 0), "textcoords": "offset points"}
         ax.annotate(labels[i], (leverage[i], loss[i]), va="center", parse_math=False, **beside)
-    ax.margins(0.08)
+    ax.margins(0.12, 0.08)
     ax.set(xlabel="leverage (area shows Cook's distance)", ylabel="held-out log loss, nats")
     return ax
