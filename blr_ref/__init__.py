@@ -22,7 +22,7 @@ from .families.mixture import Mixture
 from .families.normal_wishart import NormalWishart
 from .families.product import Product
 from .families.uniform import Uniform
-from .fitting import Posterior, fit, fit_shards
+from .fitting import Posterior, fit, fit_shards, merge
 from .problems.likelihoods import Likelihood
 from .problems.linear import Linear
 from .problems.loss import Loss
@@ -78,6 +78,7 @@ __all__ = [
     "laplace_evidence",
     "learn",
     "load",
+    "merge",
     "minibatches",
     "minimum_barron_norm",
     "monte_carlo",

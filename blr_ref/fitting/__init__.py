@@ -2,6 +2,7 @@
 
 from ._fit import fit
 from ._shards import fit_shards
+from ._updating import merge
 from .posterior import Posterior
 
-__all__ = ["Posterior", "fit", "fit_shards"]
+__all__ = ["Posterior", "fit", "merge", "fit_shards"]

@@ -20,6 +20,7 @@ from ..families.precision import DensePrecision, DiagonalPrecision
 from ..problems.prior import Prior
 from ._draws import Misfit
 from ._inputs import Encoding, Rows, standardize_columns
+from ._laplace import _laplace, _loss
 from ._objective import Objective
 from ._problem import Problem, Solution
 
@@ -52,7 +53,11 @@ class Site:
     def of_rows(cls, problem: Problem, q: GaussianFamily, y_scale: float) -> Site:
         """The sum of the sites of the problem's rows under q: precision G, linear term Gm − g."""
         m, ndim = q.mean, q.curvature_ndim
-        if problem.model.is_linear and problem.n_outputs == 1:
+        if problem.method == "laplace":  # Its expectations are taken at the mean.
+            prior, (value, g) = problem.prior, _loss(problem, m)
+            value, g = value - float(prior.values(m)), g - prior.gradient(m)
+            G = _laplace(problem, m).q.precision - prior.curvature(m.size, ndim)
+        elif problem.model.is_linear and problem.n_outputs == 1:
             value, g, G = 0.0, np.zeros(m.size), np.zeros(m.shape * ndim)
             for block in Objective.of(problem).blocks:
                 terms = block.w * problem.likelihood.expected(*block.marginals(q), block.y)
@@ -63,6 +68,7 @@ class Site:
             draws = misfit.draw(min(_DRAWS, 2**24 // m.size), np.random.default_rng(0))
             value, (g, G) = misfit.expected(q, draws), misfit.derivatives(q, draws, ndim)
         spread = (G * (q.covariance if ndim == 2 else q.std**2)).sum()
+        spread *= problem.method != "laplace"
         at_mean = spread / 2 - value - problem.weights.sum() * np.log(y_scale)
         return cls(at_mean + g @ m - m @ _times(G, m) / 2, _times(G, m) - g, G)
 
@@ -97,6 +103,16 @@ class Site:
         return best, log_total + (
             _factorised(self.precision).log_det() - best.factorised.log_det()
         ) / 2
+
+    def flattened(self, q: GaussianFamily) -> Site:
+        """With no downward curvature, and the same expected value and slope under q."""
+        if self.precision.ndim == 1:
+            D, spread = np.maximum(-self.precision, 0), q.std**2
+        else:
+            values, V = np.linalg.eigh(-self.precision)
+            D, spread = V * np.maximum(values, 0) @ V.T, q.covariance
+        pull = _times(D, q.mean)
+        return self + Site(((D * spread).sum() - q.mean @ pull) / 2, pull, (D + D.T) / 2)
 
     def carried(self, old: Encoding, new: Encoding, outputs: int = 1) -> Site:
         """The same function of a linear model's outputs, in other units: t(Aθ + b)."""
@@ -174,7 +190,7 @@ class Statistics(NamedTuple):
         variance, size = shares @ squares, abs(shares) @ squares
         rounding = 32 * np.finfo(float).eps * abs(shares) @ abs(means)
         if weights.min() < 0:
-            variance[abs(variance) <= size * (_CANCELLED + rounding / unit)] = 0.0
+            variance[abs(variance) * unit <= size * (_CANCELLED * unit + rounding)] = 0.0
         std, mean = unit * np.sqrt(np.where(variance < 0, np.nan, variance)), means[0] + shift
         std[std <= rounding / 2] = 0.0
         mean[(std == 0) & (abs(mean) <= rounding + _CANCELLED * unit)] = 0.0

@@ -206,6 +206,41 @@ class Posterior(Immutable):
         fitted = self._solution, self._encoding, self.model, self._facts
         return leave_one_out(*fitted, X, y, sample_weight, offset)
 
+    def update(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        sample_weight: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+        memory: tuple[Any, ...] | None = None,
+    ) -> "Posterior":
+        """A new posterior, with these rows too.
+
+        For a linear model with Gaussian noise and a full q it equals the fit to all the rows.
+        Otherwise it is approximate, and a `memory` brings it closer: rows that were fitted before,
+        as (X, y) or (X, y, sample_weight, offset). Keep those of highest leverage.
+        """
+        from ._updating import update
+
+        return update(self, (X, y, sample_weight, offset), memory)
+
+    def forget(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        sample_weight: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+    ) -> "Posterior":
+        """A new posterior, without these rows, which must be given as they were fitted.
+
+        It is exact where `update` is. It is no guarantee of privacy: traces of the rows remain.
+        """
+        from ._updating import forget
+
+        return forget(self, (X, y, sample_weight, offset))
+
     def summary(self, level: float = 0.95) -> str:
         """A report to print: the fit, and a linear model's coefficients with their intervals."""
         _tails("level", level)

@@ -1,0 +1,280 @@
+"""Add, subtract and pool sites, aiming at what `fit` would give on all the rows that then count.
+
+    update: fit the new rows and the memory, with the prior  λ₀ + η_old − η_memory
+    forget: λ = λ₀ + η_old − η_rows          merge: λ = λ₀ + Σₖ ηₖ
+
+Under Gaussian noise a site holds its rows' sums of squares, whatever q was. Then nothing is lost.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from .._base.checks import DomainError
+from .._base.types import Array
+from .._base.warnings import warn
+from ..families.gaussian import LOG_2PI
+from ..problems.linear import Linear
+from . import _parts
+from ._doubts import _overruled, _unlearned, degrees_of_freedom
+from ._fit import solve
+from ._inputs import Encoding, Rows, read_rows
+from ._problem import Problem, Solution
+from ._sites import Site, Statistics
+from .posterior import Posterior
+
+_STALE = (
+    "Approximate: some rows count only through the Gaussian sites that an earlier fit gave them, "
+    "so q and its evidence bound differ from a fit to all the rows."
+)
+
+
+def update(p: Posterior, data: tuple[Any, ...], memory: Any) -> Posterior:
+    old = new = p._encoding
+    if old.levels and _parts.can_recode(p):
+        new = old.with_levels(_parts.levels_with(old, data[0], data[2]))
+    if _parts.can_move(p):
+        new, in_y = new.raw, p._solution.likelihood.in_units_of_y
+        if p._facts.standardized:
+            added = Statistics.of_rows(_read(p, new, data), in_y)
+            new = Statistics.pooled([_parts.statistics(p, new), added]).encoding(new, in_y)
+    rows, site, notes = _read(p, new, data), Site.of_posterior(p._solution), []
+    weight, has_offset = p._facts.total_weight + rows.weights.sum(), rows.offset is not None
+    kept = None if memory is None else _read_memory(p, memory)
+    if _is_exact(p):
+        earlier = _pseudo_rows(_squares(p, site, p._facts.total_weight, new), p, new)
+        return _refit([p], new, _joined(earlier, rows), has_offset)
+    if kept is not None:
+        site, notes = _less_memory(p, site, kept)
+        rows = _joined(_read(p, new, memory), rows)
+    problem = _problem([p], new, rows)
+    whole = Site.of_gaussian(problem.prior) + site.carried(old, new, problem.n_outputs)
+    prior, log_total = whole.normalised()
+    found = _solve(p, problem._replace(prior=prior), new)
+    found = found._replace(history=found.history + log_total, prior=problem.prior)
+    return _wrap([p], new, problem, found, weight, has_offset, notes)
+
+
+def forget(p: Posterior, data: tuple[Any, ...]) -> Posterior:
+    old = new = p._encoding
+    rows, in_y = _read(p, old, data), p._solution.likelihood.in_units_of_y
+    weight = p._facts.total_weight - rows.weights.sum()
+    if weight <= 1e-9 * p._facts.total_weight:
+        raise ValueError(
+            f"these rows weigh {rows.weights.sum():g}, and all that were fitted "
+            f"{p._facts.total_weight:g}, so none would be left. Forget fewer, or fit again."
+        )
+    if _parts.can_move(p) and p._facts.standardized:
+        gone = Statistics.of_rows(_read(p, old.raw, data), in_y)
+        left = Statistics.pooled([_parts.statistics(p, old), gone._replace(weight=-gone.weight)])
+        if np.isnan(left.std).any():
+            name = [*map(repr, old.column_names), "y"][np.isnan(left.std).argmax()]
+            raise _never_fitted(f"the variance of {name} would be negative")
+        new = old.with_levels(_parts.levels_left(old, left)) if _parts.can_recode(p) else old
+        new = left.recoded(old, new).encoding(new, in_y)
+    before = Site.of_posterior(p._solution)
+    site = before - Site.of_rows(_problem([p], old, rows), p.q, old.y_scale)
+    if _is_exact(p):
+        size = np.sqrt(abs(_squares(p, before, p._facts.total_weight, old).diagonal()) + 1e-12)
+        if np.linalg.eigvalsh(_squares(p, site, weight, old) / np.outer(size, size))[0] < -1e-7:
+            raise _never_fitted("a sum of squares would be negative")
+        return _refit([p], new, _pseudo_rows(_squares(p, site, weight, new), p, new))
+    try:
+        return _from_sites([p], new, [site], weight)
+    except DomainError:
+        raise DomainError(
+            "without these rows q would be no Gaussian, as its precision would not be positive. "
+            "They were never fitted, or their sites are too rough to take away so many. Fit the "
+            "remaining rows again."
+        ) from None
+
+
+def merge(first: Posterior, *others: Posterior) -> Posterior:
+    """One posterior from fits to separate rows, with their prior counted once.
+
+    For a linear model with Gaussian noise and a full q it equals the fit to all the rows. Otherwise
+    it is approximate, and its summary says so. Columns and levels are matched by name.
+
+    Examples
+    --------
+    >>> from blr_ref import fit
+    >>> x, y = [1, 2, 3, 4, 5, 6, 7, 8], [1, 3, 2, 5, 4, 7, 6, 9]
+    >>> a, b = fit(x[:4], y[:4], likelihood="squared"), fit(x[4:], y[4:], likelihood="squared")
+    >>> round(merge(a, b).elbo, 4) == round(fit(x, y, likelihood="squared").elbo, 4)
+    True
+    """
+    _parts.check_mergeable(parts := [first, *others])
+    if not others:
+        return first
+    new, in_y = first._encoding, first._solution.likelihood.in_units_of_y
+    if _parts.can_move(first):
+        new = new.with_levels(_parts.all_levels([p._encoding.levels for p in parts]))
+        if first._facts.standardized:
+            new = Statistics.pooled([_parts.statistics(p, new) for p in parts]).encoding(new, in_y)
+    sites = [Site.of_posterior(p._solution) for p in parts]
+    weights = [p._facts.total_weight for p in parts]
+    if _is_exact(first):
+        squares = [_squares(*each, new) for each in zip(parts, sites, weights, strict=True)]
+        return _refit(parts, new, _pseudo_rows(np.sum(squares, axis=0), first, new))
+    try:
+        return _from_sites(parts, new, sites, sum(weights))
+    except DomainError:
+        raise DomainError(
+            "the parts' sites add up to no Gaussian, as the precision would not be positive. Give "
+            "each part more rows, or use update."
+        ) from None
+
+
+def _never_fitted(cause: str) -> ValueError:
+    return ValueError(
+        f"these rows were not all fitted: without them {cause}. Pass rows as they were fitted, "
+        "with the same weights and offsets, and forget each only once."
+    )
+
+
+def _read(p: Posterior, encoding: Encoding, data: Sequence[Any]) -> Rows:
+    rows = read_rows(encoding, p._solution.likelihood, *data)
+    if p._facts.has_offset and rows.offset is None:
+        raise ValueError("the fit had an offset, and these rows have none. Pass theirs, or 0.")
+    return rows
+
+
+def _read_memory(p: Posterior, memory: Any) -> Rows:
+    if not isinstance(memory, tuple) or not 2 <= len(memory) <= 4:
+        raise TypeError("memory must be a tuple: (X, y), or (X, y, sample_weight, offset).")
+    rows = _read(p, p._encoding, memory)
+    if rows.weights.sum() > p._facts.total_weight * (1 + 1e-9):
+        raise ValueError(
+            f"memory weighs {rows.weights.sum():g}, but the rows fitted only "
+            f"{p._facts.total_weight:g}. It must hold rows that were fitted before."
+        )
+    return rows
+
+
+def _less_memory(p: Posterior, site: Site, memory: Rows) -> tuple[Site, list[str]]:
+    """Sites that are stale or sampled may take away more curvature than their rows once gave."""
+    site = site - Site.of_rows(_problem([p], p._encoding, memory), p.q, p._encoding.y_scale)
+    with suppress(DomainError):
+        (site + Site.of_gaussian(p._solution.prior) * 0.5).normalised()
+        return site, []
+    note = "The memory took away more curvature than there was, so the rest was raised to zero."
+    return site.flattened(p.q), [note]
+
+
+def _joined(a: Rows, b: Rows) -> Rows:
+    X, y, weights = map(np.concatenate, zip(a[:3], b[:3], strict=True))
+    if (given := b.offset if a.offset is None else a.offset) is None:
+        return Rows(X, y, weights, None)
+    zeros = [np.zeros((len(r.X), *given.shape[1:])) for r in (a, b)]
+    offsets = [z if r.offset is None else r.offset for r, z in zip((a, b), zeros, strict=True)]
+    return Rows(X, y, weights, np.concatenate(offsets))
+
+
+def _is_exact(p: Posterior) -> bool:
+    is_noise = p._solution.likelihood.is_conjugate and "noise_precision" in p.dispersion
+    return is_noise and p.model.is_linear and _parts.can_move(p) and _parts.family(p) == "full"
+
+
+def _squares(p: Posterior, site: Site, weight: float, new: Encoding) -> Array:
+    """Σ w rrᵀ for r = (z, 1, y), read off from log t = (n log(β/2π) − β Σ w (y − f)²)/2."""
+    beta = _parts.likelihood_in(p, new).dispersion["noise_precision"]
+    site = site.carried(p._encoding, new)
+    yy = weight * (np.log(beta) - 2 * np.log(new.y_scale) - LOG_2PI) - 2 * site.constant
+    squares = np.block([[site.matrix, site.linear[:, None]], [site.linear, yy]]) / beta
+    squares[-2, -2] = weight
+    return squares
+
+
+def _pseudo_rows(squares: Array, p: Posterior, new: Encoding) -> Rows:
+    """A few rows with these sums of squares: their mean, ± each axis of their covariance."""
+    weight, moments = squares[-2, -2], np.delete(squares, -2, axis=1) / squares[-2, -2]
+    mean, second = moments[-2], np.delete(moments, -2, axis=0)
+    size = np.sqrt(np.maximum(second.diagonal(), float(p._facts.standardized)))
+    size[size == 0] = 1.0
+    variances, axes = np.linalg.eigh((second - np.outer(mean, mean)) / np.outer(size, size))
+    variances = np.maximum(variances, np.finfo(float).eps)  # Any less is rounding.
+    arms = (axes * np.sqrt(len(mean) * variances)).T * size
+    rows = mean + np.vstack([arms, -arms])
+    if p._facts.standardized:
+        rows[:, np.append(new.constant, new.y_constant)] = 0.0
+    return Rows(rows[:, :-1], rows[:, -1], np.full(len(rows), weight / len(rows)), None)
+
+
+def _problem(parts: Sequence[Posterior], new: Encoding, rows: Rows) -> Problem:
+    """These rows under the parts' model, prior and dispersions, with nothing left to learn."""
+    p, K, width = parts[0], _parts.outputs(parts[0]), len(new.x_center)
+    model = p.model if width == len(p._encoding.x_center) else Linear(width, K)
+    likelihood, *_ = each = [_parts.likelihood_in(part, new) for part in parts]
+    for name in p._facts.learned:
+        value = _parts.geometric_mean(parts, (one.dispersion[name] for one in each))
+        likelihood = likelihood.with_dispersion(**{name: float(value)})
+    X = rows.X[:, 0] if p._facts.is_vector and width == 1 else rows.X
+    prior = _parts.shared_prior(parts, new)
+    problem = Problem(model, X, *rows[1:], likelihood, (), _parts.family(p), prior, None, K)
+    return problem._replace(method=p.method)
+
+
+def _solve(p: Posterior, problem: Problem, new: Encoding) -> Solution:
+    found = solve(problem, np.random.default_rng(0), p._facts.standardized)
+    return found._replace(history=found.history - problem.weights.sum() * np.log(new.y_scale))
+
+
+def _refit(
+    parts: Sequence[Posterior], new: Encoding, rows: Rows, has_offset: bool = False
+) -> Posterior:
+    """Fit rows that stand for all the data, and learn again whatever `fit` had learned."""
+    facts, problem = parts[0]._facts, _problem(parts, new, rows)
+    size = problem.model.n_params
+    auto = {"auto": np.ones(size, bool), "auto_slopes": np.arange(size) < size - 1}
+    problem = problem._replace(learned=facts.learned, auto=auto.get(facts.prior_kind))
+    found = _solve(parts[0], problem, new)
+    return _wrap(parts, new, problem, found, rows.weights.sum(), has_offset)
+
+
+def _from_sites(
+    parts: Sequence[Posterior], new: Encoding, sites: Sequence[Site], weight: float
+) -> Posterior:
+    none = Rows(np.empty((0, len(new.x_center))), np.empty(0), np.empty(0), None)
+    problem = _problem(parts, new, none)
+    whole = Site.of_gaussian(problem.prior)
+    for p, site in zip(parts, sites, strict=True):
+        whole = whole + site.carried(p._encoding, new, problem.n_outputs)
+    q, bound = whole.best(problem.family)
+    found = Solution(q, np.array([bound]), True, problem.prior, problem.likelihood)
+    return _wrap(parts, new, problem, found, weight)
+
+
+def _wrap(
+    parts: Sequence[Posterior],
+    new: Encoding,
+    problem: Problem,
+    found: Solution,
+    weight: float,
+    has_offset: bool = False,
+    notes: Sequence[str] = (),
+) -> Posterior:
+    p, facts = parts[0], parts[0]._facts
+    # The other doubts need residuals, and the rows are gone.
+    doubts = tuple(_unlearned(problem, found)) or tuple(_overruled(problem, found, new))
+    for doubt in doubts:
+        warn(doubt)
+    notes = [*(note for part in parts for note in part._facts.notes), *notes]
+    if _is_exact(p):
+        dof = degrees_of_freedom(problem, found)
+    else:
+        dof = sum(part._facts.dof for part in parts)
+        held = [*facts.learned, *["prior_precision"] * facts.prior_kind.startswith("auto")]
+        held += ["the standardisation"] * (facts.standardized and not _parts.can_move(p))
+        notes += [_STALE] + [f"Kept from earlier fits: {', '.join(held)}."] * bool(held)
+    facts = facts._replace(
+        total_weight=float(weight),
+        dof=dof,
+        has_offset=has_offset or any(part._facts.has_offset for part in parts),
+        is_vector=problem.X.ndim == 1,
+        doubts=doubts,
+        notes=tuple(dict.fromkeys(notes)),
+    )
+    converged = found.converged and all(part.converged for part in parts)
+    return Posterior(found._replace(converged=converged), new, problem.model, facts)
