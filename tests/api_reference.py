@@ -67,9 +67,9 @@ MEMBERS = {
     "Optimiser": "init update curvature per_example",
     "Posterior": (
         "q elbo converged history model likelihood classes feature_names prior_precision "
-        "noise_precision dispersion "
+        "noise_precision dispersion method predictor "
         "coefficients coefficient_covariance intervals predict predict_label leave_one_out "
-        "summary save load"
+        "summary save load update forget"
     ),
     "Product": "factors",
     "Risk": "model likelihood n_examples",

@@ -223,6 +223,7 @@ class Posterior(Immutable):
         """
         from ._updating import update
 
+        self._require_variational("update")
         return update(self, (X, y, sample_weight, offset), memory)
 
     def forget(
@@ -239,6 +240,7 @@ class Posterior(Immutable):
         """
         from ._updating import forget
 
+        self._require_variational("forget")
         return forget(self, (X, y, sample_weight, offset))
 
     def summary(self, level: float = 0.95) -> str:
@@ -265,6 +267,13 @@ class Posterior(Immutable):
             return names
         labels = range(outputs) if self.classes is None else self.classes
         return [f"{label}: {name}" for label in labels for name in names]
+
+    def _require_variational(self, name: str) -> None:
+        if self.method != "variational":
+            raise ValueError(
+                f"{name} needs a variational posterior, and this has method={self.method!r}. "
+                "Fit again on all the rows that count, or leave method out."
+            )
 
     def _require_linear(self) -> None:
         if not has_coefficients(self.model):

@@ -173,3 +173,9 @@ def test_a_model_that_fits_exactly_warns_of_its_noise():
 def test_an_unknown_method_is_refused():
     with pytest.raises(ValueError, match=r"method.*laplace"):
         laplace(Y, "squared", method="mcmc")
+
+
+@pytest.mark.parametrize("name", ["update", "forget"])
+def test_what_would_sample_the_network_is_refused(regression, name):
+    with pytest.raises(ValueError, match=f"{name} needs a variational posterior"):
+        getattr(regression, name)(X[:3], Y[:3])
