@@ -63,7 +63,7 @@ def _laplace(problem: Problem, m: Array) -> _Point:
     loss, g = _loss(problem, m)
     if loss == np.inf:
         raise DomainError("the loss overflows.")
-    B = (_bends(problem.likelihood, _forward(problem, m)[0], problem.y).T * problem.weights).T
+    B = (bends(problem.likelihood, _forward(problem, m)[0], problem.y).T * problem.weights).T
     S = prior.curvature(m.size, family.curvature_ndim)
     for rows in blocks(len(B), problem.n_outputs * m.size):
         S = S + sandwich(model.jacobian(m, problem.X[rows]), B[rows], S.ndim)
@@ -88,7 +88,7 @@ def _loss(problem: Problem, theta: Array) -> tuple[float, Array]:
     return (float(value), g) if np.isfinite(value + g.sum()) else (np.inf, 0 * theta)
 
 
-def _bends(likelihood: Likelihood, f: Array, y: Array) -> Array:
+def bends(likelihood: Likelihood, f: Array, y: Array) -> Array:
     """B for each row. Where a loss curves downward, as Student's t does at an outlier, it is 0."""
     if likelihood.has_bend:
         B = likelihood.bend(f, y)

@@ -23,6 +23,7 @@ from ..problems.likelihoods import Likelihood
 from ..problems.model import Model
 from ._draws import Draws, Misfit
 from ._inputs import Encoding, read_rows, read_weights
+from ._laplace import bends
 from ._objective import whitened
 from ._prior import MOST_IN_FULL, has_coefficients
 from ._problem import Facts, Problem, Solution
@@ -64,7 +65,8 @@ def leave_one_out(
     # A diagonal q's mean answers to the whole curvature too, so S is summed anew from the sites.
     sites, (gradient, S) = [], problem.prior.at(q.mean, 2)
     for rows, f, J in _blocks(problem, q.mean):
-        g, h = _slope_and_bend(likelihood, f, _variance(J, q.factorised), problem.y[rows], draws)
+        v = None if facts.method == "laplace" else _variance(J, q.factorised)
+        g, h = _slope_and_bend(likelihood, f, v, problem.y[rows], draws)
         w = problem.weights[rows, None]
         sites.append((g := w * g, h := w[:, None] * h))
         gradient = gradient + g.ravel() @ J.reshape(-1, d)
@@ -187,14 +189,18 @@ def _average(values: Array, draws: Draws) -> Array:
 
 
 def _slope_and_bend(
-    likelihood: Likelihood, f: Array, v: Array, y: Array, draws: Draws | None
+    likelihood: Likelihood, f: Array, v: Array | None, y: Array, draws: Draws | None
 ) -> tuple[Array, Array]:
-    if draws is None:
+    """Averaged over N(f, v); with no v, at the mode, as Laplace's method has them."""
+    if v is None:
+        at = f[:, 0] if draws is None else f
+        g, h = likelihood.slope(at, y), bends(likelihood, at, y)
+    elif draws is None:
         _, g, h = likelihood.expected(f[:, 0], v[:, 0, 0], y)
-        return g[:, None], h[:, None, None]
-    F, Y = _sampled(f, v, y, draws)
-    g, h = _average(likelihood.slope(F, Y), draws), _average(likelihood.bend(F, Y), draws)
-    return g, h if h.ndim == 3 else h[:, None] * np.eye(f.shape[1])
+    else:
+        F, Y = _sampled(f, v, y, draws)
+        g, h = _average(likelihood.slope(F, Y), draws), _average(likelihood.bend(F, Y), draws)
+    return g.reshape(f.shape), h if h.ndim == 3 else h.reshape(len(f), 1, -1) * np.eye(f.shape[1])
 
 
 def _score(

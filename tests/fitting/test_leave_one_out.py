@@ -108,6 +108,18 @@ def test_every_likelihood_moves_as_a_refit_does(name, family):
         assert_allclose(np.exp(-held_out.log_loss), p[np.arange(60), y], atol=1e-4)
 
 
+@pytest.mark.parametrize("name", ["poisson", "softmax"])
+def test_a_laplace_fit_moves_as_its_refit_does(name):
+    X, y, given = rows(name)
+    settings = dict(likelihood=name, standardize=False, method="laplace")
+    posterior = blr.fit(X, y, **settings, **given)
+    held_out = posterior.leave_one_out(X, y, **given)
+    i = held_out.influence.argmax()
+    refit, offset = blr.fit(X, y, **settings, **without(i, given)), given["offset"][[i]]
+    before, after = (each.predict(X[[i]], offset=offset)[0] for each in (posterior, refit))
+    assert abs(held_out.prediction[i] - after).max() < 0.25 * abs(before - after).max()
+
+
 def test_a_frame_may_come_in_any_order_and_after_load(tmp_path):
     X, y, _ = rows("logistic")
     frame = pd.DataFrame({"dose": X[:, 0], "site": np.resize(list("abc"), 60)})
