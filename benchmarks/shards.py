@@ -59,7 +59,7 @@ def main() -> None:
     errors = posterior.coefficients - np.append(SLOPES, 0)
     chi2 = errors @ np.linalg.solve(posterior.coefficient_covariance, errors)
     print(f"{rows * args.shards:,} rows ({size * args.shards:.0f} MB) in {args.shards} shards")
-    print(f"{len(posterior.history)} rounds, converged={posterior.converged}, {seconds:.0f} s")
+    print(f"converged={posterior.converged} in {seconds:.0f} s")
     print(f"{sum(os.times()[:4]):.0f} s of CPU; χ² of the truth {chi2:.1f} on {errors.size} dof\n")
     print("| Process | Its shard, MB | Idle, MB | Peak, MB |\n| --- | --- | --- | --- |")
     print(f"| Caller | none | {idle:.0f} | {peak():.0f} |")

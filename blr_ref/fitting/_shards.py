@@ -109,7 +109,7 @@ def fit_shards(
     weights = blank + pooled.weight / len(blank)
     empty = Problem(
         model, blank, blank, weights, None, formulas, learned, "full", regulariser, auto
-    )
+    )._replace(tick=int)  # The default is a lambda, which a process pool cannot pickle.
 
     def ask(
         q: GaussianFamily, cavities: list[Prior | None], now: Likelihood, first: bool

@@ -1,6 +1,7 @@
 """`fit_shards`, against `fit` on all of the rows."""
 
 import os
+import pickle
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -122,6 +123,21 @@ def simulate(seed, n=200):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(n, 2))
     return X, rng.random(n) < expit(X @ [2.0, -1.0])
+
+
+@pytest.mark.parametrize("likelihood", ["logistic", "squared"])
+def test_what_travels_can_be_pickled_and_does_not_grow_with_the_rows(likelihood):
+    class Wire(ThreadPoolExecutor):
+        def submit(self, job, token):
+            sent = pickle.dumps(job)
+            future = super().submit(pickle.loads(sent), token)
+            sizes.extend([len(sent), len(pickle.dumps(future.result()))])
+            return future
+
+    sizes, shards = [], [partial(simulate, seed, 5000) for seed in range(2)]
+    with Wire(1) as executor:
+        blr.fit_shards(shards, likelihood=likelihood, executor=executor)
+    assert max(sizes) < 5000  # bytes, where one shard's labels alone take as many
 
 
 def test_a_fault_names_its_shard():
