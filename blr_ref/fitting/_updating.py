@@ -23,6 +23,7 @@ from ._fit import solve
 from ._inputs import Encoding, Rows, read_rows
 from ._problem import Problem, Solution
 from ._sites import Site, Statistics
+from ._stand_ins import moved, stand_ins
 from .posterior import Posterior
 
 _STALE = (
@@ -49,9 +50,19 @@ def update(p: Posterior, data: tuple[Any, ...], memory: Any) -> Posterior:
     if kept is not None:
         site, notes = _less_memory(p, site, kept)
         rows = _joined(_read(p, new, memory), rows)
-    problem = _problem([p], new, rows)
+    problem, cloud = _problem([p], new, rows), stand_ins(p, site)
+    if cloud is not None:
+        site = site - Site.of_rows(_problem([p], old, cloud), p.q, old.y_scale)
+        rows = _joined(cloud._replace(X=moved(cloud.X, old, new)), rows)
+        problem = _problem([p], new, rows)
     whole = Site.of_gaussian(problem.prior) + site.carried(old, new, problem.n_outputs)
-    prior, log_total = whole.normalised()
+    try:
+        prior, log_total = whole.normalised()
+    except DomainError:
+        raise DomainError(
+            "the earlier rows' sites and the prior make no Gaussian in the pooled units. Pass more "
+            "of those rows as memory, or fit all the rows again."
+        ) from None
     found = _solve(p, problem._replace(prior=prior), new)
     found = found._replace(history=found.history + log_total, prior=problem.prior)
     return _wrap([p], new, problem, found, weight, has_offset, notes)

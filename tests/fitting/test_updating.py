@@ -135,7 +135,7 @@ def test_a_whole_memory_gives_the_pooled_fit_and_its_evidence(cancer):
 def test_forgetting_a_tenth_comes_close_to_a_refit(cancer, tmp_path):
     X, y, pooled = cancer
     errors = []
-    for seed in range(9):
+    for seed in range(40):
         gone, left = np.split(np.random.default_rng(seed).permutation(569), [57])
         p = pooled.forget(X[gone], y[gone])
         errors.append(kl(p, blr.fit(X[left], y[left], likelihood="logistic")))
