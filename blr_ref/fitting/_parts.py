@@ -108,6 +108,7 @@ def likelihood_in(p: Posterior, new: Encoding) -> Likelihood:
 def check_mergeable(parts: Sequence[Posterior]) -> None:
     for p in parts:
         checks.instance("each part", p, Posterior, "a Posterior, as in merge(a, b) or merge(*fits)")
+        p._require_variational("merge")
         if np.isnan(p._facts.total_weight):
             raise ValueError("a file of format 1 lacks the row count that merge needs. Fit again.")
         is_tuned = p._facts.prior_kind == "gaussian" and p._solution.prior.mean.any()
@@ -152,7 +153,6 @@ def _traits(p: Posterior) -> dict[str, object]:
         "model": "linear" if has_coefficients(p.model) else (type(p.model), p.model.n_params),
         "layers": has_coefficients(p.model) or [getattr(p.model, k, 0) for k in _LAYERS],
         "family": family(p),
-        "method": facts.method,
         "standardize": facts.standardized,
         "kind of prior": facts.prior_kind,
         "given dispersions": given,

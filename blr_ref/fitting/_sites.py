@@ -20,7 +20,6 @@ from ..families.precision import DensePrecision, DiagonalPrecision
 from ..problems.prior import Prior
 from ._draws import Misfit
 from ._inputs import Encoding, Rows, standardize_columns
-from ._laplace import _laplace, _loss
 from ._objective import Objective
 from ._problem import Problem, Solution
 
@@ -53,11 +52,7 @@ class Site:
     def of_rows(cls, problem: Problem, q: GaussianFamily, y_scale: float) -> Site:
         """The sum of the sites of the problem's rows under q: precision G, linear term Gm − g."""
         m, ndim = q.mean, q.curvature_ndim
-        if problem.method == "laplace":  # Its expectations are taken at the mean.
-            prior, (value, g) = problem.prior, _loss(problem, m)
-            value, g = value - float(prior.values(m)), g - prior.gradient(m)
-            G = _laplace(problem, m).q.precision - prior.curvature(m.size, ndim)
-        elif problem.model.is_linear and problem.n_outputs == 1:
+        if problem.model.is_linear and problem.n_outputs == 1:
             value, g, G = 0.0, np.zeros(m.size), np.zeros(m.shape * ndim)
             for block in Objective.of(problem).blocks:
                 terms = block.w * problem.likelihood.expected(*block.marginals(q), block.y)
@@ -68,7 +63,6 @@ class Site:
             draws = misfit.draw(min(_DRAWS, 2**24 // m.size), np.random.default_rng(0))
             value, (g, G) = misfit.expected(q, draws), misfit.derivatives(q, draws, ndim)
         spread = (G * (q.covariance if ndim == 2 else q.std**2)).sum()
-        spread *= problem.method != "laplace"
         at_mean = spread / 2 - value - problem.weights.sum() * np.log(y_scale)
         return cls(at_mean + g @ m - m @ _times(G, m) / 2, _times(G, m) - g, G)
 

@@ -17,7 +17,7 @@ def stand_ins(p: Posterior, site: Site) -> Rows | None:
     labels do not matter, as a label enters the logistic loss only through a term linear in θ.
     """
     likelihood, S = p._solution.likelihood, site.precision
-    if likelihood.name != "logistic" or p.method == "laplace" or not _parts.can_move(p):
+    if likelihood.name != "logistic" or not _parts.can_move(p):
         return None
     if p._facts.has_offset or S.ndim == 1 or (total := S[-1, -1]) < 1e-4:
         return None

@@ -223,8 +223,7 @@ def _problem(parts: Sequence[Posterior], new: Encoding, rows: Rows) -> Problem:
         likelihood = likelihood.with_dispersion(**{name: float(value)})
     X = rows.X[:, 0] if p._facts.is_vector and width == 1 else rows.X
     prior = _parts.shared_prior(parts, new)
-    problem = Problem(model, X, *rows[1:], likelihood, (), _parts.family(p), prior, None, K)
-    return problem._replace(method=p.method)
+    return Problem(model, X, *rows[1:], likelihood, (), _parts.family(p), prior, None, K)
 
 
 def _solve(p: Posterior, problem: Problem, new: Encoding) -> Solution:

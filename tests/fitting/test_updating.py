@@ -125,7 +125,7 @@ def test_a_memory_of_100_rows_follows_data_sorted_by_label(cancer):
 
 def test_a_whole_memory_gives_the_pooled_fit_and_its_evidence(cancer):
     X, y, _ = cancer
-    for settings in {}, {"family": "diagonal"}, {"method": "laplace"}:
+    for settings in {}, {"family": "diagonal"}:
         old, pooled = (blr.fit(X[:n], y[:n], likelihood="logistic", **settings) for n in (300, 569))
         p = old.update(X[300:], y[300:], memory=(X[:300], y[:300]))
         assert_allclose(p.q.mean, pooled.q.mean, atol=1e-5)
