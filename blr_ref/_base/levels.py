@@ -137,7 +137,7 @@ def holds_labels(X: Any) -> bool:
     return array.ndim in (1, 2) and array.dtype.kind in "OUT" and array.size > 0
 
 
-def _plain(value: object) -> Level:
+def as_level(value: object) -> Level:
     """A level as JSON can hold it."""
     value = value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
     return value if isinstance(value, str | int | float) else str(value)
@@ -150,7 +150,7 @@ def _levels(column: Column, kept: Kept, unused: bool) -> tuple[Level, ...]:
     values = column.complete().values
     if column.categories is not None:
         present = set(values[kept])
-        levels = [_plain(level) for level in column.categories if unused or level in present]
+        levels = [as_level(level) for level in column.categories if unused or level in present]
     elif isinstance(values[0], _TIMES):
         raise _dates(column, 0)
     elif all(issubclass(kind, str) for kind in set(map(type, values))):
@@ -222,12 +222,12 @@ def _dates(column: Column, row: int) -> ValueError:
 def _codes(column: Column, levels: tuple[Level, ...], kept: Kept) -> Indices:
     """Each row's place among the levels."""
     values, places = column.complete().values[kept], {level: k for k, level in enumerate(levels)}
-    found = {value: places.get(_plain(value), -1) for value in set(values)}
+    found = {value: places.get(as_level(value), -1) for value in set(values)}
     codes = np.fromiter(map(found.__getitem__, values), np.intp, len(values))
     if codes.min() < 0:
         row = np.argmin(codes)
         raise ValueError(
-            f"{column.name} has the level {_plain(values[row])!r} at {column.row(row)}, which no "
+            f"{column.name} has the level {as_level(values[row])!r} at {column.row(row)}, which no "
             f"fitted row of positive weight had. Its levels are {listing(levels)}. Drop or recode "
             "such rows, or fit again with examples of that level."
         )

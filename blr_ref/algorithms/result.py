@@ -58,7 +58,7 @@ class Result:
     def _repr_html_(self) -> str:
         steps, means, loss = self.history.steps, self.history.means, self.history._loss
         facts = {f"loss at step {steps[i]}": loss.value(means[i]) for i in (0, -1)}
-        settings = ", ".join(f"{k}={v}" for k, v in self.settings.items() if np.isscalar(v))
+        settings = ", ".join(f"{k}={v!s}" for k, v in self.settings.items() if np.isscalar(v))
         title = f"Result of {self.algorithm}" if self.algorithm else "Result"
         return display.card(title, facts | {"q": self.q}, notes=[settings] * bool(settings))
 

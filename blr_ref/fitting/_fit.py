@@ -134,7 +134,7 @@ def fit(
     history = solution.history - weights.sum() * np.log(encoding.y_scale)  # y's change of units
     dof = degrees_of_freedom(problem, solution)
     facts = Facts(float(weights.sum()), dof, learned, shift is not None, is_vector, found)
-    facts = facts._replace(method=method)
+    facts = facts._replace(method=method, is_weighted=bool((weights != 1).any()))
     kind = "precision" if auto is None else "auto" if auto.all() else "auto_slopes"
     kind = kind if prior is None else "gaussian"
     facts = facts._replace(standardized=bool(standardize), prior_kind=kind)

@@ -171,7 +171,7 @@ def prepare(
             _check_exposure(offset, y)
     if likelihood.in_units_of_y and standardize:
         rest = y - (0.0 if offset is None else offset)  # what the model has to explain
-        y_center, y_scale, flat = (
+        y_center, y_scale, flat = (  # type: ignore[assignment]
             part.item() for part in standardize_columns(rest[:, None], weights)
         )
         if y_scale < 1 / tables.LARGEST:

@@ -141,7 +141,7 @@ def _start(problem: Problem, rng: np.random.Generator) -> Array:
     if model.is_linear:
         return mean
     if isinstance(model, MLP):
-        starts = [mean + model.init(rng, hidden_biases=True) for _ in range(4)]
+        starts: list[Array] = [mean + model.init(rng, hidden_biases=True) for _ in range(4)]
     else:
         starts = [model.init(rng), *(mean + s * model.init(rng) for s in (1, 3, 10))]
     ends = [_descend(problem, start, np.ones(mean.size), 300) for start in starts]

@@ -71,7 +71,8 @@ def leave_one_out(
         sites.append((g := w * g, h := w[:, None] * h))
         gradient = gradient + g.ravel() @ J.reshape(-1, d)
         S = S + J.reshape(-1, d).T @ (h @ J).reshape(-1, d)
-    full = _check_rest(solution, gradient, S, slack=1e-3 if draws is None else 0.02 * d)
+    slack = 0.02 * d if draws is not None else 0.05 if facts.notes else 1e-3
+    full = _check_rest(solution, gradient, S, slack)
 
     parts, highest = [], np.empty(n)
     for (rows, f, J), (g, h) in zip(_blocks(problem, q.mean), sites, strict=True):
@@ -159,7 +160,7 @@ def _check_rest(solution: Solution, gradient: Array, S: Array, slack: float) -> 
         gap = (whitened(q, change) ** 2).sum() / 2
     if gap <= 1 + 10 * slack:
         precision = DensePrecision(S, "the curvature of these rows and the prior")
-        gap += gradient @ precision.solve(gradient) / 2
+        gap += float(gradient @ precision.solve(gradient)) / 2
     fault = (
         f"these rows miss the posterior by about {gap:.2g} nats, so the results would be off. Pass "
         "the X, y, sample_weight and offset that were fitted. If these are they, the fit did not "

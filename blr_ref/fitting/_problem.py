@@ -54,3 +54,4 @@ class Facts(NamedTuple):
     prior_kind: str = "precision"  # or "gaussian" if given whole, "auto", or "auto_slopes"
     notes: tuple[str, ...] = ()  # what update, forget or merge had to approximate
     method: str = "variational"
+    is_weighted: bool = False

@@ -127,7 +127,7 @@ def solve(problem: Problem, ask: Ask, shards: int, spread: float) -> Solution:
             stuck = [name for name, *at in zip(names, *ends, strict=True) if any(at)]
             stuck += ["prior_precision"] * is_flat
             best = Solution(q, np.zeros(0), False, state.prior, fitted, tuple(stuck))
-            move, gain = _newton(sum(slopes), sum(bends), *ends)
+            move, gain = _newton(np.sum(slopes, 0), np.sum(bends, 0), *ends)
             aim = _State(list(sites), state.prior, np.clip(state.logs + move, low, high))
             with suppress(DomainError):
                 if problem.auto is not None:

@@ -40,7 +40,8 @@ class Site:
         """The density of q."""
         linear = _times(q.precision, q.mean)
         log_det = _factorised(q.precision).log_det()
-        return cls((log_det - q.mean.size * LOG_2PI - q.mean @ linear) / 2, linear, q.precision)
+        constant = float(log_det - q.mean.size * LOG_2PI - q.mean @ linear) / 2
+        return cls(constant, linear, q.precision)
 
     @classmethod
     def of_posterior(cls, solution: Solution) -> Site:
@@ -61,7 +62,7 @@ class Site:
         else:
             misfit = Misfit(problem, problem.likelihood)
             draws = misfit.draw(min(_DRAWS, 2**24 // m.size), np.random.default_rng(0))
-            value, (g, G) = misfit.expected(q, draws), misfit.derivatives(q, draws, ndim)
+            value, (g, G) = misfit.expected(q, draws), misfit.derivatives(q, draws, ndim)  # type: ignore[assignment]
         spread = (G * (q.covariance if ndim == 2 else q.std**2)).sum()
         at_mean = spread / 2 - value - problem.weights.sum() * np.log(y_scale)
         return cls(at_mean + g @ m - m @ _times(G, m) / 2, _times(G, m) - g, G)
@@ -120,7 +121,7 @@ class Site:
         b = np.zeros(len(A))
         b[-outputs:] = (new.y_center - old.y_center) / old.y_scale
         pull, S = _times(self.precision, b), A.T @ self.matrix @ A
-        constant = self.constant + b @ (self.linear - pull / 2)
+        constant = self.constant + float(b @ (self.linear - pull / 2))
         return Site(constant, (self.linear - pull) @ A, (S + S.T) / 2)
 
 
@@ -133,8 +134,8 @@ def _factorised(S: Array) -> DensePrecision | DiagonalPrecision:
 
 
 def same_units(a: Encoding, b: Encoding) -> bool:
-    units = (np.hstack([e.x_center, e.x_scale, e.y_center, e.y_scale]) for e in (a, b))
-    return a.coding == b.coding and np.array_equal(*units)
+    first, second = (np.hstack([e.x_center, e.x_scale, e.y_center, e.y_scale]) for e in (a, b))
+    return a.coding == b.coding and np.array_equal(first, second)
 
 
 def recoding(old: Encoding, new: Encoding) -> Array:

@@ -70,6 +70,7 @@ def write(
         "total_weight": None if np.isnan(facts.total_weight) else float(facts.total_weight),
         "method": facts.method,
         "has_offset": facts.has_offset,
+        "is_weighted": facts.is_weighted,
         "doubts": facts.doubts,
         "standardized": facts.standardized,
         "prior_kind": facts.prior_kind,
@@ -139,7 +140,14 @@ def _from_version_1(header: Header) -> Header:
     """It knew one dispersion, a prior mean of zero, and nothing of the rows that were fitted."""
     known = for_fit(header["likelihood"]).dispersion
     unknown = dict.fromkeys(["dof", "total_weight"])
-    added = {"learned": [], "has_offset": False, "doubts": [], "levels": {}, "notes": []}
+    added = {
+        "learned": [],
+        "has_offset": False,
+        "is_weighted": False,
+        "doubts": [],
+        "levels": {},
+        "notes": [],
+    }
     added |= {"standardized": True, "prior_kind": "precision", "y_constant": False}
     return header | unknown | added | {"dispersion": {name: header[name] for name in known}}
 
@@ -201,6 +209,7 @@ def _parts(header: Header, archive: zipfile.ZipFile) -> tuple[Solution, Encoding
         np.inf if dof is None else checks.positive("dof", dof),
         tuple(checks.choice("learned", name, dispersion) for name in header["learned"]),
         bool(header["has_offset"]),
+        is_weighted=bool(header["is_weighted"]),
         doubts=tuple(map(str, header["doubts"])),
         method=checks.choice("method", header.get("method", "variational"), METHODS),
         standardized=bool(header["standardized"]),

@@ -12,7 +12,7 @@ from uuid import uuid4
 import numpy as np
 
 from .._base import checks, tables
-from .._base.levels import Level, _plain, find_coding
+from .._base.levels import Level, as_level, find_coding
 from .._base.tables import Names, listing
 from .._base.types import Array
 from ..problems.likelihoods import Likelihood
@@ -80,7 +80,7 @@ def outline(likelihood: Likelihood, data: Data) -> Outline:
     coding = find_coding(table, kept)
     columns = () if isinstance(table.data, np.ndarray) else table.data
     orders = {
-        name: [*map(_plain, column.categories)]
+        name: [*map(as_level, column.categories)]
         for name, column in zip(coding.names, columns, strict=False)
         if column.categories is not None
     }

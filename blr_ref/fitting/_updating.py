@@ -41,7 +41,8 @@ def update(p: Posterior, data: tuple[Any, ...], memory: Any) -> Posterior:
         if p._facts.standardized:
             added = Statistics.of_rows(_read(p, new, data), in_y)
             new = Statistics.pooled([_parts.statistics(p, new), added]).encoding(new, in_y)
-    rows, site, notes = _read(p, new, data), Site.of_posterior(p._solution), []
+    rows, site = _read(p, new, data), Site.of_posterior(p._solution)
+    notes: list[str] = []
     weight, has_offset = p._facts.total_weight + rows.weights.sum(), rows.offset is not None
     kept = None if memory is None else _read_memory(p, memory)
     if _is_exact(p):
@@ -69,6 +70,8 @@ def update(p: Posterior, data: tuple[Any, ...], memory: Any) -> Posterior:
 
 
 def forget(p: Posterior, data: tuple[Any, ...]) -> Posterior:
+    if p._facts.is_weighted and data[2] is None:
+        warn("the fit had weights, and these rows have none. Pass theirs, or sample_weight=1.")
     old = new = p._encoding
     rows, in_y = _read(p, old, data), p._solution.likelihood.in_units_of_y
     weight = p._facts.total_weight - rows.weights.sum()
@@ -282,6 +285,7 @@ def _wrap(
         total_weight=float(weight),
         dof=dof,
         has_offset=has_offset or any(part._facts.has_offset for part in parts),
+        is_weighted=any(part._facts.is_weighted for part in parts),
         is_vector=problem.X.ndim == 1,
         doubts=doubts,
         notes=tuple(dict.fromkeys(notes)),

@@ -83,8 +83,10 @@ def influence(
     look = {"s": areas[rows], "alpha": 0.5, "linewidths": 0, **colored(look, len(ax.collections))}
     ax.scatter(leverage[rows], loss[rows], **look)
     for i in marked:
-        beside = {"xytext": (2 + areas[i] ** 0.5 / 2, 0), "textcoords": "offset points"}
-        ax.annotate(labels[i], (leverage[i], loss[i]), va="center", parse_math=False, **beside)
+        at, beside = (leverage[i], loss[i]), (2 + areas[i] ** 0.5 / 2, 0)
+        ax.annotate(
+            labels[i], at, beside, textcoords="offset points", va="center", parse_math=False
+        )
     ax.margins(0.12, 0.08)
     ax.set(xlabel="leverage (area shows Cook's distance)", ylabel="held-out log loss, nats")
     return ax

@@ -165,3 +165,9 @@ def test_a_users_wrong_derivative_or_impossible_target_is_named():
 def test_the_summary_points_out_columns_that_repeat_each_other():
     summary = blr.fit(X[:, [0, 1, 0]], Y, likelihood="squared", noise_precision=4.0).summary()
     assert "joint effect is clear: 'x0', 'x2'" in summary
+
+
+def test_forgetting_weighted_rows_without_their_weights_warns(tmp_path):
+    blr.fit(X, Y, likelihood="squared", sample_weight=2.0).save(tmp_path / "fit.blr")
+    with pytest.warns(UserWarning, match="the fit had weights"):
+        blr.load(tmp_path / "fit.blr").forget(X[:5], Y[:5])

@@ -90,14 +90,14 @@ def svrg(
         )
     if precision is None:
         precision = cautious_precision(loss, mean, None) if family.curvature_ndim else 1.0
-    q = family(mean, precision=precision)
+    q: GaussianFamily = family(mean, precision=precision)
     check_choices(q, loss, expectation, curvature)
     size, N = loss.split(mean, batch_size)
     every = -(-N // size) if snapshot_every is None else snapshot_every
     every = checks.count("snapshot_every", every)
     clock, batches = itertools.count(), iter(Batches(checks.generator(rng), N, size))
     n = functools.partial(natural_gradient, expectation=_pin(expectation, q), curvature=curvature)
-    snapshot, whole = q, np.zeros(())
+    snapshot, whole = q, 0 * q.natural_params
 
     def advance(q: GaussianFamily, rho: float) -> GaussianFamily:
         nonlocal snapshot, whole
