@@ -15,7 +15,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base import checks
-from .._base.types import Array, Seed
+from .._base.importance import Importance, diagnose
+from .._base.types import Seed
 from .._base.warnings import warn
 from ..algorithms.inference.laplace import laplace_approximation
 from ..families.full import Gaussian
@@ -47,14 +48,6 @@ class _LaplaceEvidence:
     cost: float
     log_occam_factor: float
     converged: bool
-
-
-@dataclass(frozen=True)
-class SampledEvidence:
-    """The log of the mean of some weights r, and how many equal ones they are worth: (Σr)²/Σr²."""
-
-    log_evidence: float
-    effective_sample_size: float
 
 
 def laplace_evidence(
@@ -121,13 +114,12 @@ def evidence_bound(q: GaussianFamily, risk: Risk, *, expectation: Expectation) -
     return sum(_log_constants(risk)) - bayes_objective(q, risk, expectation=expectation)
 
 
-def importance_evidence(
-    q: GaussianFamily, risk: Risk, *, n_samples: int, rng: Seed
-) -> SampledEvidence:
+def importance_evidence(q: GaussianFamily, risk: Risk, *, n_samples: int, rng: Seed) -> Importance:
     """Estimate log p(y) as the log of the mean of p(y, θ)/q(θ) over draws θ ~ q.
 
-    With an `effective_sample_size` under about 100 it is erratic, and mostly too low. A large
-    one says nothing about mass that q never reaches. The risk is read as in `laplace_evidence`.
+    With an `effective_sample_size` under about 100, or a `pareto_k` over 0.7, it is erratic, and
+    mostly too low. Neither sees mass that q never reaches. The risk is read as in
+    `laplace_evidence`.
 
     Examples
     --------
@@ -144,13 +136,7 @@ def importance_evidence(
         constant - finite("value", risk.values(thetas)) - q.log_pdf(thetas)
         for thetas, _ in monte_carlo(n_samples, rng)(q)
     ]
-    return average_weights(np.hstack(logs))
-
-
-def average_weights(log_weights: Array) -> SampledEvidence:
-    top = log_weights.max()
-    r = np.exp(log_weights - top)
-    return SampledEvidence(float(top + np.log(r.mean())), float(r.sum() ** 2 / (r @ r)))
+    return diagnose(np.hstack(logs))
 
 
 def _log_constants(risk: Risk) -> tuple[float, float]:

@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 
 from .._base import checks
 from .._base.immutable import Immutable
-from .._base.types import Array, Labels
+from .._base.importance import Importance
+from .._base.types import Array, Labels, Seed
 from .._base.warnings import warn
 from ..families.gaussian import GaussianFamily
 from ..problems.likelihoods import Likelihood
@@ -205,6 +206,29 @@ class Posterior(Immutable):
         """
         fitted = self._solution, self._encoding, self.model, self._facts
         return leave_one_out(*fitted, X, y, sample_weight, offset)
+
+    def check(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        sample_weight: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+        rng: Seed = 0,
+    ) -> Importance:
+        """Compare q with the exact posterior at 4,000 draws, and warn if Pareto's k̂ exceeds 0.7.
+
+        Pass all that was fitted, in any order. A learned prior or dispersion is held at its value.
+
+        Returns
+        -------
+        A named tuple
+            `pareto_k`, which is −inf if q is exact; the importance-weighted `log_evidence`, in
+            the data's units like `elbo`; and the `effective_sample_size` of the draws.
+        """
+        from ._check import check
+
+        return check(self, (X, y, sample_weight, offset), rng)
 
     def update(
         self,

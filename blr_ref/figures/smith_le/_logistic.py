@@ -7,9 +7,9 @@ quadrature, however many parameters there are. Risks here have one δ and unit w
 import numpy as np
 
 from blr_ref import DiagonalGaussian, Gaussian, Risk
+from blr_ref._base.importance import Importance, diagnose
 from blr_ref._base.types import Array
 from blr_ref.algorithms.inference.cvi import conjugate_computation_vi
-from blr_ref.analysis.evidence import SampledEvidence, average_weights
 from blr_ref.problems.likelihoods import Logistic
 
 _LEAPS = 6  # leapfrog steps in one Hamiltonian move
@@ -64,7 +64,7 @@ def best_diagonal(risk: Risk, full: Gaussian) -> tuple[DiagonalGaussian, float]:
 
 def anneal(
     risk: Risk, full: Gaussian, chains: int, temperatures: int, rng: np.random.Generator
-) -> SampledEvidence:
+) -> Importance:
     """Carry draws from q to the posterior through q^(1 − β) p(y, θ)^β, gathering their weights.
 
     Each β takes one Hamiltonian move. Its step follows the chains' joint acceptance rate, which
@@ -103,4 +103,4 @@ def anneal(
         accept = gain > -rng.exponential(size=chains)
         z[accept], weight[accept] = moved[accept], proposed[accept]
         size = min(_LONGEST_LEAP, size * np.exp((accept.mean() - _TARGET_ACCEPTANCE) / 4))
-    return average_weights(total)
+    return diagnose(total)
