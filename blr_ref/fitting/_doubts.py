@@ -29,6 +29,11 @@ def doubts(problem: Problem, solution: Solution, encoding: Encoding) -> list[str
     return [*found, *_misfit(problem, solution), *_miswritten(problem, solution)]
 
 
+def doubts_without_rows(problem: Problem, solution: Solution, encoding: Encoding) -> list[str]:
+    """Those that need no residuals, for when the rows are gone or elsewhere."""
+    return [*_unlearned(problem, solution)] or [*_overruled(problem, solution, encoding)]
+
+
 def degrees_of_freedom(problem: Problem, solution: Solution) -> float:
     """Of the Student's t that carries a learned noise level's uncertainty: n − γ, at least 1."""
     if not _learned_noise(problem):

@@ -26,7 +26,7 @@ _TOLERANCE = 1e-7  # on the length of a whole step, in standard deviations
 _ROUNDING = 1e-4  # the same, when rounding errors allow no further step
 _NEAR = 1.0  # the same, within which q counts as near its optimum
 _OPENING, _MEMORY, _STEPS = 8, 6, 500  # steps
-_MANY = 50  # rows for each parameter, from which the mode is near the best mean
+MANY_ROWS = 50  # rows for each parameter, from which the mode is near the best mean
 
 
 @np.errstate(all="ignore")  # A trial step may overflow; it is then rejected.
@@ -43,8 +43,8 @@ def solve(problem: Problem, rng: np.random.Generator) -> Solution:
 
     def settle(objective: Objective, q: GaussianFamily | None, steps: int = _STEPS) -> Run:
         """Find the best q for one prior and likelihood, from this q or from scratch."""
-        point = _start(objective, problem.family, level) if q is None else objective.at(q)
-        return Run(objective, *_climb(objective, point, problem.steps or steps, record))
+        point = first_point(objective, problem.family, level) if q is None else objective.at(q)
+        return Run(objective, *climb(objective, point, problem.steps or steps, record))
 
     (objective, point, converged), at_bounds = search(problem, Objective.of(problem), settle)
     if history[-1] != point.bound:  # The search came back to an earlier run.
@@ -53,11 +53,11 @@ def solve(problem: Problem, rng: np.random.Generator) -> Solution:
     return Solution(point.q, np.array(history), converged, *found, at_bounds)
 
 
-def _start(objective: Objective, name: str, level: float) -> Point:
+def first_point(objective: Objective, name: str, level: float) -> Point:
     """Outputs near one level, with the curvature that they have there; with many rows, the mode."""
     family, size = FAMILIES[name], objective.prior.mean.size
-    is_tall = objective.rows >= max(_MANY * size, 2000) and objective.likelihood.has_bend
-    stride = min(objective.rows // max(_MANY * size // 2, 1000), 32) if is_tall else 1
+    is_tall = objective.rows >= max(MANY_ROWS * size, 2000) and objective.likelihood.has_bend
+    stride = min(objective.rows // max(MANY_ROWS * size // 2, 1000), 32) if is_tall else 1
     few = objective.thinned(stride) if is_tall else objective
     bends, pull = [], -few.prior.gradient(np.zeros(size))
     for design, offset, y, w in few.blocks:
@@ -95,7 +95,7 @@ def _mode(objective: Objective, mean: Array, ndim: int) -> tuple[Array, Array]:
     raise DomainError("Newton's method found no mode.")
 
 
-def _climb(
+def climb(
     objective: Objective, point: Point, steps: int, record: Callable[[Point], None]
 ) -> tuple[Point, bool]:
     """Step until a whole step would not move q, and say whether that was reached."""

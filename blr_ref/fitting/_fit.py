@@ -114,31 +114,36 @@ def fit(
     if not (formulas.name and type(model) is Linear):
         outputs = _check_parts(model, formulas, X, y, outputs)
 
-    given = _given_dispersions(formulas, dispersion, noise_precision, encoding)
-    learned = tuple(name for name in formulas.dispersion if name not in given)
-    formulas = formulas.with_dispersion(**given) if given else formulas
-    delta = encoding.per_parameter("prior_precision", prior_precision, outputs)
-    regulariser, auto = _prior.from_precision(delta, wide_intercept, model)
-    if prior is not None:
-        if auto is not None or (regulariser.precision != 1).any():
-            raise ValueError("prior says it all. Leave prior_precision and wide_intercept out.")
-        regulariser = _prior.from_gaussian(prior, encoding, model, outputs)
+    formulas, learned = hold_dispersions(formulas, dispersion, noise_precision, encoding)
+    regulariser, auto, kind = _prior.from_arguments(
+        prior_precision, wide_intercept, prior, encoding, model, outputs
+    )
 
     problem = Problem(
         model, X, y, weights, shift, formulas, learned, family, regulariser, auto, outputs, steps
     )._replace(method=method)
     with tqdm(desc="fit", unit=" steps", disable=not progress) as bar:
         solution = solve(problem._replace(tick=bar.update), checks.generator(rng), standardize)
-    for doubt in (found := tuple(doubts(problem, solution, encoding))):
+    facts = Facts(
+        total_weight=float(weights.sum()),
+        has_offset=shift is not None,
+        is_vector=is_vector,
+        doubts=tuple(doubts(problem, solution, encoding)),
+        standardized=bool(standardize),
+        prior_kind=kind,
+        is_weighted=bool((weights != 1).any()),
+    )
+    return conclude(problem, solution, encoding, facts)
+
+
+def conclude(problem: Problem, solution: Solution, encoding: Encoding, facts: Facts) -> Posterior:
+    """Voice the doubts, add the facts that the problem tells, and put the bound in y's units."""
+    for doubt in facts.doubts:
         warn(doubt)
-    history = solution.history - weights.sum() * np.log(encoding.y_scale)  # y's change of units
     dof = degrees_of_freedom(problem, solution)
-    facts = Facts(float(weights.sum()), dof, learned, shift is not None, is_vector, found)
-    facts = facts._replace(method=method, is_weighted=bool((weights != 1).any()))
-    kind = "precision" if auto is None else "auto" if auto.all() else "auto_slopes"
-    kind = kind if prior is None else "gaussian"
-    facts = facts._replace(standardized=bool(standardize), prior_kind=kind)
-    return Posterior(solution._replace(history=history), encoding, model, facts)
+    facts = facts._replace(dof=dof, learned=problem.learned, method=problem.method)
+    history = solution.history - facts.total_weight * np.log(encoding.y_scale)
+    return Posterior(solution._replace(history=history), encoding, problem.model, facts)
 
 
 def solve(problem: Problem, rng: np.random.Generator, standardized: bool) -> Solution:
@@ -171,11 +176,8 @@ def _check_model(model: Model | None, inputs: int, outputs: int, family: str) ->
     checks.count("the model's n_params", getattr(model, "n_params", None))
     if isinstance(model, MLP) and model.sizes[0] != inputs:
         raise _wrong_size(model, inputs, outputs)
-    if family == "full" and model.n_params > _prior.MOST_IN_FULL:
-        raise ValueError(
-            f"a full covariance over {model.n_params:,} parameters is too large to hold (the limit "
-            f"is {_prior.MOST_IN_FULL:,}). Use family='diagonal'."
-        )
+    if family == "full":
+        _prior.check_fits_in_full(model, "Use family='diagonal'.")
     return model
 
 
@@ -205,13 +207,13 @@ def _wrong_size(model: Model, inputs: int, outputs: int) -> ValueError:
     )
 
 
-def _given_dispersions(
+def hold_dispersions(
     likelihood: Likelihood,
     dispersion: Mapping[str, float] | None,
     noise_precision: float | None,
     encoding: Encoding,
-) -> dict[str, float]:
-    """Those that the caller holds fixed, in standardised units."""
+) -> tuple[Likelihood, tuple[str, ...]]:
+    """The likelihood with the given dispersions, in standardised units, and those left to learn."""
     checks.instance("dispersion", dispersion, Mapping | None, "a dict such as {'dof': 4}")
     given = dict(dispersion or {})
     if noise_precision is not None:
@@ -223,4 +225,6 @@ def _given_dispersions(
             + (f", or give {others} in dispersion." if others else ".")
         )
     powers, unit = likelihood.dispersion_powers, encoding.y_scale
-    return {k: checks.positive(k, x) * unit ** -powers.get(k, 0) for k, x in given.items()}
+    held = {k: checks.positive(k, x) * unit ** -powers.get(k, 0) for k, x in given.items()}
+    learned = tuple(name for name in likelihood.dispersion if name not in held)
+    return likelihood.with_dispersion(**held) if held else likelihood, learned

@@ -93,13 +93,13 @@ class _Space:
             bound, shift = closed_form(anchor), log_prior - anchor
             if not problem.learned:
                 return given[0], bound(given, shift)[0], False
-            return _highest(lambda logs: bound(logs, shift), self.low[0], high[0], 0.25)
+            return highest(lambda logs: bound(logs, shift), self.low[0], high[0], 0.25)
 
         while True:
             found, log_prior = [], self.start[-1]
             if problem.auto is not None:
                 profile = np.vectorize(lambda x: best_noise(x)[1], otypes=[float])
-                log_prior, _, is_flat = _highest(profile, self.low[-1], high[-1], 1.0)
+                log_prior, _, is_flat = highest(profile, self.low[-1], high[-1], 1.0)
                 found.append((log_prior, is_flat))
             log_noise, bound, is_flat = best_noise(log_prior)
             found = [(log_noise, is_flat)] * len(problem.learned) + found
@@ -246,7 +246,7 @@ def _gaussian_bound(objective: Objective, family: str) -> Callable[[Array, float
     return bound
 
 
-def _highest(
+def highest(
     f: Callable[[Array], Array], low: float, high: float, stride: float
 ) -> tuple[float, float, bool]:
     """Where f is highest, its value, and whether that is no peak but an end of the range."""

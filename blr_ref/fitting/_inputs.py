@@ -79,10 +79,6 @@ class Encoding(NamedTuple):
         width = 1 if self.classes is None and n_outputs is None else n_outputs
         return tables.read_numbers("offset", offset, table.shape[0], width) / self.y_scale
 
-    def per_parameter(self, name: str, values: Any, n_outputs: int = 1) -> Any:
-        """Values labelled by column and "intercept", in the order of θ. Others pass as they are."""
-        return self.coding.per_parameter(name, values, n_outputs)
-
 
 class Rows(NamedTuple):
     """Rows of positive weight, in an encoding's units and in the order of a `Problem`'s fields."""
@@ -159,7 +155,7 @@ def prepare(
         y = likelihood.targets(_read_amounts(y, n, likelihood), (n,))[kept]
     else:
         if declared is None:
-            classes, codes = _code_labels(y, n, kept, likelihood)
+            classes, codes = code_labels(y, n, kept, likelihood)
         else:
             classes = read_classes(declared, likelihood)
             codes = _places(y, n, kept, classes)
@@ -289,7 +285,7 @@ def _read_amounts(y: Any, n_rows: int, likelihood: Likelihood) -> Labels:
     return tables.stacked([column.numbers(remedy) for column in columns])
 
 
-def _code_labels(y: Any, n_rows: int, kept: Kept, likelihood: Likelihood) -> tuple[Labels, Array]:
+def code_labels(y: Any, n_rows: int, kept: Kept, likelihood: Likelihood) -> tuple[Labels, Array]:
     """The classes in sorted order, and each row's place among them."""
     [column] = tables.read_columns("y", y, n_rows)
     if column.values.dtype.kind in "fc":

@@ -32,7 +32,33 @@ def unit_map(encoding: Encoding, outputs: int) -> tuple[Array, Array]:
     return np.kron(encoding.y_scale * A, np.eye(outputs)), b.repeat(outputs)
 
 
-def from_precision(
+def check_fits_in_full(model: Model, remedy: str) -> None:
+    if model.n_params > MOST_IN_FULL:
+        raise ValueError(
+            f"a full covariance over {model.n_params:,} parameters is too large to hold (the limit "
+            f"is {MOST_IN_FULL:,}). {remedy}"
+        )
+
+
+def from_arguments(
+    precision: ArrayLike | str,
+    wide_intercept: bool,
+    gaussian: GaussianFamily | None,
+    encoding: Encoding,
+    model: Model,
+    outputs: int = 1,
+) -> tuple[Prior, NDArray[np.bool_] | None, str]:
+    """The prior, which entries of its δ are to be learned, and its kind, as `Facts` names it."""
+    delta = encoding.coding.per_parameter("prior_precision", precision, outputs)
+    prior, auto = _from_precision(delta, wide_intercept, model)
+    if gaussian is None:
+        return prior, auto, "precision" if auto is None else "auto" if auto.all() else "auto_slopes"
+    if auto is not None or (prior.precision != 1).any():
+        raise ValueError("prior says it all. Leave prior_precision and wide_intercept out.")
+    return _from_gaussian(gaussian, encoding, model, outputs), None, "gaussian"
+
+
+def _from_precision(
     precision: ArrayLike | str, wide_intercept: bool, model: Model
 ) -> tuple[Prior, NDArray[np.bool_] | None]:
     """N(0, 1/δ), and which entries of δ are to be learned."""
@@ -56,7 +82,7 @@ def from_precision(
     return Prior(np.zeros(d), delta), auto
 
 
-def from_gaussian(q: GaussianFamily, encoding: Encoding, model: Model, outputs: int) -> Prior:
+def _from_gaussian(q: GaussianFamily, encoding: Encoding, model: Model, outputs: int) -> Prior:
     """A Gaussian over the parameters in the data's units, carried to the standardised ones."""
     wanted = "a Gaussian over the coefficients, as in Gaussian(mean, precision=1 / std**2)"
     checks.instance("prior", q, GaussianFamily, wanted)

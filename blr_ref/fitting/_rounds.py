@@ -17,8 +17,8 @@ from .._base.types import Array
 from ..families.gaussian import GaussianFamily
 from ..problems.likelihoods import Likelihood
 from ..problems.prior import Prior
-from ._exact import _MANY, _climb, _start
-from ._hyperparameters import _highest
+from ._exact import MANY_ROWS, climb, first_point
+from ._hyperparameters import highest
 from ._objective import Objective
 from ._problem import Problem, Solution
 from ._sites import Site
@@ -58,13 +58,13 @@ def refit(problem: Problem, q: GaussianFamily, cavity: Prior | None, first: bool
     objective = Objective.of(problem._replace(prior=prior))
     if first:
         level, _ = problem.likelihood.first_guess(problem.y, problem.weights)
-        point, misfit = _start(objective, "full", level), np.inf
+        point, misfit = first_point(objective, "full", level), np.inf
     else:
         misfit = (point := objective.at(q)).misfit
     enough = 0.1 if first else max(_CLOSER * point.gap, 1e-5)
     for _ in range(0 if cavity is None else _LOCAL_STEPS):
         if point.gap > enough:
-            point, _ = _climb(objective, point, 1, lambda point: None)
+            point, _ = climb(objective, point, 1, lambda point: None)
     m, G = point.q.mean, point.G - prior.precision
     site = Site(0.0, G @ m - (point.g - prior.gradient(m)), G)
     return Reply(site, misfit, *_differences(objective, point.q, problem.learned))
@@ -105,7 +105,7 @@ def solve(problem: Problem, ask: Ask, shards: int, spread: float) -> Solution:
         product = state.product
         q, fitted = product.best("full")[0], _with(likelihood, names, state.logs)
         cavities = [_cavity(product - site) if is_local else None for site in state.sites]
-        if not history and likelihood.n_classes and problem.weights.sum() > _MANY * d:
+        if not history and likelihood.n_classes and problem.weights.sum() > MANY_ROWS * d:
             # A large shard of one class would run far off alone. Take Newton's step from 0.
             point = type(q)(np.zeros(d), precision=1e6 * (q.precision + np.eye(d)))
             replies = ask(point, [None] * shards, fitted, False)
@@ -177,5 +177,5 @@ def _best_prior(state: _State, problem: Problem) -> tuple[_State, bool]:
         return -np.inf
 
     top = np.log(abs(total.matrix.diagonal()[auto]).max() or 1.0)
-    log, _, is_flat = _highest(np.vectorize(evidence), top - 50, top + 25, 1.0)
+    log, _, is_flat = highest(np.vectorize(evidence), top - 50, top + 25, 1.0)
     return state._replace(prior=prior(log)), is_flat

@@ -19,8 +19,8 @@ from ..problems.likelihoods import Likelihood, for_fit
 from ..problems.linear import Linear
 from ..problems.prior import Prior
 from . import _prior, _rounds, _tasks
-from ._doubts import _overruled, _unlearned, degrees_of_freedom
-from ._fit import _given_dispersions, solve
+from ._doubts import doubts_without_rows
+from ._fit import conclude, hold_dispersions, solve
 from ._problem import Facts, Problem
 from ._sites import Statistics
 from .posterior import Posterior
@@ -90,20 +90,11 @@ def fit_shards(
     encoding = units if standardize else raw._replace(constant=units.constant)
 
     model = Linear(len(encoding.x_center))
-    if model.n_params > _prior.MOST_IN_FULL:
-        raise ValueError(
-            f"a full covariance over {model.n_params:,} parameters is too large to hold (the limit "
-            f"is {_prior.MOST_IN_FULL:,}). Drop columns, or group rare levels."
-        )
-    given = _given_dispersions(formulas, dispersion, noise_precision, encoding)
-    learned = tuple(name for name in formulas.dispersion if name not in given)
-    formulas = formulas.with_dispersion(**given)
-    delta = encoding.per_parameter("prior_precision", prior_precision)
-    regulariser, auto = _prior.from_precision(delta, wide_intercept, model)
-    if prior is not None:
-        if auto is not None or (regulariser.precision != 1).any():
-            raise ValueError("prior says it all. Leave prior_precision and wide_intercept out.")
-        regulariser = _prior.from_gaussian(prior, encoding, model, 1)
+    _prior.check_fits_in_full(model, "Drop columns, or group rare levels.")
+    formulas, learned = hold_dispersions(formulas, dispersion, noise_precision, encoding)
+    regulariser, auto, kind = _prior.from_arguments(
+        prior_precision, wide_intercept, prior, encoding, model
+    )
     # The caller holds no rows. Blank ones carry their weight, and outnumber the parameters.
     blank = np.zeros(model.n_params + 1)
     weights = blank + pooled.weight / len(blank)
@@ -134,15 +125,11 @@ def fit_shards(
                     f"fit_shards has not converged after {rounds} rounds, so q may be far from the "
                     "pooled fit. Raise rounds or prior_precision, or mix the rows among the shards."
                 )
-    found = tuple(_unlearned(empty, solution)) or tuple(_overruled(empty, solution, encoding))
-    for doubt in found:
-        warn(doubt)
-    kind = "precision" if auto is None else "auto" if auto.all() else "auto_slopes"
-    facts = Facts(pooled.weight, degrees_of_freedom(empty, solution), learned)._replace(
+    facts = Facts(
+        total_weight=pooled.weight,
         has_offset=outlines[0].has_offset,
-        doubts=found,
+        doubts=tuple(doubts_without_rows(empty, solution, encoding)),
         standardized=bool(standardize),
-        prior_kind=kind if prior is None else "gaussian",
+        prior_kind=kind,
     )
-    history = solution.history - pooled.weight * np.log(encoding.y_scale)
-    return Posterior(solution._replace(history=history), encoding, model, facts)
+    return conclude(empty, solution, encoding, facts)

@@ -16,7 +16,7 @@ from .._base.levels import Level, as_level, find_coding
 from .._base.tables import Names, listing
 from .._base.types import Array
 from ..problems.likelihoods import Likelihood
-from ._inputs import Encoding, Rows, _code_labels, read_rows, read_weights
+from ._inputs import Encoding, Rows, code_labels, read_rows, read_weights
 from ._problem import Problem
 from ._sites import Statistics
 
@@ -87,7 +87,7 @@ def outline(likelihood: Likelihood, data: Data) -> Outline:
     if likelihood.n_classes:
         labels = [*set(tables.read_columns("y", y, len(kept))[0].values[kept].tolist())]
         if len(labels) > 2:
-            _code_labels(y, len(kept), kept, likelihood)  # It says what is wrong.
+            code_labels(y, len(kept), kept, likelihood)  # It says what is wrong.
     return Outline(
         *(table.names, coding.names), dict(coding.levels), orders, labels, offset is not None
     )

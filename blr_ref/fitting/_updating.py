@@ -18,7 +18,7 @@ from .._base.warnings import warn
 from ..families.gaussian import LOG_2PI
 from ..problems.linear import Linear
 from . import _parts
-from ._doubts import _overruled, _unlearned, degrees_of_freedom
+from ._doubts import degrees_of_freedom, doubts_without_rows
 from ._fit import solve
 from ._inputs import Encoding, Rows, read_rows
 from ._problem import Problem, Solution
@@ -269,8 +269,7 @@ def _wrap(
     notes: Sequence[str] = (),
 ) -> Posterior:
     p, facts = parts[0], parts[0]._facts
-    # The other doubts need residuals, and the rows are gone.
-    doubts = tuple(_unlearned(problem, found)) or tuple(_overruled(problem, found, new))
+    doubts = tuple(doubts_without_rows(problem, found, new))
     for doubt in doubts:
         warn(doubt)
     notes = [*(note for part in parts for note in part._facts.notes), *notes]

@@ -197,14 +197,14 @@ def test_a_labelled_prior_is_matched_by_name(pd):
     frame = pd.DataFrame({"age": X[:, 0], "site": list("abba")})
     labelled = pd.Series({"intercept": 3.0, "site[b]": 2.0, "age": 1.0})
     encoding = prepared(frame)[0]
-    assert encoding.per_parameter("p", labelled, 2).tolist() == [1, 1, 2, 2, 3, 3]
+    assert encoding.coding.per_parameter("p", labelled, 2).tolist() == [1, 1, 2, 2, 3, 3]
     assert (
         blr.fit(frame, Y, likelihood="logistic", prior_precision=labelled).prior_precision[0] == 1
     )
     risk = blr.Risk(blr.Linear(2), frame, Y, likelihood="squared", prior_precision=labelled)
     assert risk.prior_precision.tolist() == [1, 2, 3]
     with pytest.raises(ValueError, match="p is matched .* lacks 'age'"):
-        encoding.per_parameter("p", labelled.drop("age"), 1)
+        encoding.coding.per_parameter("p", labelled.drop("age"), 1)
 
 
 def test_a_level_without_weight_or_rows_is_left_out_and_refused_later(pd):
