@@ -131,5 +131,6 @@ def fit_shards(
         doubts=tuple(doubts_without_rows(empty, solution, encoding)),
         standardized=bool(standardize),
         prior_kind=kind,
+        is_weighted=any(each.is_weighted for each in outlines),
     )
     return conclude(empty, solution, encoding, facts)

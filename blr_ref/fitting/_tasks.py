@@ -71,12 +71,14 @@ class Outline(NamedTuple):
     orders: dict[str, list[Level]]  # of the categorical columns
     labels: list[Any]
     has_offset: bool
+    is_weighted: bool
 
 
 def outline(likelihood: Likelihood, data: Data) -> Outline:
     X, y, sample_weight, offset = data
     table = tables.read_table(X)
-    kept, labels = read_weights(sample_weight, table.shape[0]) > 0, []
+    weights = read_weights(sample_weight, table.shape[0])
+    kept, labels = weights > 0, []
     coding = find_coding(table, kept)
     columns = () if isinstance(table.data, np.ndarray) else table.data
     orders = {
@@ -88,9 +90,9 @@ def outline(likelihood: Likelihood, data: Data) -> Outline:
         labels = [*set(tables.read_columns("y", y, len(kept))[0].values[kept].tolist())]
         if len(labels) > 2:
             code_labels(y, len(kept), kept, likelihood)  # It says what is wrong.
-    return Outline(
-        *(table.names, coding.names), dict(coding.levels), orders, labels, offset is not None
-    )
+    has_offset, is_weighted = offset is not None, bool((weights[kept] != 1).any())
+    levels = dict(coding.levels)
+    return Outline(table.names, coding.names, levels, orders, labels, has_offset, is_weighted)
 
 
 def agree(outlines: list[Outline], likelihood: Likelihood) -> Encoding:

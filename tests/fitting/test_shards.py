@@ -90,6 +90,14 @@ def test_unlike_shards_with_weights_and_offsets_give_a_whole_posterior(
     assert "town[Cork]" in found.summary()
 
 
+@pytest.mark.parametrize(("weight", "warns"), [(2.0, True), (1.0, False), (0.0, False)])
+def test_forgetting_without_weights_warns_if_any_shard_had_them(weight, warns, recwarn):
+    X, y = simulate(0)
+    weights = np.append(np.ones(199), weight)  # A row of weight 0 was never fitted.
+    blr.fit_shards(split(2, X, y, weights), likelihood="logistic").forget(X[:5], y[:5])
+    assert any("the fit had weights" in str(each.message) for each in recwarn) == warns
+
+
 def test_rounds_that_overshoot_recover():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(600, 2))
