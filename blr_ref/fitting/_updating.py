@@ -3,7 +3,7 @@
     update: fit the new rows and the memory, with the prior  λ₀ + η_old − η_memory
     forget: λ = λ₀ + η_old − η_rows          merge: λ = λ₀ + Σₖ ηₖ
 
-Under Gaussian noise a site holds its rows' sums of squares, whatever q was. Then nothing is lost.
+Under Gaussian noise all three are exact: see `_squares`.
 """
 
 from collections.abc import Sequence
@@ -13,23 +13,14 @@ from typing import Any
 import numpy as np
 
 from .._base.checks import DomainError
-from .._base.types import Array
 from .._base.warnings import warn
-from ..families.gaussian import LOG_2PI
-from ..problems.linear import Linear
 from . import _parts
-from ._doubts import degrees_of_freedom, doubts_without_rows
-from ._fit import solve
 from ._inputs import Encoding, Rows, read_rows
-from ._problem import Problem, Solution
+from ._rebuilding import from_sites, problem_of, refit, solve_in, wrap
 from ._sites import Site, Statistics
+from ._squares import is_exact, pseudo_rows, sums_of_squares
 from ._stand_ins import moved, stand_ins
 from .posterior import Posterior
-
-_STALE = (
-    "Approximate: some rows count only through the Gaussian sites that an earlier fit gave them, "
-    "so q and its evidence bound differ from a fit to all the rows."
-)
 
 
 def update(p: Posterior, data: tuple[Any, ...], memory: Any) -> Posterior:
@@ -45,17 +36,17 @@ def update(p: Posterior, data: tuple[Any, ...], memory: Any) -> Posterior:
     notes: list[str] = []
     weight, has_offset = p._facts.total_weight + rows.weights.sum(), rows.offset is not None
     kept = None if memory is None else _read_memory(p, memory)
-    if _is_exact(p):
-        earlier = _pseudo_rows(_squares(p, site, p._facts.total_weight, new), p, new)
-        return _refit([p], new, _joined(earlier, rows), has_offset)
+    if is_exact(p):
+        earlier = pseudo_rows(sums_of_squares(p, site, p._facts.total_weight, new), p, new)
+        return refit([p], new, _joined(earlier, rows), has_offset)
     if kept is not None:
         site, notes = _less_memory(p, site, kept)
         rows = _joined(_read(p, new, memory), rows)
-    problem, cloud = _problem([p], new, rows), stand_ins(p, site)
+    problem, cloud = problem_of([p], new, rows), stand_ins(p, site)
     if cloud is not None:
-        site = site - Site.of_rows(_problem([p], old, cloud), p.q, old.y_scale)
+        site = site - Site.of_rows(problem_of([p], old, cloud), p.q, old.y_scale)
         rows = _joined(cloud._replace(X=moved(cloud.X, old, new)), rows)
-        problem = _problem([p], new, rows)
+        problem = problem_of([p], new, rows)
     whole = Site.of_gaussian(problem.prior) + site.carried(old, new, problem.n_outputs)
     try:
         prior, log_total = whole.normalised()
@@ -64,9 +55,9 @@ def update(p: Posterior, data: tuple[Any, ...], memory: Any) -> Posterior:
             "the earlier rows' sites and the prior make no Gaussian in the pooled units. Pass more "
             "of those rows as memory, or fit all the rows again."
         ) from None
-    found = _solve(p, problem._replace(prior=prior), new)
+    found = solve_in(p, problem._replace(prior=prior), new)
     found = found._replace(history=found.history + log_total, prior=problem.prior)
-    return _wrap([p], new, problem, found, weight, has_offset, notes)
+    return wrap([p], new, problem, found, weight, has_offset, notes)
 
 
 def forget(p: Posterior, data: tuple[Any, ...]) -> Posterior:
@@ -89,14 +80,19 @@ def forget(p: Posterior, data: tuple[Any, ...]) -> Posterior:
         new = old.with_levels(_parts.levels_left(old, left)) if _parts.can_recode(p) else old
         new = left.recoded(old, new).encoding(new, in_y)
     before = Site.of_posterior(p._solution)
-    site = before - Site.of_rows(_problem([p], old, rows), p.q, old.y_scale)
-    if _is_exact(p):
-        size = np.sqrt(abs(_squares(p, before, p._facts.total_weight, old).diagonal()) + 1e-12)
-        if np.linalg.eigvalsh(_squares(p, site, weight, old) / np.outer(size, size))[0] < -1e-7:
+    site = before - Site.of_rows(problem_of([p], old, rows), p.q, old.y_scale)
+    if is_exact(p):
+        size = np.sqrt(
+            abs(sums_of_squares(p, before, p._facts.total_weight, old).diagonal()) + 1e-12
+        )
+        if (
+            np.linalg.eigvalsh(sums_of_squares(p, site, weight, old) / np.outer(size, size))[0]
+            < -1e-7
+        ):
             raise _never_fitted("a sum of squares would be negative")
-        return _refit([p], new, _pseudo_rows(_squares(p, site, weight, new), p, new))
+        return refit([p], new, pseudo_rows(sums_of_squares(p, site, weight, new), p, new))
     try:
-        return _from_sites([p], new, [site], weight)
+        return from_sites([p], new, [site], weight)
     except DomainError:
         raise DomainError(
             "without these rows q would be no Gaussian, as its precision would not be positive. "
@@ -129,11 +125,11 @@ def merge(first: Posterior, *others: Posterior) -> Posterior:
             new = Statistics.pooled([_parts.statistics(p, new) for p in parts]).encoding(new, in_y)
     sites = [Site.of_posterior(p._solution) for p in parts]
     weights = [p._facts.total_weight for p in parts]
-    if _is_exact(first):
-        squares = [_squares(*each, new) for each in zip(parts, sites, weights, strict=True)]
-        return _refit(parts, new, _pseudo_rows(np.sum(squares, axis=0), first, new))
+    if is_exact(first):
+        squares = [sums_of_squares(*each, new) for each in zip(parts, sites, weights, strict=True)]
+        return refit(parts, new, pseudo_rows(np.sum(squares, axis=0), first, new))
     try:
-        return _from_sites(parts, new, sites, sum(weights))
+        return from_sites(parts, new, sites, sum(weights))
     except DomainError:
         raise DomainError(
             "the parts' sites add up to no Gaussian, as the precision would not be positive. Give "
@@ -169,7 +165,7 @@ def _read_memory(p: Posterior, memory: Any) -> Rows:
 
 def _less_memory(p: Posterior, site: Site, memory: Rows) -> tuple[Site, list[str]]:
     """Sites that are stale or sampled may take away more curvature than their rows once gave."""
-    site = site - Site.of_rows(_problem([p], p._encoding, memory), p.q, p._encoding.y_scale)
+    site = site - Site.of_rows(problem_of([p], p._encoding, memory), p.q, p._encoding.y_scale)
     with suppress(DomainError):
         (site + Site.of_gaussian(p._solution.prior) * 0.5).normalised()
         return site, []
@@ -184,110 +180,3 @@ def _joined(a: Rows, b: Rows) -> Rows:
     zeros = [np.zeros((len(r.X), *given.shape[1:])) for r in (a, b)]
     offsets = [z if r.offset is None else r.offset for r, z in zip((a, b), zeros, strict=True)]
     return Rows(X, y, weights, np.concatenate(offsets))
-
-
-def _is_exact(p: Posterior) -> bool:
-    is_noise = p._solution.likelihood.is_conjugate and "noise_precision" in p.dispersion
-    return is_noise and p.model.is_linear and _parts.can_move(p) and _parts.family(p) == "full"
-
-
-def _squares(p: Posterior, site: Site, weight: float, new: Encoding) -> Array:
-    """Σ w rrᵀ for r = (z, 1, y), read off from log t = (n log(β/2π) − β Σ w (y − f)²)/2."""
-    beta = _parts.likelihood_in(p, new).dispersion["noise_precision"]
-    site = site.carried(p._encoding, new)
-    yy = weight * (np.log(beta) - 2 * np.log(new.y_scale) - LOG_2PI) - 2 * site.constant
-    squares = np.block([[site.matrix, site.linear[:, None]], [site.linear, yy]]) / beta
-    squares[-2, -2] = weight
-    return squares
-
-
-def _pseudo_rows(squares: Array, p: Posterior, new: Encoding) -> Rows:
-    """A few rows with these sums of squares: their mean, ± each axis of their covariance."""
-    weight, moments = squares[-2, -2], np.delete(squares, -2, axis=1) / squares[-2, -2]
-    mean, second = moments[-2], np.delete(moments, -2, axis=0)
-    size = np.sqrt(np.maximum(second.diagonal(), float(p._facts.standardized)))
-    size[size == 0] = 1.0
-    variances, axes = np.linalg.eigh((second - np.outer(mean, mean)) / np.outer(size, size))
-    variances = np.maximum(variances, np.finfo(float).eps)  # Any less is rounding.
-    arms = (axes * np.sqrt(len(mean) * variances)).T * size
-    rows = mean + np.vstack([arms, -arms])
-    if p._facts.standardized:
-        rows[:, np.append(new.constant, new.y_constant)] = 0.0
-    return Rows(rows[:, :-1], rows[:, -1], np.full(len(rows), weight / len(rows)), None)
-
-
-def _problem(parts: Sequence[Posterior], new: Encoding, rows: Rows) -> Problem:
-    """These rows under the parts' model, prior and dispersions, with nothing left to learn."""
-    p, K, width = parts[0], _parts.outputs(parts[0]), len(new.x_center)
-    model = p.model if width == len(p._encoding.x_center) else Linear(width, K)
-    likelihood, *_ = each = [_parts.likelihood_in(part, new) for part in parts]
-    for name in p._facts.learned:
-        value = _parts.geometric_mean(parts, (one.dispersion[name] for one in each))
-        likelihood = likelihood.with_dispersion(**{name: float(value)})
-    X = rows.X[:, 0] if p._facts.is_vector and width == 1 else rows.X
-    prior = _parts.shared_prior(parts, new)
-    return Problem(model, X, *rows[1:], likelihood, (), _parts.family(p), prior, None, K)
-
-
-def _solve(p: Posterior, problem: Problem, new: Encoding) -> Solution:
-    found = solve(problem, np.random.default_rng(0), p._facts.standardized)
-    return found._replace(history=found.history - problem.weights.sum() * np.log(new.y_scale))
-
-
-def _refit(
-    parts: Sequence[Posterior], new: Encoding, rows: Rows, has_offset: bool = False
-) -> Posterior:
-    """Fit rows that stand for all the data, and learn again whatever `fit` had learned."""
-    facts, problem = parts[0]._facts, _problem(parts, new, rows)
-    size = problem.model.n_params
-    auto = {"auto": np.ones(size, bool), "auto_slopes": np.arange(size) < size - 1}
-    problem = problem._replace(learned=facts.learned, auto=auto.get(facts.prior_kind))
-    found = _solve(parts[0], problem, new)
-    return _wrap(parts, new, problem, found, rows.weights.sum(), has_offset)
-
-
-def _from_sites(
-    parts: Sequence[Posterior], new: Encoding, sites: Sequence[Site], weight: float
-) -> Posterior:
-    none = Rows(np.empty((0, len(new.x_center))), np.empty(0), np.empty(0), None)
-    problem = _problem(parts, new, none)
-    whole = Site.of_gaussian(problem.prior)
-    for p, site in zip(parts, sites, strict=True):
-        whole = whole + site.carried(p._encoding, new, problem.n_outputs)
-    q, bound = whole.best(problem.family)
-    found = Solution(q, np.array([bound]), True, problem.prior, problem.likelihood)
-    return _wrap(parts, new, problem, found, weight)
-
-
-def _wrap(
-    parts: Sequence[Posterior],
-    new: Encoding,
-    problem: Problem,
-    found: Solution,
-    weight: float,
-    has_offset: bool = False,
-    notes: Sequence[str] = (),
-) -> Posterior:
-    p, facts = parts[0], parts[0]._facts
-    doubts = tuple(doubts_without_rows(problem, found, new))
-    for doubt in doubts:
-        warn(doubt)
-    notes = [*(note for part in parts for note in part._facts.notes), *notes]
-    if _is_exact(p):
-        dof = degrees_of_freedom(problem, found)
-    else:
-        dof = sum(part._facts.dof for part in parts)
-        held = [*facts.learned, *["prior_precision"] * facts.prior_kind.startswith("auto")]
-        held += ["the standardisation"] * (facts.standardized and not _parts.can_move(p))
-        notes += [_STALE] + [f"Kept from earlier fits: {', '.join(held)}."] * bool(held)
-    facts = facts._replace(
-        total_weight=float(weight),
-        dof=dof,
-        has_offset=has_offset or any(part._facts.has_offset for part in parts),
-        is_weighted=any(part._facts.is_weighted for part in parts),
-        is_vector=problem.X.ndim == 1,
-        doubts=doubts,
-        notes=tuple(dict.fromkeys(notes)),
-    )
-    converged = found.converged and all(part.converged for part in parts)
-    return Posterior(found._replace(converged=converged), new, problem.model, facts)
