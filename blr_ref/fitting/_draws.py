@@ -1,4 +1,4 @@
-"""Noise that the sampled solver holds fixed, and the expectations that it gives under any q."""
+"""Noise that the sampled solvers hold fixed, and the expectations that it gives under any q."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -19,6 +19,17 @@ from ._softmax import BlurredSoftmax
 class Draws(NamedTuple):
     noise: Array  # one draw a row
     weights: Array
+
+
+def mirrored(half: Array, weights: Array) -> Draws:
+    """This noise and its negative, with exactly unit covariance if there is enough of it."""
+    (n, d), weights = half.shape, weights / weights.sum()
+    if n >= 2 * d:
+        values, vectors = np.linalg.eigh(half.T * weights @ half)
+        half = half @ (vectors / np.sqrt(values) @ vectors.T)
+    else:
+        half = half / np.sqrt(weights @ half**2)
+    return Draws(np.concatenate([half, -half]), np.tile(weights / 2, 2))
 
 
 @dataclass
@@ -62,7 +73,7 @@ class Misfit:
         return replace(self, likelihood=self.likelihood.with_dispersion(**values))
 
     def draw(self, n: int, rng: np.random.Generator) -> Draws:
-        """Normal noise in mirrored pairs, with exactly unit covariance if there is enough."""
+        """Normal noise, for the parameters or else for the logits."""
         from scipy.special import gammaincinv
 
         n = max(n // 2, 1)
@@ -75,13 +86,7 @@ class Misfit:
             squares = 2 * variance * gammaincinv(d / 2, (np.arange(n) + 0.5) / n)
             half *= np.sqrt(squares / (half**2).sum(axis=1))[:, None]
             weights = np.exp(-(squares - squares[0]) * (1 - 1 / variance) / 2)
-        weights /= weights.sum()
-        if n >= 2 * d:
-            values, vectors = np.linalg.eigh(half.T * weights @ half)
-            half = half @ (vectors / np.sqrt(values) @ vectors.T)
-        else:
-            half /= np.sqrt(weights @ half**2)
-        return Draws(np.concatenate([half, -half]), np.tile(weights / 2, 2))
+        return mirrored(half, weights)
 
     def expected(self, q: GaussianFamily, draws: Draws) -> float:
         if self.by_logits:

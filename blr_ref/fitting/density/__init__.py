@@ -1,0 +1,1 @@
+"""A Gaussian posterior for any log density."""
