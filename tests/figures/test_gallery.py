@@ -1,4 +1,4 @@
-"""The committed figures belong to today's studies, and the first release's files still draw."""
+"""The committed figures belong to the present studies, and the first release's files still draw."""
 
 import tarfile
 from pathlib import Path
