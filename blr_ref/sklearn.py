@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from ._base import checks, tables
 from ._base.levels import find_coding
-from ._base.types import Array, Labels
+from ._base.types import Array, Labels, Seed
 from .fitting._fit import fit as _fit
 from .fitting._inputs import read_weights
 from .problems.mlp import MLP, has_hidden_units
@@ -35,7 +35,7 @@ _FOR_AMOUNTS = ("squared", "student_t", "poisson", "negative_binomial")
 class _Estimator(BaseEstimator):
     """What the two share. As scikit-learn asks, settings are checked only when fitting."""
 
-    def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Labels, Array]:
+    def _read(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> tuple[Any, Labels, Array]:
         """Check the data as `fit` does, where scikit-learn would drop an index or a mask."""
         tables.check_pairing(X=X, y=y, sample_weight=sample_weight)
         X = self._check_inputs(X)
@@ -137,7 +137,7 @@ class BLRClassifier(ClassifierMixin, _Estimator):
         wide_intercept: bool = False,
         standardize: bool = True,
         steps: int | None = None,
-        random_state: Any = 0,
+        random_state: Seed | np.random.RandomState = 0,
     ) -> None:
         self.likelihood = likelihood
         self.hidden_layer_sizes = hidden_layer_sizes
@@ -182,7 +182,7 @@ class BLRClassifier(ClassifierMixin, _Estimator):
         result[:, columns] = p if p.ndim == 2 else np.column_stack([1 - p, p])
         return result
 
-    def predict(self, X: ArrayLike) -> Any:
+    def predict(self, X: ArrayLike) -> Labels:
         """The most probable class."""
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
@@ -236,7 +236,7 @@ class BLRRegressor(RegressorMixin, _Estimator):
         wide_intercept: bool = False,
         standardize: bool = True,
         steps: int | None = None,
-        random_state: Any = 0,
+        random_state: Seed | np.random.RandomState = 0,
     ) -> None:
         self.likelihood = likelihood
         self.hidden_layer_sizes = hidden_layer_sizes

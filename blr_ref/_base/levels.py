@@ -8,11 +8,11 @@ import datetime
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from . import checks, tables
 from .tables import Column, Names, Table, listing
@@ -61,7 +61,7 @@ class Coding(NamedTuple):
             columns = [Column(f"column {j} of X", values) for j, values in enumerate(table.data.T)]
         else:
             columns = table.data
-        parts: list[Any] = []
+        parts: list[Array | NDArray[np.bool_]] = []
         for name, column in zip(self.names, columns, strict=True):
             if name in self.levels:
                 codes = _codes(column, self.levels[name], kept)
@@ -75,7 +75,7 @@ class Coding(NamedTuple):
             result[start : start + 4096].T[:] = [part[start : start + 4096] for part in parts]
         return result
 
-    def per_parameter(self, name: str, values: Any, n_outputs: int = 1) -> Any:
+    def per_parameter(self, name: str, values: ArrayLike, n_outputs: int = 1) -> ArrayLike:
         """Put values that are labelled by column in the order of a linear model's θ."""
         if (entries := tables.by_label(values)) is None:
             return values
@@ -129,7 +129,7 @@ def model_inputs(X: Any, alone: bool = False) -> tuple[Array, Coding | None]:
     return matrix[:, 0] if is_vector and matrix.shape[1] == 1 else matrix, coding
 
 
-def holds_labels(X: Any) -> bool:
+def holds_labels(X: object) -> bool:
     """Whether an array or a list holds text, missing objects, or rows that have labels."""
     if isinstance(X, list | tuple) and X and tables.by_label(X[0]) is not None:
         return True
@@ -141,6 +141,11 @@ def as_level(value: object) -> Level:
     """A level as JSON can hold it."""
     value = value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
     return value if isinstance(value, str | int | float) else str(value)
+
+
+def in_order(levels: Iterable[Level]) -> tuple[Level, ...]:
+    """Sorted, with numbers before text."""
+    return tuple(sorted(levels, key=lambda level: (isinstance(level, str), level)))
 
 
 def _levels(column: Column, kept: Kept, unused: bool) -> tuple[Level, ...]:

@@ -6,7 +6,7 @@ Rows count from 0 and pair by position. `levels` turns a table's columns into a 
 import decimal
 import numbers
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -43,7 +43,7 @@ def as_frame(data: Any) -> Any:
     return frame if isinstance(frame, nw.DataFrame | nw.Series) else None
 
 
-def index_of(data: Any) -> Any:
+def index_of(data: object) -> Any:
     """The labels of the rows, which only pandas and its like have."""
     if (frame := as_frame(data)) is None:
         return None
@@ -52,7 +52,7 @@ def index_of(data: Any) -> Any:
     return nw.maybe_get_index(frame)
 
 
-def by_label(data: Any) -> dict[str, Any] | None:
+def by_label(data: Any) -> dict[str, object] | None:
     """The entries of a dict, or of a series that has labels other than 0, 1, 2, …"""
     if isinstance(data, Mapping):
         return {str(label): value for label, value in data.items()}
@@ -63,7 +63,7 @@ def by_label(data: Any) -> dict[str, Any] | None:
     return dict(zip(map(str, index), data, strict=True))
 
 
-def check_pairing(**data: Any) -> None:
+def check_pairing(**data: object) -> None:
     """Refuse indexes which show that rows at the same position are not the same example.
 
     An index 0, 1, 2, … may just be a fresh one, so it contradicts only a shuffle of itself.
@@ -98,13 +98,13 @@ class Column(NamedTuple):
     name: str
     values: Labels
     labels: Any = None  # pandas' index
-    categories: list[Any] | None = None  # a categorical's own, in its order
+    categories: list[Hashable] | None = None  # a categorical's own, in its order
 
-    def row(self, i: Any) -> str:
+    def row(self, i: int | np.intp) -> str:
         label = i if self.labels is None else self.labels[i]
         return f"row {i}" if str(label) == str(i) else f"row {i} (index {label})"
 
-    def at(self, i: Any) -> str:
+    def at(self, i: int | np.intp) -> str:
         value = self.values[i]
         found = f"the text {str(value)!r}" if isinstance(value, str) else repr(value)
         return f"{found} at {self.row(i)}"
@@ -200,7 +200,7 @@ def as_array(name: str, values: Any) -> Labels:
     return array
 
 
-def read_columns(name: str, data: Any, n_rows: int, width: int | None = 1) -> list[Column]:
+def read_columns(name: str, data: object, n_rows: int, width: int | None = 1) -> list[Column]:
     """The columns of y, weights or offsets, with none missing. A `width` of None takes any."""
     if (frame := as_frame(data)) is None:
         array = as_array(name, data)
@@ -224,7 +224,7 @@ def stacked(parts: Sequence[Labels]) -> Labels:
     return np.array(parts[0]) if len(parts) == 1 else np.column_stack(parts)
 
 
-def read_numbers(name: str, data: Any, n_rows: int, width: int | None = 1) -> Array:
+def read_numbers(name: str, data: object, n_rows: int, width: int | None = 1) -> Array:
     """Finite numbers for each row. A single number stands for all."""
     if np.isscalar(data):
         data = np.full((n_rows, width or 1), data)
@@ -282,7 +282,7 @@ def blocks(table: Labels) -> list[slice]:
     return [slice(start, start + step) for start in range(0, len(table), step)]
 
 
-def _is_a_row(series: Any, wanted: Names) -> bool:
+def _is_a_row(series: object, wanted: Names) -> bool:
     index = index_of(series)
     if index is None or (len(wanted) == 1 and len(index) > 1):
         return False

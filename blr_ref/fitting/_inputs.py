@@ -4,10 +4,11 @@ Columns are centred and scaled, z = (x − center)/scale, so that one prior suit
 units. Means and variances are weighted, so that a weight of 3 equals three copies of a row.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from .._base import checks, tables
 from .._base.levels import Coding, Kept, Level, default_names, find_coding
@@ -15,6 +16,8 @@ from .._base.tables import Names, listing
 from .._base.types import Array, Labels
 from .._base.warnings import warn
 from ..problems.likelihoods import Likelihood
+
+Data = Sequence[Any]  # a user's X and y, and then perhaps sample_weight and offset
 
 _ROUNDING = 32 * np.finfo(np.float64).eps  # A column that varies by less of its size is constant.
 
@@ -70,7 +73,9 @@ class Encoding(NamedTuple):
             Z /= self.x_scale
         return Z
 
-    def read_offset(self, offset: Any, X: Any, n_outputs: int | None = None) -> Array | None:
+    def read_offset(
+        self, offset: ArrayLike | None, X: object, n_outputs: int | None = None
+    ) -> Array | None:
         """The offsets of new rows, in standardised units."""
         if offset is None:
             return None
@@ -94,8 +99,8 @@ def read_rows(
     likelihood: Likelihood,
     X: Any,
     y: Any,
-    sample_weight: Any = None,
-    offset: Any = None,
+    sample_weight: ArrayLike | None = None,
+    offset: ArrayLike | None = None,
 ) -> Rows:
     """Check more rows, and treat them as the fitted ones were. They may hold one class alone."""
     tables.check_pairing(X=X, y=y, sample_weight=sample_weight, offset=offset)
@@ -107,9 +112,9 @@ def read_rows(
         y = likelihood.targets(_read_amounts(y, n, likelihood), (n,))[kept]
         y = (y - encoding.y_center) / encoding.y_scale if likelihood.in_units_of_y else y
     else:
-        outputs = 1 if likelihood.n_classes == 2 else len(encoding.classes)
-        codes = _places(y, n, kept, encoding.classes)
-        y = likelihood.targets(codes, (len(X),) if outputs == 1 else (len(X), outputs))
+        y, outputs = _class_targets(
+            _places(y, n, kept, encoding.classes), encoding.classes, likelihood
+        )
     if offset is not None:
         offset = tables.read_numbers("offset", offset, n, outputs)[kept] / encoding.y_scale
         if likelihood.is_count:
@@ -117,7 +122,14 @@ def read_rows(
     return Rows(X, y, weights[kept], offset)
 
 
-def _places(y: Any, n_rows: int, kept: Kept, classes: Labels) -> Array:
+def _class_targets(codes: Array, classes: Labels, likelihood: Likelihood) -> tuple[Array, int]:
+    """y as the likelihood reads it, and the number of outputs: one, or one for each class."""
+    outputs = 1 if likelihood.n_classes == 2 else len(classes)
+    shape = (len(codes),) if outputs == 1 else (len(codes), outputs)
+    return likelihood.targets(codes, shape), outputs
+
+
+def _places(y: object, n_rows: int, kept: Kept, classes: Labels) -> Array:
     """Each row's place among classes that are already known."""
     [column] = tables.read_columns("y", y, n_rows)
     places = {label: k for k, label in enumerate(classes.tolist())}
@@ -133,11 +145,11 @@ def _places(y: Any, n_rows: int, kept: Kept, classes: Labels) -> Array:
 def prepare(
     X: Any,
     y: Any,
-    sample_weight: Any,
-    offset: Any,
+    sample_weight: ArrayLike | None,
+    offset: ArrayLike | None,
     likelihood: Likelihood,
     standardize: bool,
-    declared: Any = None,
+    declared: ArrayLike | None = None,
 ) -> tuple[Encoding, Array, Array, Array, Array | None]:
     """Check the data. Return its encoding, and X, y, weights and offsets of the rows that count."""
     checks.instance("standardize", standardize, bool | np.bool_, "True or False")
@@ -159,8 +171,7 @@ def prepare(
         else:
             classes = read_classes(declared, likelihood)
             codes = _places(y, n, kept, classes)
-        outputs = 1 if likelihood.n_classes == 2 else len(classes)
-        y = likelihood.targets(codes, (len(X),) if outputs == 1 else (len(X), outputs))
+        y, outputs = _class_targets(codes, classes, likelihood)
     if offset is not None:
         offset = tables.read_numbers("offset", offset, n, outputs)[kept]
         if likelihood.is_count:
@@ -186,7 +197,7 @@ def prepare(
     return encoding._replace(y_constant=flat), X, y, weights, offset
 
 
-def read_classes(declared: Any, likelihood: Likelihood) -> Labels:
+def read_classes(declared: ArrayLike, likelihood: Likelihood) -> Labels:
     """The classes that a caller declares, in sorted order."""
     labels, wanted = np.array(declared, dtype=object), likelihood.n_classes
     kinds = {isinstance(label, str) for label in labels.ravel()}
@@ -257,7 +268,7 @@ def standardize_columns(table: Array, weights: Array) -> tuple[Array, Array, NDA
     return rough + span * mean, span * spread, constant
 
 
-def read_weights(sample_weight: Any, n_rows: int) -> Array:
+def read_weights(sample_weight: ArrayLike | None, n_rows: int) -> Array:
     if sample_weight is None:
         return np.ones(n_rows)
     weights = tables.read_numbers("sample_weight", sample_weight, n_rows)
@@ -271,7 +282,7 @@ def read_weights(sample_weight: Any, n_rows: int) -> Array:
     return weights
 
 
-def _read_amounts(y: Any, n_rows: int, likelihood: Likelihood) -> Labels:
+def _read_amounts(y: object, n_rows: int, likelihood: Likelihood) -> Labels:
     columns = tables.read_columns("y", y, n_rows, 1 if likelihood.in_units_of_y else None)
     last = str([*getattr(y, "columns", [""])][-1]).lower()
     if likelihood.name and len(columns) == 2 and last in ("n", "total", "trials"):
@@ -285,7 +296,7 @@ def _read_amounts(y: Any, n_rows: int, likelihood: Likelihood) -> Labels:
     return tables.stacked([column.numbers(remedy) for column in columns])
 
 
-def code_labels(y: Any, n_rows: int, kept: Kept, likelihood: Likelihood) -> tuple[Labels, Array]:
+def code_labels(y: object, n_rows: int, kept: Kept, likelihood: Likelihood) -> tuple[Labels, Array]:
     """The classes in sorted order, and each row's place among them."""
     [column] = tables.read_columns("y", y, n_rows)
     if column.values.dtype.kind in "fc":

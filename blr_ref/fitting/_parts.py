@@ -1,13 +1,14 @@
 """What must agree before posteriors share their sites, and the units that they then share."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._base import checks, tables
-from .._base.levels import Level, find_coding
+from .._base.levels import Level, find_coding, in_order
 from .._base.tables import listing
+from .._base.types import Array, Real
 from ..problems.likelihoods import Likelihood
 from ..problems.prior import Prior
 from ._inputs import Encoding, read_weights
@@ -51,12 +52,12 @@ def all_levels(parts: Sequence[Levels]) -> Levels:
         known = tuple(dict.fromkeys(level for levels in lists for level in levels))
         if whole := [levels for levels in lists if len(levels) == len(known)]:
             return whole[0]
-        return tuple(sorted(known, key=lambda level: (isinstance(level, str), level)))
+        return in_order(known)
 
     return {name: union([part.get(name, ()) for part in parts]) for name in parts[0]}
 
 
-def levels_with(e: Encoding, X: Any, sample_weight: Any) -> Levels:
+def levels_with(e: Encoding, X: object, sample_weight: ArrayLike | None) -> Levels:
     """The fitted levels and those of new rows. A categorical column gives their order."""
     table = tables.read_table(X, e.feature_names)
     if isinstance(table.data, np.ndarray) or len(table.data) != len(e.coding.names):
@@ -180,6 +181,6 @@ def shared_prior(parts: Sequence[Posterior], new: Encoding) -> Prior:
     return first
 
 
-def geometric_mean(parts: Sequence[Posterior], values: Iterable[Any]) -> Any:
+def geometric_mean(parts: Sequence[Posterior], values: Iterable[Real]) -> Array:
     weights = [p._facts.total_weight for p in parts]
-    return np.exp(np.average(np.log(list(values)), axis=0, weights=weights))
+    return np.exp(np.average(np.log(np.array([*values])), axis=0, weights=weights))

@@ -12,6 +12,7 @@ import numpy as np
 
 from .._base import checks
 from .._base.files import write_atomically
+from .._base.types import Array
 from ..families.fixed import FixedGaussian
 from ..families.named import FAMILIES
 from ..problems.likelihoods import for_fit
@@ -155,14 +156,14 @@ def _from_version_1(header: Header) -> Header:
 def _parts(header: Header, archive: zipfile.ZipFile) -> tuple[Solution, Encoding, MLP, Facts]:
     """Rebuild a posterior's parts, and check that they fit one another."""
 
-    def member(name: str, shape: tuple[int, ...] | None = None) -> Any:
+    def member(name: str, shape: tuple[int, ...] | None = None) -> np.ndarray:
         # Reading a member whole is what makes zipfile verify its checksum.
         values = np.load(io.BytesIO(archive.read(f"{name}.npy")), allow_pickle=False)
         if shape not in (None, values.shape):
             raise ValueError(f"{name} has shape {values.shape}, not {shape}")
         return values
 
-    def positive(name: str, size: int) -> Any:
+    def positive(name: str, size: int) -> Array:
         values = checks.vector(name, member(name), size)
         checks.positive(name, values.min())
         return values

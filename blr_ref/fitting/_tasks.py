@@ -3,28 +3,30 @@
 A task loads its shard, answers, and keeps nothing. So any worker may run it, and run it again.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 from uuid import uuid4
 
 import numpy as np
 
 from .._base import checks, tables
-from .._base.levels import Level, as_level, find_coding
+from .._base.levels import Level, as_level, find_coding, in_order
 from .._base.tables import Names, listing
 from .._base.types import Array
 from ..problems.likelihoods import Likelihood
-from ._inputs import Encoding, Rows, code_labels, read_rows, read_weights
+from ._inputs import Data, Encoding, Rows, code_labels, read_rows, read_weights
 from ._problem import Problem
 from ._sites import Statistics
 
-Data = Sequence[Any]  # X, y, and then perhaps sample_weight and offset
 Shard = Data | Callable[[], Data]
+Answer = TypeVar("Answer")
 
 
-def run(shards: list[Shard], tasks: Iterable[Callable], executor: Executor | None) -> list[Any]:
+def run(
+    shards: list[Shard], tasks: Iterable[Callable[[Data], Answer]], executor: Executor | None
+) -> list[Answer]:
     """Each task's answer for its shard."""
     jobs = [partial(_job, k, *pair) for k, pair in enumerate(zip(shards, tasks, strict=False))]
     if executor is None:
@@ -45,7 +47,7 @@ def run(shards: list[Shard], tasks: Iterable[Callable], executor: Executor | Non
             future.cancel()
 
 
-def _job(k: int, shard: Shard, task: Callable, token: str | None) -> Any:
+def _job(k: int, shard: Shard, task: Callable[[Data], Answer], token: str | None) -> Answer:
     try:
         data = shard() if callable(shard) else shard
     except Exception as error:
@@ -69,7 +71,7 @@ class Outline(NamedTuple):
     columns: Names  # x0, x1, … if there are no names
     levels: dict[str, tuple[Level, ...]]
     orders: dict[str, list[Level]]  # of the categorical columns
-    labels: list[Any]
+    labels: list[Level]
     has_offset: bool
     is_weighted: bool
 
@@ -126,7 +128,7 @@ def agree(outlines: list[Outline], likelihood: Likelihood) -> Encoding:
         seen = {level for each in outlines for level in each.levels[name]}
         order = first.orders.get(name)
         if order is None or any(each.orders.get(name) != order for each in outlines):
-            order = sorted(seen, key=lambda level: (isinstance(level, str), level))
+            order = [*in_order(seen)]
         levels[name] = tuple(level for level in order if level in seen)
     classes = checks.frozen(np.array(sorted(labels))) if likelihood.n_classes else None
     zeros = np.zeros(len(first.columns))
@@ -138,8 +140,8 @@ def statistics(raw: Encoding, likelihood: Likelihood, data: Data) -> Statistics:
 
 
 def on_rows(
-    task: Callable[[Problem], Any], problem: Problem, e: Encoding, seen: Statistics, data: Data
-) -> Any:
+    task: Callable[[Problem], Answer], problem: Problem, e: Encoding, seen: Statistics, data: Data
+) -> Answer:
     """Run a task on the shard's rows, in the pooled units, if they are those that were `seen`."""
     rows = read_rows(e, problem.likelihood, *data)
     total, center, spread = rows.weights.sum(), seen.mean[:-1], seen.std[:-1]

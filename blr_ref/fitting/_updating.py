@@ -6,16 +6,14 @@
 Under Gaussian noise all three are exact: see `_squares`.
 """
 
-from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 
 from .._base.checks import DomainError
 from .._base.warnings import warn
 from . import _parts
-from ._inputs import Encoding, Rows, read_rows
+from ._inputs import Data, Encoding, Rows, read_rows
 from ._rebuilding import from_sites, problem_of, refit, solve_in, wrap
 from ._sites import Site, Statistics
 from ._squares import is_exact, pseudo_rows, sums_of_squares
@@ -23,7 +21,7 @@ from ._stand_ins import moved, stand_ins
 from .posterior import Posterior
 
 
-def update(p: Posterior, data: tuple[Any, ...], memory: Any) -> Posterior:
+def update(p: Posterior, data: Data, memory: Data | None) -> Posterior:
     old = new = p._encoding
     if old.levels and _parts.can_recode(p):
         new = old.with_levels(_parts.levels_with(old, data[0], data[2]))
@@ -35,11 +33,12 @@ def update(p: Posterior, data: tuple[Any, ...], memory: Any) -> Posterior:
     rows, site = _read(p, new, data), Site.of_posterior(p._solution)
     notes: list[str] = []
     weight, has_offset = p._facts.total_weight + rows.weights.sum(), rows.offset is not None
-    kept = None if memory is None else _read_memory(p, memory)
+    if memory is not None:
+        kept = _read_memory(p, memory)
     if is_exact(p):
         earlier = pseudo_rows(sums_of_squares(p, site, p._facts.total_weight, new), p, new)
         return refit([p], new, _joined(earlier, rows), has_offset)
-    if kept is not None:
+    if memory is not None:
         site, notes = _less_memory(p, site, kept)
         rows = _joined(_read(p, new, memory), rows)
     problem, cloud = problem_of([p], new, rows), stand_ins(p, site)
@@ -60,7 +59,7 @@ def update(p: Posterior, data: tuple[Any, ...], memory: Any) -> Posterior:
     return wrap([p], new, problem, found, weight, has_offset, notes)
 
 
-def forget(p: Posterior, data: tuple[Any, ...]) -> Posterior:
+def forget(p: Posterior, data: Data) -> Posterior:
     if p._facts.is_weighted and data[2] is None:
         warn("the fit had weights, and these rows have none. Pass theirs, or sample_weight=1.")
     old = new = p._encoding
@@ -144,14 +143,14 @@ def _never_fitted(cause: str) -> ValueError:
     )
 
 
-def _read(p: Posterior, encoding: Encoding, data: Sequence[Any]) -> Rows:
+def _read(p: Posterior, encoding: Encoding, data: Data) -> Rows:
     rows = read_rows(encoding, p._solution.likelihood, *data)
     if p._facts.has_offset and rows.offset is None:
         raise ValueError("the fit had an offset, and these rows have none. Pass theirs, or 0.")
     return rows
 
 
-def _read_memory(p: Posterior, memory: Any) -> Rows:
+def _read_memory(p: Posterior, memory: Data) -> Rows:
     if not isinstance(memory, tuple) or not 2 <= len(memory) <= 4:
         raise TypeError("memory must be a tuple: (X, y), or (X, y, sample_weight, offset).")
     rows = _read(p, p._encoding, memory)
