@@ -22,7 +22,7 @@ from .families.mixture import Mixture
 from .families.normal_wishart import NormalWishart
 from .families.product import Product
 from .families.uniform import Uniform
-from .fitting import Posterior, fit, fit_shards, merge
+from .fitting import Approximation, Posterior, approximate, fit, fit_shards, merge
 from .problems.likelihoods import Likelihood
 from .problems.linear import Linear
 from .problems.loss import Loss
@@ -40,6 +40,7 @@ __version__ = "0.1.0"
 load = Posterior.load
 
 __all__ = [
+    "Approximation",
     "Bernoulli",
     "Beta",
     "Categorical",
@@ -63,6 +64,7 @@ __all__ = [
     "Risk",
     "Uniform",
     "algorithms",
+    "approximate",
     "barron_norm",
     "bayes_objective",
     "check_family",

@@ -38,6 +38,10 @@ GROUPS = {
 
 # What the page lists is promised for ever, so a member appears only if it is named here.
 MEMBERS = {
+    "Approximation": (
+        "q names converged elbo log_evidence pareto_k n_evaluations n_gradients doubts "
+        "sample summary to_arviz"
+    ),
     "BLRClassifier": "fit predict_proba predict coef_ intercept_",
     "BLRRegressor": "fit predict predict_interval coef_ intercept_",
     "Bernoulli": "logits probs signed",

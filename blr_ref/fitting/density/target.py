@@ -1,0 +1,163 @@
+"""A user's log density as a loss on free coordinates: ℓ(θ) = −log p(x(θ)) − log |dx/dθ|."""
+
+import numpy as np
+
+from ..._base.checks import DomainError
+from ..._base.types import Array, Function
+from .coordinates import Coordinates, shaped
+
+BATCH = 1024  # the most points in one batched call
+DOUBLE, SINGLE = 1e-14, 2e-7  # the relative rounding error of a sum of many float64s, or float32s
+USE_DOUBLES = (
+    "log_density computes in float32, which may be too coarse here. In JAX, first call "
+    'jax.config.update("jax_enable_x64", True); in PyTorch, use float64 tensors.'
+)
+
+
+class Target:
+    """ℓ and its gradient at a point a row. ℓ is +inf wherever log p is not finite."""
+
+    def __init__(
+        self, log_density: Function, gradient: Function | None, space: Coordinates, batched: bool
+    ) -> None:
+        self._functions = {"log_density": log_density} | (
+            {"gradient": gradient} if gradient else {}
+        )
+        self.space, self.size, self._batched = space, space.size, batched
+        self.n_evaluations = self.n_gradients = 0
+        self.rounding = DOUBLE
+        self._steps = np.full(self.size, 1e-4)  # of the last differences, and the next one's guess
+
+    @np.errstate(all="ignore")
+    def values(self, thetas: Array) -> Array:
+        log_p = self._evaluate("log_density", self.space.bounded(thetas))[:, 0]
+        losses = -log_p - self.space.log_slopes(thetas).sum(axis=1)
+        return np.where(np.isfinite(losses), losses, np.inf)
+
+    @np.errstate(all="ignore")
+    def gradients(self, thetas: Array) -> Array:
+        self.n_gradients += len(thetas)
+        if "gradient" in self._functions:
+            slopes = self._evaluate("gradient", self.space.bounded(thetas))
+            return -self.space.chain_rule(thetas, slopes)
+        blocks = np.split(thetas, range(64, len(thetas), 64))
+        return np.concatenate([self._forward(block) for block in blocks])
+
+    @np.errstate(all="ignore")
+    def check(self, rng: np.random.Generator) -> None:
+        """Try the functions at and near the start, and learn how many digits they give."""
+        space, x = self.space, self.space.start
+        for name in self._functions:
+            if not np.isfinite(found := self._evaluate(name, x[None])[0]).all():
+                j = np.isfinite(found).argmin()
+                entry = f" for {space.names[j]}" if name == "gradient" else ""
+                raise DomainError(
+                    f"{name} is {found[j]}{entry} at the start, {space.described(x)}. Start where "
+                    "it is finite, and give bounds to parameters that have them."
+                )
+        # Not at the start itself, where zeros and ones hide mistakes.
+        near = space.free(x) + np.logspace(-1, -8, 8)[:, None] * rng.normal(size=(8, self.size))
+        log_p = self._evaluate("log_density", space.bounded(near))[:, 0]
+        near, log_p = near[np.isfinite(log_p)], log_p[np.isfinite(log_p)]
+        if len(set(log_p)) > 1 and (log_p.astype(np.float32) == log_p).all():
+            self.rounding = SINGLE
+        if self._batched and len(near):
+            alone = self._evaluate("log_density", space.bounded(near[:1]))[0, 0]
+            if not np.isclose(alone, log_p[0], rtol=self.rounding**0.5, atol=self.rounding**0.5):
+                raise ValueError(
+                    f"log_density at {space.described(space.bounded(near[0]))} is {alone:.6g} "
+                    f"alone, but {log_p[0]:.6g} in a batch. Do not sum over the leading axis."
+                )
+        if "gradient" in self._functions and len(near):
+            self._check_gradient(near[:1])
+
+    def _check_gradient(self, theta: Array) -> None:
+        given, (measured, error) = self.gradients(theta)[0], self._differences(theta)
+        allowed = 0.01 * np.abs(measured[0]) + error[0]
+        for j in np.flatnonzero(np.isfinite(allowed) & ~(np.abs(given - measured[0]) <= allowed)):
+            # Report both in the user's coordinates, by undoing the chain rule, which is affine.
+            zero, one = (self.space.chain_rule(theta[0], np.full(self.size, g))[j] for g in (0, 1))
+            theirs, ours = (-np.array([given[j], measured[0, j]]) - zero) / (one - zero)
+            raise ValueError(
+                f"gradient gives {theirs:.5g} for {self.space.names[j]}, but the slope of "
+                f"log_density is {ours:.5g}, at {self.space.described(self.space.bounded(theta[0]))}"
+                ". Return the gradient of log_density itself, with no transform, or leave it out."
+            )
+
+    def _forward(self, thetas: Array) -> Array:
+        """(ℓ(θ + h) − ℓ(θ)) / h at half the cost, with h scaled by the first point's differences.
+
+        A point goes to `_differences` if ℓ changes too much to be linear, or too little to be read.
+        """
+        first, rest = self._differences(thetas[:1])[0], thetas[1:]
+        centre, h = self.values(rest)[:, None], (rest + self._steps / 10) - rest
+        height = np.maximum(np.abs(centre), 1)
+        noise, change = self.rounding * height, np.full(rest.shape, np.nan)
+        fine = noise[:, 0] < 1e-9
+        shifted = rest[fine, None] + h[fine, None] * np.eye(self.size)
+        change[fine] = self.values(shifted.reshape(-1, self.size)).reshape(-1, self.size)
+        change -= centre
+        is_good = (100 * noise < np.abs(change)) & (np.abs(change) < 1e-3 * np.sqrt(height))
+        slopes, again = change / h, ~is_good.all(axis=1)
+        slopes[again] = self._differences(rest[again])[0]
+        return np.vstack([first, slopes])
+
+    def _differences(self, thetas: Array) -> tuple[Array, Array]:
+        """Central differences (ℓ(θ + h) − ℓ(θ − h)) / 2h, and a generous bound on their error.
+
+        No fixed h suits every scale. If ℓ changes by about 1 over a length σ, truncation costs
+        (h/σ)² and rounding costs noise · σ/h, so h/σ should be near ∛noise. The same three values
+        measure h/σ, and an entry whose h proves far off is done again.
+        """
+        centre = self.values(thetas)[:, None]
+        height = np.maximum(np.abs(centre), 1)
+        noise = self.rounding * height
+        wanted = np.maximum(np.cbrt(noise), 3 * np.sqrt(noise))
+        limits = 4 * self.rounding * np.abs(thetas) + 1e-100, 1e6 * (1 + np.abs(thetas))
+        better = np.clip(self._steps, *limits)
+        h, up, down = np.full((3, *thetas.shape), np.nan)
+        pending = np.broadcast_to(np.isfinite(centre), thetas.shape)
+        for _ in range(8):
+            i, j = np.nonzero(pending)
+            h[i, j] = (thetas + better)[i, j] - thetas[i, j]  # a step that rounding leaves whole
+            shift = h[i, j, None] * (j[:, None] == np.arange(self.size))
+            up[i, j], down[i, j] = self.values(thetas[i] + shift), self.values(thetas[i] - shift)
+            bend = np.abs(up - 2 * centre + down)
+            reach = np.fmax(np.sqrt(bend), np.abs(up - down) / (2 * np.sqrt(height)))  # h/σ
+            better = np.clip(h * np.clip(wanted / reach, 1e-3, 1e3), *limits)
+            if not (pending := (better < h / 5) | (better > 30 * h)).any():
+                break
+        if (usable := np.isfinite(better).all(axis=1)).any():
+            self._steps = np.median(better[usable], axis=0)
+        return (up - down) / (2 * h), (bend + 30 * noise) / h
+
+    def _evaluate(self, name: str, xs: Array) -> Array:
+        """A row of results for each point. A point that has overflowed is not passed on."""
+        results = np.full((len(xs), self.size if name == "gradient" else 1), np.nan)
+        rows = np.flatnonzero(np.isfinite(xs).all(axis=1))
+        self.n_evaluations += len(rows)
+        batches = [rows[at : at + BATCH] for at in range(0, len(rows), BATCH)]
+        for chosen in batches if self._batched else rows:
+            results[chosen] = self._call(name, xs[chosen])
+        return results
+
+    def _call(self, name: str, x: Array) -> Array:
+        leading, returned = x.shape[:-1], False
+        try:
+            result, returned = self._functions[name](self.space.structured(x)), True
+            if name == "gradient":
+                return self.space.flat(result, leading)
+            return shaped("its result", result, leading)[..., None]
+        except Exception as error:
+            if leading > (1,):
+                for point in x:  # One of them may fail alone, and is then the one to name.
+                    self._call(name, point[None])
+            where = self.space.described(x[0] if leading else x)
+            where += f" (first of {len(x)} on the leading axis)" if leading else ""
+            said = str(error).rstrip(".")
+            if returned:
+                raise ValueError(f"{name} returned the wrong thing at {where}: {said}.") from None
+            raise ValueError(
+                f"{name} raised {type(error).__name__} at {where}: {said}. If the density is zero "
+                "there, give bounds or return -inf."
+            ) from error
