@@ -35,7 +35,9 @@ _FOR_AMOUNTS = ("squared", "student_t", "poisson", "negative_binomial")
 class _Estimator(BaseEstimator):
     """What the two share. As scikit-learn asks, settings are checked only when fitting."""
 
-    def _read(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> tuple[Any, Labels, Array]:
+    def _read(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None
+    ) -> tuple[Any, Labels, Array]:
         """Check the data as `fit` does, where scikit-learn would drop an index or a mask."""
         tables.check_pairing(X=X, y=y, sample_weight=sample_weight)
         X = self._check_inputs(X)
@@ -47,7 +49,7 @@ class _Estimator(BaseEstimator):
             column.numbers()  # refuses infinities
         return X, column.values, read_weights(sample_weight, len(X))
 
-    def _check_inputs(self, X: Any) -> Any:
+    def _check_inputs(self, X: ArrayLike) -> Any:
         """Plain numbers meet scikit-learn's checks, whose wording its users know."""
         if (frame := tables.as_frame(X)) is not None and len(frame.shape) == 2:
             return X
@@ -59,7 +61,7 @@ class _Estimator(BaseEstimator):
         return check_array(array, dtype=np.float64, ensure_all_finite=False, estimator=self)
 
     def _fit_posterior(
-        self, X: Any, y: Labels, weight: Array, n_outputs: int, **settings: Any
+        self, X: ArrayLike, y: Labels, weight: Array, n_outputs: int, **settings: Any
     ) -> None:
         hidden, rng = self.hidden_layer_sizes, self.random_state
         if isinstance(hidden, numbers.Integral):
@@ -86,7 +88,7 @@ class _Estimator(BaseEstimator):
         )
         self.n_iter_ = len(self.posterior_.history)
 
-    def _inputs(self, X: Any) -> Any:
+    def _inputs(self, X: ArrayLike) -> Any:
         check_is_fitted(self, "posterior_")
         return validate_data(self, self._check_inputs(X), skip_check_array=True, reset=False)
 

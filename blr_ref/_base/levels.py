@@ -9,7 +9,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -106,7 +106,7 @@ def find_coding(table: Table, kept: Kept = slice(None), unused: bool = False) ->
     return Coding(names, {name: levels for name, levels in found if levels})
 
 
-def model_inputs(X: Any, alone: bool = False) -> tuple[Array, Coding | None]:
+def model_inputs(X: ArrayLike, alone: bool = False) -> tuple[Array, Coding | None]:
     """X for a model: numbers in any shape, or a table, coded. The model has fixed the width.
 
     Rows that come `alone`, without those of the Risk, cannot tell which levels it had.

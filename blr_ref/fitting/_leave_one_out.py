@@ -9,9 +9,10 @@ With K outputs, f and g are vectors and v, h and u are K × K matrices, as all a
 """
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import logsumexp
 
 from .._base import tables
@@ -53,7 +54,7 @@ def _cavity(f: Array, v: Array, g: Array, h: Array) -> tuple[Array, Array, Array
 
 @np.errstate(all="ignore")  # What overflows is refused or named below.
 def leave_one_out(
-    solution: Solution, encoding: Encoding, model: Model, facts: Facts, *data: Any
+    solution: Solution, encoding: Encoding, model: Model, facts: Facts, *data: ArrayLike | None
 ) -> LeaveOneOut:
     """`data` is X, y, sample_weight and offset, as the caller gave them."""
     problem, q = _read(solution, encoding, model, facts, *data), solution.q
@@ -105,7 +106,7 @@ def leave_one_out(
 
 
 def _read(
-    solution: Solution, encoding: Encoding, model: Model, facts: Facts, *data: Any
+    solution: Solution, encoding: Encoding, model: Model, facts: Facts, *data: ArrayLike | None
 ) -> Problem:
     """All the rows, those of weight zero too."""
     (X, y, sample_weight, offset), likelihood = data, solution.likelihood
