@@ -15,6 +15,7 @@ import numpy as np
 from .checks import DomainError
 from .types import Array
 
+DRAWS = 4000  # how many weights `doubt` expects
 _TRUSTED_UP_TO = 0.7
 
 
@@ -38,8 +39,12 @@ def diagnose(log_weights: Array) -> Importance:
 
 
 def doubt(importance: Importance) -> str | None:
-    """The warning that a high k̂ deserves."""
-    if importance.pareto_k <= _TRUSTED_UP_TO:
+    """The warning that a high k̂ deserves, unless the weights are nearly equal.
+
+    k̂ has no scale. Where q is nearly exact, the weights have a plateau with a few slightly above
+    it, and that shape reads as a heavy tail however slight they are.
+    """
+    if importance.pareto_k <= _TRUSTED_UP_TO or importance.effective_sample_size > 0.9 * DRAWS:
         return None
     return (
         f"Pareto k is {importance.pareto_k:.2f}, above {_TRUSTED_UP_TO}: q seldom goes where some "

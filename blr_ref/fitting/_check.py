@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._base.importance import Importance, diagnose, doubt
+from .._base.importance import DRAWS, Importance, diagnose, doubt
 from .._base.types import Seed
 from .._base.warnings import warn
 from ..families.named import FAMILIES
@@ -13,8 +13,6 @@ from ._draws import Misfit
 from ._problem import Problem
 from ._updating import _read
 from .posterior import Posterior
-
-_DRAWS = 4000
 
 
 def check(p: Posterior, data: tuple[Any, ...], rng: Seed) -> Importance:
@@ -36,13 +34,13 @@ def check(p: Posterior, data: tuple[Any, ...], rng: Seed) -> Importance:
         logs = np.hstack(
             [
                 p0.log_pdf(thetas) - misfit.examples.values(thetas) - constant - q.log_pdf(thetas)
-                for thetas, _ in monte_carlo(_DRAWS, rng)(q)
+                for thetas, _ in monte_carlo(DRAWS, rng)(q)
             ]
         )
     found = diagnose(logs)
     if p.method == "variational" and np.isfinite(logs).all():
         # On the fitted rows, the mean log weight is the evidence bound.
-        slack = 6 * logs.std() / np.sqrt(_DRAWS) + 0.05 + 0.02 * q.mean.size
+        slack = 6 * logs.std() / np.sqrt(DRAWS) + 0.05 + 0.02 * q.mean.size
         if abs(logs.mean() - p.elbo) > slack:
             warn(
                 f"on these rows q's evidence bound is {logs.mean():.6g}, but the fit's was "

@@ -216,7 +216,7 @@ class Posterior(Immutable):
         offset: ArrayLike | None = None,
         rng: Seed = 0,
     ) -> Importance:
-        """Compare q with the exact posterior at 4,000 draws, and warn if Pareto's k̂ exceeds 0.7.
+        """Compare q with the exact posterior at 4,000 draws, and warn if it seems to miss mass.
 
         Pass all that was fitted, in any order. A learned prior or dispersion is held at its value.
 

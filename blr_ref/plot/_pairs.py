@@ -1,0 +1,100 @@
+"""Draws from a posterior: each parameter alone, and each pair."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._base import checks
+from .._base.tables import listing
+from .._base.types import Array, Seed
+from ..fitting import Approximation, Posterior
+from ._canvas import colored
+
+if TYPE_CHECKING:
+    from matplotlib.figure import FigureBase
+
+_SHOWN, _MOST = 6, 15  # parameters: unasked, and at all
+
+
+def pairs(
+    result: Approximation | Posterior,
+    *,
+    parameters: Iterable[str | int] | str | int | None = None,
+    n_samples: int = 2000,
+    rng: Seed = 0,
+    figure: FigureBase | None = None,
+    **look: Any,
+) -> NDArray[np.object_]:
+    """Draw a histogram of each parameter, and below them each pair; return the square of axes.
+
+    `result` comes from `approximate`, or is a linear fit. `parameters` chooses up to 15 by name or
+    position, where "z" stands for all of "z[0]", "z[1]", …; the default is the first six. `figure`
+    is an empty figure or subfigure to draw on. `look`, such as a colour, goes to ``Axes.scatter``.
+    """
+    from matplotlib.figure import FigureBase
+
+    checks.instance("result", result, Approximation | Posterior, "what approximate or fit returns")
+    checks.instance("figure", figure, FigureBase | None, "a Matplotlib Figure")
+    names, draws = _draws(result, checks.count("n_samples", n_samples), rng)
+    chosen = _choose(names, parameters)
+    if not 0 < (n := len(chosen)) <= _MOST or not len(draws):
+        raise ValueError(
+            f"pairs needs a draw and 1 to {_MOST} parameters, not {len(draws)} and {n}."
+        )
+    if figure is None:
+        from matplotlib import pyplot
+
+        figure = pyplot.figure(figsize=(1.8 + 1.2 * n,) * 2, layout="constrained")
+    if parameters is None and n < len(names):
+        figure.suptitle(f"the first {n} of {len(names)} parameters")
+    grid, look = figure.subplots(n, n, sharex="col", squeeze=False), colored(look, 0)
+    for row, column in np.ndindex(n, n):
+        ax, i, j = grid[row, column], chosen[row], chosen[column]
+        if row == column:
+            ax.hist(draws[:, j], bins=40, density=True, color=look.get("color"))
+            ax.set_yticks([])
+            ax.spines[["left", "top", "right"]].set_visible(False)
+        elif row > column:
+            ax.scatter(draws[:, j], draws[:, i], **{"s": 4, "alpha": 0.25, "linewidths": 0} | look)
+            ax.set_ylabel(names[i], parse_math=False)
+        ax.set_xlabel(names[j], parse_math=False)
+        ax.locator_params(axis="both" if row > column else "x", nbins=3)
+        ax.label_outer()
+        ax.set_visible(row >= column)
+    return grid
+
+
+def _draws(result: Approximation | Posterior, n: int, rng: Seed) -> tuple[Sequence[str], Array]:
+    """The names, and a column of draws for each in the user's units."""
+    if isinstance(result, Approximation):
+        draws = result.sample(n, rng)
+        parts = draws.values() if isinstance(draws, dict) else [draws]
+        return result.names, np.hstack([part.reshape(n, part.size // (n or 1)) for part in parts])
+    mean, generator, dof = result.coefficients, checks.generator(rng), result._facts.dof
+    shifts = result._in_data_units(result.q.sample(n, generator) - result.q.mean)
+    shifts = shifts.reshape(n, mean.size, order="F")
+    if np.isfinite(dof):  # Student's t, as in `intervals`
+        shifts *= np.sqrt(dof / generator.chisquare(dof, (n, 1)))
+    return result._coefficient_names(), mean.ravel(order="F") + shifts
+
+
+def _choose(names: Sequence[str], parameters: Iterable[str | int] | str | int | None) -> list[int]:
+    if parameters is None:
+        return list(range(min(len(names), _SHOWN)))
+    if isinstance(parameters, str) or not isinstance(parameters, Iterable):
+        parameters = [parameters]
+    chosen = []
+    for wanted in parameters:
+        found = [i for i, name in enumerate(names) if wanted in (name, i, i - len(names))]
+        found = found or [i for i, name in enumerate(names) if name.startswith(f"{wanted}[")]
+        if not found:
+            raise ValueError(
+                f"parameters has {wanted!r}. Give positions below {len(names)}, or names among "
+                f"{listing(list(names))}."
+            )
+        chosen += found
+    return list(dict.fromkeys(chosen))

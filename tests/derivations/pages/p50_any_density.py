@@ -1,0 +1,51 @@
+"""Symbols of page 50: SciPy's densities, and quadrature."""
+
+import numpy as np
+from scipy import stats
+
+import blr_ref as blr
+from tests.derivations.reader.symbols import grid
+
+M, SIGMA = 0.4, 0.7
+
+
+def _nodes(mean, std, **functions):
+    points, weights = blr.DiagonalGaussian([mean], precision=std**-2).quadrature(24)
+    draws = [dict(theta=t) | {k: f(t) for k, f in functions.items()} for t in points[:, 0]]
+    return draws, weights
+
+
+def bounds(rng):
+    return dict(
+        p=lambda tau: 1.7 * tau**2 * np.exp(-tau) / 2,
+        Z=1.7,
+        grid_tau=grid(0, 30, 40),
+        grid_theta=grid(-7, 4, 70),
+    )
+
+
+def step(rng):
+    nodes = _nodes(M, SIGMA, epsilon=lambda t: (t - M) / SIGMA)
+    G = SIGMA**2 * np.cosh(M) * np.exp(SIGMA**2 / 2)
+    return dict(G=G, sigma=SIGMA, ell=lambda theta: np.cosh(theta), law_q=nodes)
+
+
+def weights(rng):
+    for Z in (0.3, 1.7):
+        p, q = stats.norm(0.5, 0.65), stats.norm(M, SIGMA)
+        yield dict(
+            Z=Z,
+            ell=lambda theta, Z=Z, p=p: -np.log(Z) - p.logpdf(theta),
+            law_q=_nodes(M, SIGMA, r=lambda t, Z=Z, p=p, q=q: Z * p.pdf(t) / q.pdf(t)),
+            grid_theta=grid(-4, 5, 40),
+        )
+
+
+def moments(rng):
+    q = stats.norm(0, 1.3**-0.5)
+    nodes = _nodes(0.0, q.std(), r=lambda t: stats.norm.pdf(t) / q.pdf(t))
+    return dict(s=1.3, a=1.6, law_q=nodes, grid_theta=grid(-8, 8, 40))
+
+
+def pareto(rng):
+    return dict(k=0.6, c=1.4, x=2.3, P=stats.genpareto(0.6, scale=1.4).sf)
