@@ -15,6 +15,7 @@ from ..fitting import Approximation, Posterior
 from ._canvas import colored
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import FigureBase
 
 _SHOWN, _MOST = 6, 15  # parameters: unasked, and at all
@@ -53,7 +54,8 @@ def pairs(
         figure.suptitle(f"the first {n} of {len(names)} parameters")
     grid, look = figure.subplots(n, n, sharex="col", squeeze=False), colored(look, 0)
     for row, column in np.ndindex(n, n):
-        ax, i, j = grid[row, column], chosen[row], chosen[column]
+        ax: Axes = grid.item(row, column)
+        i, j = chosen[row], chosen[column]
         if row == column:
             ax.hist(draws[:, j], bins=40, density=True, color=look.get("color"))
             ax.set_yticks([])
