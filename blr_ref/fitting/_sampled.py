@@ -2,22 +2,19 @@
 
     S ← (1 − ρ)S + ρ E_q[G],    m ← m − ρ S⁻¹ E_q[∇ℓ]
 
-The noise behind the samples is held fixed, so that the iteration can come to rest and two bounds
-can be compared. Rest on one sample proves little, so twice as much fresh noise is then drawn.
-The fit has converged if a whole step would still barely move q, in nats for each parameter.
-Otherwise it goes on with the larger sample.
+The estimates and the step are here. `_control` chooses ρ and the number of samples.
 
 For a linear softmax or a small model G is the Hessian, and the fixed point maximises the evidence
 bound. For a network or a large model G is the Gauss–Newton matrix, near one mode of many.
 """
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import eigh
 
-from .._base.checks import DomainError
 from .._base.types import Array
 from ..families.diagonal import DiagonalGaussian
 from ..families.full import Gaussian
@@ -27,6 +24,7 @@ from ..problems.loss import finite
 from ..problems.mlp import MLP
 from ..problems.prior import Prior
 from ..rule.steps import step
+from ._control import Limits, settle
 from ._draws import Draws, Misfit
 from ._problem import Problem, Solution
 
@@ -34,7 +32,6 @@ _STEPS = 500
 # Under a wide prior a network's spare units drift without end, waking only in rare samples, so no
 # sample finds q at rest. Unless `steps` is given, stop after the work of so many largest steps.
 _LARGE_STEPS = 32
-_SHORTEST = 2.0**-20  # the least ρ worth trying
 _MOMENTUM = 0.7
 _MOST_NOISE = 2**24  # numbers held at once
 
@@ -67,7 +64,7 @@ class _Proposal(NamedTuple):
     gradient: Array  # ∇_μ E[ℓ], in coordinates centred on q's mean
     newton: Array  # −E[G]⁻¹ E[∇ℓ]
     change: Array  # of the precision's diagonal in a whole step, as a logarithm
-    distance: float  # how far a whole step would go, in nats for each parameter
+    distance: float  # how far a whole step would go, in nats
 
 
 @np.errstate(all="ignore")  # What overflows is refused by its bound, or as a DomainError.
@@ -76,44 +73,54 @@ def solve(problem: Problem, rng: np.random.Generator) -> Solution:
     state, d = _start(problem, rng), problem.model.n_params
     effort, draw = _effort(state.misfit), state.misfit.draw
     most = min(effort.most_samples, _MOST_NOISE // d)
+    limits = Limits(
+        tolerance=effort.tolerance * d,
+        longest=0.8,
+        regrowth=1.25,
+        enlargement=2,
+        most_draws=most,
+        steps=problem.steps or _STEPS,
+        budget=np.inf if problem.steps else _LARGE_STEPS * effort.most_samples,
+    )
     draws = draw(min(max(effort.samples, 4 * d * state.misfit.by_stein), most), rng)
-    bound = state.bound(draws)
-    history: list[float] = []
-    rho, change, since, converged = 0.5, np.zeros(d), 0, False
-    budget = np.inf if problem.steps else _LARGE_STEPS * effort.most_samples
-    try:
-        while len(history) < (problem.steps or _STEPS) and budget > 0:
-            proposal = _propose(state, draws)
-            if _at_rest(history[since:], proposal.distance, effort.tolerance, d):
-                draws = draw(min(2 * len(draws.noise), most), rng)
-                proposal, since = _propose(state, draws), len(history)
-                if converged := proposal.distance < effort.tolerance:
-                    break
-                bound, rho = state.bound(draws), max(rho, 0.25)
-            # A precision that turns back has overshot.
-            rho = rho / 2 if change @ proposal.change < 0 else min(1.25 * rho, 0.8)
-            state, bound, rho = _back_off(problem, state, proposal, draws, bound, rho)
-            if state.misfit.by_logits:
-                state, bound = _dilate(state, draws, bound)
-            change[:] = proposal.change
-            history.append(bound)
-            budget -= len(draws.noise)
-            problem.tick()
-    except DomainError:
-        pass  # Floating point allows no further step: q stands, and has not converged.
+    rule = _Rule(problem, state.misfit, limits.tolerance)
+    state, draws, history, verdict = settle(rule, state, draws, 0.5, limits, rng, problem.tick)
     state, at_bounds = _peakless(problem, state, draws)
     # q has adapted to its own samples, which flatter its bound.
     history[-1:] = [state.bound(draw(min(max(2 * len(draws.noise), 2048), most), rng))]
-    likelihood = state.misfit.likelihood
+    converged, likelihood = verdict is not None, state.misfit.likelihood
     return Solution(state.q, np.array(history), converged, state.prior, likelihood, at_bounds)
 
 
-def _at_rest(bounds: list[float], distance: float, tolerance: float, d: int) -> bool:
-    """Whether these samples have no more to teach: q has settled, or its bound has stalled."""
-    slight = tolerance * d / 20
-    if len(bounds) >= 3 and distance < tolerance / 4 and np.ptp(bounds[-3:]) < slight:
-        return True
-    return len(bounds) > 8 and max(bounds[-8:]) < bounds[-9] + slight
+@dataclass
+class _Rule:
+    """What `settle` asks of a solver."""
+
+    problem: Problem
+    misfit: Misfit
+    tolerance: float
+
+    def draw(self, n: int, rng: np.random.Generator) -> Draws:
+        return self.misfit.draw(n, rng)
+
+    def begin(self, state: _State, draws: Draws) -> tuple[_State, float]:
+        return state, state.bound(draws)
+
+    def propose(self, state: _State, draws: Draws) -> _Proposal:
+        return _propose(state, draws)
+
+    def settled(self, proposal: _Proposal, bounds: list[float], draws: Draws) -> bool:
+        level = len(bounds) >= 3 and float(np.ptp(bounds[-3:])) < self.tolerance / 20
+        return level and proposal.distance < self.tolerance / 4
+
+    def advance(
+        self, state: _State, proposal: _Proposal, draws: Draws, bound: float, rho: float
+    ) -> tuple[_State, float] | None:
+        new, new_bound = _advance(self.problem, state, proposal, draws, rho)
+        # Sampled Gauss–Newton curvature is not quite the bound's own, so a small loss is no fault.
+        if not new_bound > bound - 0.02 * state.q.mean.size:
+            return None
+        return _dilate(new, draws, new_bound) if new.misfit.by_logits else (new, new_bound)
 
 
 def _propose(state: _State, draws: Draws) -> _Proposal:
@@ -138,7 +145,7 @@ def _propose(state: _State, draws: Draws) -> _Proposal:
         gradient = centred.chain_rule(g, _diagonal(target))
         target = step(centred, gradient, 1.0)
     distance = centred.kl(target.moved_to(centred.mean)) - float(g @ newton) / 2
-    return _Proposal(gradient, newton, np.log(_diagonal(target) / _diagonal(q)), distance / d)
+    return _Proposal(gradient, newton, np.log(_diagonal(target) / _diagonal(q)), distance)
 
 
 def _at_least(G: Array, floor: Array, S: Array) -> Array:
@@ -147,23 +154,6 @@ def _at_least(G: Array, floor: Array, S: Array) -> Array:
         return np.maximum(G, floor)
     shortfalls, V = eigh(floor - G, S, subset_by_value=(0, np.inf))
     return G + (S @ V * shortfalls) @ (S @ V).T
-
-
-def _back_off(
-    problem: Problem, state: _State, proposal: _Proposal, draws: Draws, bound: float, rho: float
-) -> tuple[_State, float, float]:
-    """Take the step, halving ρ while it leaves the family or costs much of the bound."""
-    # Sampled Gauss–Newton curvature is not quite the bound's own, so a small loss is no fault.
-    floor, rho = bound - 0.02 * state.q.mean.size, max(rho, _SHORTEST)
-    while rho >= _SHORTEST:
-        try:
-            new, new_bound = _advance(problem, state, proposal, draws, rho)
-            if new_bound > floor:
-                return new, new_bound, rho
-        except DomainError:
-            pass
-        rho /= 2
-    raise DomainError("no step is short enough.")
 
 
 def _advance(

@@ -14,9 +14,8 @@ from ..._base.checks import DomainError
 from ..._base.types import Array
 from ...families.full import Gaussian
 from .._control import Limits, back_off, settle
-from .._draws import Draws
-from .starts import choose
-from .whitened import Density, Estimate, Frame, Whitened
+from .starts import choose, descend
+from .whitened import Density, Frame, Whitened
 
 _MOST_NOISE = 2**24  # numbers held at once
 
@@ -36,19 +35,12 @@ class Improper(DomainError):
         self.point = point
 
 
-class _Watched(Whitened):
-    def propose(self, q: Frame, draws: Draws) -> Estimate:
-        if q.is_unbounded():
-            raise DomainError("q has outgrown floating point.")
-        return super().propose(q, draws)
-
-
 @np.errstate(all="ignore")  # What overflows is refused by its bound.
 def solve(
     target: Density, start: Array, rng: np.random.Generator, tick: Callable[[], object]
 ) -> Found:
     """Run the rule from the best start until fresh draws agree that q is at rest."""
-    rule, d = _Watched(target), target.size
+    rule, d = Whitened(target), target.size
     n = max(4 * d, 16)
     most = max(min(max(2**14, 16 * n), _MOST_NOISE // d), n)
     limits = Limits(
@@ -63,7 +55,7 @@ def solve(
     draws = rule.draw(n, rng)
     q, n_modes = choose(rule, start, draws, rng)
     q, draws, _, verdict = settle(rule, q, draws, 1.0, limits, rng, tick)
-    _check_proper(target, q, start, rng)
+    _check_proper(target, q, verdict is not None, rng)
     elbo = rule.bound(q, draws)
     if verdict is not None:  # Its gradients are paid for, and come from the largest sample.
         with suppress(DomainError):
@@ -84,19 +76,21 @@ def solve(
     return Found(q.gaussian(), verdict is not None, elbo, tuple(doubts))
 
 
-def _check_proper(target: Density, q: Frame, start: Array, rng: np.random.Generator) -> None:
-    """Refuse a q that has run away, or one that is only creeping out along an endless plateau."""
+def _check_proper(target: Density, q: Frame, converged: bool, rng: np.random.Generator) -> None:
+    """Refuse a q that has run away, or a tail that falls no faster than 1/distance."""
+    axes, lengths, _ = np.linalg.svd(q.L)
+    axes = axes * lengths
     if q.is_unbounded():
-        axes, lengths, _ = np.linalg.svd(q.L)
-        raise Improper(q.m + lengths[0] * axes[:, 0])
+        raise Improper(q.m + axes[:, 0])
     base = q.m + q.L @ rng.standard_normal(q.m.size)
-    level = target.values(base[None])[0] + 3
-    std = np.diag(np.linalg.norm(q.L, axis=1))
-    onward = (q.m - start) / np.linalg.norm(np.linalg.solve(q.L, q.m - start))
-    rays = np.vstack([std, -std, onward])
-    rays = rays[np.isfinite(rays).all(axis=1)]
-    for length in 10.0 ** np.arange(1, 10):
-        rays = rays[target.values(base + length * rays) < level]
+    level, std = target.values(base[None])[0] + 3, np.diag(np.linalg.norm(q.L, axis=1))
+    # Go out tenfold at a time along each coordinate, for as long as the density holds up.
+    rays = np.vstack([std, -std] if converged else [std, -std, axes[:, 0], -axes[:, 0]])
+    for distance in 10.0 ** np.arange(1, 10):
+        ends = base + distance * rays
+        if not converged and q.m.size > 1:  # q may be creeping along a ridge: keep to its crest.
+            ends[-2:] = [descend(target, Frame(end, axes[:, 1:]), 30)[0] for end in ends[-2:]]
+        rays = (ends - base)[target.values(ends) < level + np.log(distance)] / distance
         if not len(rays):
             return
-    raise Improper(base + length * rays[0])
+    raise Improper(base + distance * rays[0])

@@ -30,7 +30,7 @@ def choose(
     L = max(tried, key=lambda pair: pair[1])[0].L
     shifts = rng.choice([-1, 1], (2, start.size)) * rng.uniform(0.5, 1, (2, start.size))
     for shift in (2 * shifts[0], -2 * shifts[0], 6 * shifts[1], -6 * shifts[1]):
-        end, arrived = _descend(target, Frame(start + shift, L), 30)
+        end, arrived = descend(target, Frame(start + shift, L), 30)
         if arrived and all(_separate(target, end, q.m) for q, _ in modes):
             q, is_mode = _laplace(target, Frame(end, L))
             tried.append(rule.begin(q, draws))
@@ -52,7 +52,7 @@ def _laplace(target: Density, q: Frame) -> tuple[Frame, bool]:
     """
     d, h = q.m.size, 1e-3
     for _ in range(4):
-        m, arrived = _descend(target, q, 20 + d)
+        m, arrived = descend(target, q, 20 + d)
         z = target.gradients(np.vstack([m, m + h * q.L.T])) @ q.L
         H = (z[1:] - z[0]) / h
         if not np.isfinite(H).all():
@@ -67,7 +67,7 @@ def _laplace(target: Density, q: Frame) -> tuple[Frame, bool]:
     return q, bool(arrived and e.min() > 0)
 
 
-def _descend(target: Density, q: Frame, evaluations: int) -> tuple[Array, bool]:
+def descend(target: Density, q: Frame, evaluations: int) -> tuple[Array, bool]:
     """L-BFGS from q's mean in q's coordinates: where it ends, and whether ℓ is level there."""
     from scipy.optimize import minimize
 
@@ -84,7 +84,7 @@ def _descend(target: Density, q: Frame, evaluations: int) -> tuple[Array, bool]:
         return first + 1 + abs(first), np.zeros(u.size)  # L-BFGS backs away, but not from ∞.
 
     options = {"maxfun": evaluations, "gtol": 1e-2, "ftol": 0.0}
-    end = minimize(loss, np.zeros(q.m.size), jac=True, method="L-BFGS-B", options=options)
+    end = minimize(loss, np.zeros(q.L.shape[1]), jac=True, method="L-BFGS-B", options=options)
     if not end.fun <= first:
         return q.m, False
     return q.m + q.L @ end.x, bool(abs(end.jac).max() < 0.1)

@@ -50,9 +50,9 @@ class Frame(NamedTuple):
         return float(np.linalg.slogdet(self.L)[1] + self.m.size * (1 + LOG_2PI) / 2)
 
     def is_unbounded(self) -> bool:
-        """Whether q is too wide for floating point, or too long for its width."""
+        """Whether q is too far or wide for floating point, or too long for its width."""
         std = np.linalg.norm(self.L, axis=1)
-        return not std.max() < 1e30 or np.linalg.cond(self.L / std[:, None]) > 5e7
+        return not (std + abs(self.m)).max() < 1e30 or np.linalg.cond(self.L / std[:, None]) > 5e7
 
     def gaussian(self) -> Gaussian:
         std = np.linalg.norm(self.L, axis=1)
@@ -95,6 +95,8 @@ class Whitened:
         return q, -np.inf
 
     def propose(self, q: Frame, draws: Draws) -> Estimate:
+        if q.is_unbounded():
+            raise DomainError("q has outgrown floating point.")
         n, d = draws.noise.shape
         g, change, complete = np.zeros(d), np.zeros((d, d)), True
         for noise, thetas in q.blocks(draws):
