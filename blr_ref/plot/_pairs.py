@@ -52,7 +52,8 @@ def pairs(
         figure = pyplot.figure(figsize=(1.8 + 1.2 * n,) * 2, layout="constrained")
     if parameters is None and n < len(names):
         figure.suptitle(f"the first {n} of {len(names)} parameters")
-    grid, look = figure.subplots(n, n, sharex="col", squeeze=False), colored(look, 0)
+    grid = figure.subplots(n, n, sharex="col", squeeze=False)
+    look = {"s": 4, "alpha": 0.25, "linewidths": 0, **colored(look, 0)}
     for row, column in np.ndindex(n, n):
         ax: Axes = grid.item(row, column)
         i, j = chosen[row], chosen[column]
@@ -61,7 +62,7 @@ def pairs(
             ax.set_yticks([])
             ax.spines[["left", "top", "right"]].set_visible(False)
         elif row > column:
-            ax.scatter(draws[:, j], draws[:, i], **{"s": 4, "alpha": 0.25, "linewidths": 0} | look)
+            ax.scatter(draws[:, j], draws[:, i], **look)
             ax.set_ylabel(names[i], parse_math=False)
         ax.set_xlabel(names[j], parse_math=False)
         ax.locator_params(axis="both" if row > column else "x", nbins=3)
