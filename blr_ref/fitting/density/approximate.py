@@ -72,13 +72,17 @@ def approximate(
     try:
         with tqdm(desc="approximate", unit=" steps", disable=not progress) as bar:
             found = solve(target, space.free(space.start), rng, bar.update)
+        q = found.q
+        out_of_floats = (q.mean + q.std == q.mean) | (space.is_bounded & (np.abs(q.mean) > 650))
+        if not found.converged and out_of_floats.any():
+            raise Improper(q.mean)
+        target.check_spread(draws := q.sample(DRAWS, rng))
     except Improper as error:
-        raise _improper(space, error.point) from None
-    q = found.q
-    # A bounded parameter cannot run away for ever, since eᶿ leaves the floats at |θ| ≈ 700.
-    if (space.is_bounded & (np.abs(q.mean) + 3 * q.std > 400)).any():
-        raise _improper(space, q.mean + np.copysign(q.std, q.mean))
-    draws = q.sample(DRAWS, rng)
+        raise checks.DomainError(
+            "the density seems improper: q ran off without bound, reaching "
+            f"{space.described(space.bounded(error.point))}. Give every parameter a proper prior, "
+            "and check that log_density returns the log density and not its negative."
+        ) from None
     losses = target.values(draws)
     weighed = importance.diagnose(-losses - q.log_pdf(draws))
     doubts = [*found.doubts, *_doubts(target, q, found.converged, draws, losses)]
@@ -87,14 +91,6 @@ def approximate(
         warn(doubt)
     checked = found.converged, found.elbo, weighed.log_evidence, weighed.pareto_k
     return Approximation(q, *checked, target.n_evaluations, target.n_gradients, (*doubts,), space)
-
-
-def _improper(space: Coordinates, theta: Array) -> checks.DomainError:
-    return checks.DomainError(
-        "the density seems improper: q grew without bound, reaching "
-        f"{space.described(space.bounded(theta))}. Give every parameter a proper prior, and check "
-        "that log_density returns the log density and not its negative."
-    )
 
 
 def _doubts(

@@ -5,6 +5,7 @@ import numpy as np
 from ..._base.checks import DomainError
 from ..._base.types import Array, Function
 from .coordinates import Coordinates, shaped
+from .solver import Improper
 
 BATCH = 1024  # the most points in one batched call
 DOUBLE, SINGLE = 1e-14, 2e-7  # the relative rounding error of a sum of many float64s, or float32s
@@ -36,11 +37,13 @@ class Target:
 
     @np.errstate(all="ignore")
     def gradients(self, thetas: Array) -> Array:
+        self.check_spread(thetas)
         self.n_gradients += len(thetas)
         if "gradient" in self._functions:
             slopes = self._evaluate("gradient", self.space.bounded(thetas))
             return -self.space.chain_rule(thetas, slopes)
-        blocks = np.split(thetas, range(64, len(thetas), 64))
+        rows = 4096 // self.size
+        blocks = np.split(thetas, range(rows, len(thetas), rows))
         return np.concatenate([self._forward(block) for block in blocks])
 
     @np.errstate(all="ignore")
@@ -71,6 +74,15 @@ class Target:
         if "gradient" in self._functions and len(near):
             self._check_gradient(near[:1])
 
+    def check_spread(self, thetas: Array) -> None:
+        """A bounded parameter cannot run off for ever, as eᶿ leaves the floats at |θ| ≈ 700.
+
+        So it counts as running off once draws from q span a hundred orders of magnitude.
+        """
+        reach = np.where(self.space.is_bounded, thetas, 0)
+        if len(thetas) and np.ptp(reach, axis=0).max() > 100 * np.log(10):
+            raise Improper(thetas[np.abs(reach).max(axis=1).argmax()])
+
     def _check_gradient(self, theta: Array) -> None:
         given, (measured, error) = self.gradients(theta)[0], self._differences(theta)
         allowed = 0.01 * np.abs(measured[0]) + error[0]
@@ -78,10 +90,11 @@ class Target:
             # Report both in the user's coordinates, by undoing the chain rule, which is affine.
             zero, one = (self.space.chain_rule(theta[0], np.full(self.size, g))[j] for g in (0, 1))
             theirs, ours = (-np.array([given[j], measured[0, j]]) - zero) / (one - zero)
+            where = self.space.described(self.space.bounded(theta[0]))
             raise ValueError(
                 f"gradient gives {theirs:.5g} for {self.space.names[j]}, but the slope of "
-                f"log_density is {ours:.5g}, at {self.space.described(self.space.bounded(theta[0]))}"
-                ". Return the gradient of log_density itself, with no transform, or leave it out."
+                f"log_density is {ours:.5g}, at {where}. Return the gradient of log_density "
+                "itself, with no transform, or leave it out."
             )
 
     def _forward(self, thetas: Array) -> Array:
@@ -113,7 +126,8 @@ class Target:
         height = np.maximum(np.abs(centre), 1)
         noise = self.rounding * height
         wanted = np.maximum(np.cbrt(noise), 3 * np.sqrt(noise))
-        limits = 4 * self.rounding * np.abs(thetas) + 1e-100, 1e6 * (1 + np.abs(thetas))
+        longest = np.where(self.space.is_bounded, 0.1, 1e6 * (1 + np.abs(thetas)))
+        limits = 4 * self.rounding * np.abs(thetas) + 1e-100, longest
         better = np.clip(self._steps, *limits)
         h, up, down = np.full((3, *thetas.shape), np.nan)
         pending = np.broadcast_to(np.isfinite(centre), thetas.shape)
