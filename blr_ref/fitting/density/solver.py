@@ -44,7 +44,7 @@ def solve(
     n = max(4 * d, 16)
     most = max(min(max(2**14, 16 * n), _MOST_NOISE // d), n)
     limits = Limits(
-        tolerance=max(0.05, 0.001 * d),
+        tolerance=max(0.1, 0.001 * d),  # The last step, on four times the draws, leaves less.
         longest=1.0,
         regrowth=1.5,
         enlargement=4,

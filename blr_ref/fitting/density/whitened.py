@@ -117,7 +117,8 @@ class Whitened:
     def settled(self, proposal: Estimate, bounds: list[float], draws: Draws) -> bool:
         """Whether what remains is small beside the error of n draws, which falls as d/n."""
         n, d = draws.noise.shape
-        return proposal.distance < 0.05 * max(1, d / 50) * d / n
+        # Far smaller: in a funnel the steps are short, and many of them remain.
+        return proposal.distance < 0.005 * max(1, d / 50) * d / n
 
     def advance(
         self, q: Frame, proposal: Estimate, draws: Draws, bound: float, rho: float
