@@ -213,3 +213,10 @@ def frozen(values: Array) -> Array:
     """Make an array of our own read-only."""
     values.flags.writeable = False
     return values
+
+
+def tails(name: str, level: float) -> tuple[float, float]:
+    """The probabilities below the two ends of a central interval."""
+    if not 0 < (level := number(name, level)) < 1:
+        raise ValueError(f"{name} must lie between 0 and 1, as in 0.9, not {level:g}.")
+    return (1 - level) / 2, (1 + level) / 2

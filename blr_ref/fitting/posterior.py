@@ -136,7 +136,7 @@ class Posterior(Immutable):
         Where the noise level was learned, they carry its uncertainty too, by Student's t.
         """
         mean, std = self.coefficients, self._coefficient_std()
-        reach = _predict.t_quantile(_tails("level", level)[1], self._facts.dof) * std
+        reach = _predict.t_quantile(checks.tails("level", level)[1], self._facts.dof) * std
         return mean - reach, mean + reach
 
     def predict(
@@ -164,7 +164,7 @@ class Posterior(Immutable):
             normalised over the two classes, which ranks rows but is not calibrated. With your
             own likelihood it is the average of its `mean(f)`, or else of the model's output.
         """
-        tails = () if interval is None else _tails("interval", interval)
+        tails = () if interval is None else checks.tails("interval", interval)
         encoding, facts, likelihood = self._encoding, self._facts, self._solution.likelihood
         if facts.has_offset and offset is None:
             warn("the fit had an offset, and these rows have none. Pass theirs, or offset=0.")
@@ -269,7 +269,7 @@ class Posterior(Immutable):
 
     def summary(self, level: float = 0.95) -> str:
         """A report to print: the fit, and a linear model's coefficients with their intervals."""
-        _tails("level", level)
+        checks.tails("level", level)
         return _summary.summary(self, level)
 
     def save(self, path: _storage.Location) -> None:
@@ -332,9 +332,3 @@ class Posterior(Immutable):
 
 class _NoCoefficients(AttributeError, ValueError):
     """Asked of a network. As an AttributeError, it lets `hasattr` answer."""
-
-
-def _tails(name: str, level: float) -> tuple[float, float]:
-    if not 0 < (level := checks.number(name, level)) < 1:
-        raise ValueError(f"{name} must lie between 0 and 1, as in 0.9, not {level:g}.")
-    return (1 - level) / 2, (1 + level) / 2

@@ -17,7 +17,6 @@ from .solver import Improper, solve
 from .target import SINGLE, USE_DOUBLES, Target
 
 MOST, MOST_WITHOUT_GRADIENT = 500, 50  # parameters
-DRAWS = 4000  # for the importance weights
 
 
 def approximate(
@@ -76,7 +75,7 @@ def approximate(
         out_of_floats = (q.mean + q.std == q.mean) | (space.is_bounded & (np.abs(q.mean) > 650))
         if not found.converged and out_of_floats.any():
             raise Improper(q.mean)
-        target.check_spread(draws := q.sample(DRAWS, rng))
+        target.check_spread(draws := q.sample(importance.DRAWS, rng))
     except Improper as error:
         raise checks.DomainError(
             "the density seems improper: q ran off without bound, reaching "

@@ -11,7 +11,6 @@ from ..._base.immutable import Immutable
 from ..._base.types import Array, Seed
 from ...families.full import Gaussian
 from .._summary import table
-from ..posterior import _tails
 from .coordinates import Coordinates, Parameters
 
 
@@ -28,7 +27,7 @@ class Approximation(Immutable):
     elbo, log_evidence : float
         Estimates of a lower bound on log ∫ exp(log_density), and by importance weighting of itself.
     pareto_k : float
-        How heavy the tail of the weights p/q is. Above 0.7, do not trust q or `log_evidence`.
+        How heavy the tail of the weights p/q is. Above 0.7, q may be missing mass.
     n_evaluations, n_gradients : int
         The points passed to `log_density` or `gradient`; and the gradients taken, in either way.
     doubts : tuple of str
@@ -99,7 +98,7 @@ class Approximation(Immutable):
     def _rows(self, level: float) -> Array:
         """Each transform is monotone in one coordinate: quantiles map, and moments are 1-D sums."""
         m, std, bounded = self.q.mean, self.q.std, self._space.bounded
-        ends = np.sort(bounded(m + std * ndtri(_tails("level", level))[:, None]), axis=0)
+        ends = np.sort(bounded(m + std * ndtri(checks.tails("level", level))[:, None]), axis=0)
         nodes, weights = roots_hermitenorm(100)
         x, weights = bounded(m + std * nodes[:, None]), weights / weights.sum()
         mean = np.where(self._space.is_bounded, weights @ x, m)
