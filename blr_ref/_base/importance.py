@@ -16,7 +16,7 @@ from .checks import DomainError
 from .types import Array
 
 DRAWS = 4000  # how many weights `doubt` expects
-_TRUSTED_UP_TO = 0.7
+TRUSTED_UP_TO = 0.7
 
 
 class Importance(NamedTuple):
@@ -38,18 +38,17 @@ def diagnose(log_weights: Array) -> Importance:
     return Importance(_pareto_k(logs), float(top + np.log(r.mean())), float(r.sum() ** 2 / (r @ r)))
 
 
-def doubt(importance: Importance) -> str | None:
+def doubt(importance: Importance, remedy: str) -> str | None:
     """The warning that a high k̂ deserves, unless the weights are nearly equal.
 
     k̂ has no scale. Where q is nearly exact, the weights have a plateau with a few slightly above
     it, and that shape reads as a heavy tail however slight they are.
     """
-    if importance.pareto_k <= _TRUSTED_UP_TO or importance.effective_sample_size > 0.9 * DRAWS:
+    if importance.pareto_k <= TRUSTED_UP_TO or importance.effective_sample_size > 0.9 * DRAWS:
         return None
     return (
-        f"Pareto k is {importance.pareto_k:.2f}, above {_TRUSTED_UP_TO}: q seldom goes where some "
-        "of the posterior's mass lies, so its spreads and the evidence may be too low. Write the "
-        "model in parameters whose posterior is more nearly Gaussian, or check it with MCMC."
+        f"Pareto k is {importance.pareto_k:.2f}, above {TRUSTED_UP_TO}: q seldom goes where some "
+        f"of the posterior's mass lies, so its spreads and the evidence may be too low. {remedy}"
     )
 
 

@@ -47,6 +47,7 @@ def check(p: Posterior, data: tuple[Any, ...], rng: Seed) -> Importance:
                 f"{p.elbo:.6g}. Pass the X, y, sample_weight and offset that were fitted. If these "
                 "are they, the fit's bound was approximate, as after update, forget or merge."
             )
-    if message := doubt(found):
-        warn(message + " Try family='full' first." * (q.curvature_ndim == 1))
+    remedy = "Try family='full' first." if q.curvature_ndim == 1 else "Compare with MCMC."
+    if message := doubt(found, remedy):
+        warn(message)
     return found

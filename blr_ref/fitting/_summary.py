@@ -96,7 +96,14 @@ def table(names: Sequence[str], rows: Array, level: float) -> list[str]:
     names = [name if name.isprintable() else repr(name)[1:-1] for name in names]
     width = max(map(len, names))
     heads = ["mean", "std", f"{50 * (1 - level):g}%", f"{50 * (1 + level):g}%"]
-    return [" " * width + "".join(f"{head:>12}" for head in heads)] + [
-        name.ljust(width) + "".join(f"{value:>12.4g}" for value in row)
-        for name, row in zip(names, rows, strict=True)
+    with np.errstate(all="ignore"):  # A narrow interval needs more digits to tell its ends apart.
+        needed = np.nan_to_num(np.ceil(np.log10(abs(rows[:, 0]) / rows[:, 1])) + 2)
+    cells = [heads] + [
+        [f"{mean:.{digits}g}", f"{std:.4g}", f"{low:.{digits}g}", f"{high:.{digits}g}"]
+        for (mean, std, low, high), digits in zip(rows, needed.clip(4, 10).astype(int), strict=True)
+    ]
+    column = max(12, *(len(cell) + 1 for row in cells for cell in row))
+    return [
+        name.ljust(width) + "".join(cell.rjust(column) for cell in row)
+        for name, row in zip(["", *names], cells, strict=True)
     ]

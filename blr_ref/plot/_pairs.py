@@ -66,6 +66,7 @@ def pairs(
             ax.set_ylabel(names[i], parse_math=False)
         ax.set_xlabel(names[j], parse_math=False)
         ax.locator_params(axis="both" if row > column else "x", nbins=3)
+        ax.tick_params(axis="x", labelrotation=45)
         ax.label_outer()
         ax.set_visible(row >= column)
     return grid

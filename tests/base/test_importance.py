@@ -52,6 +52,6 @@ def test_an_undefined_weight_is_refused(bad):
 
 
 def test_only_a_high_k_with_unequal_weights_is_doubted():
-    assert doubt(Importance(2.0, 0, 3900)) is None
-    assert doubt(Importance(0.7, 0, 9)) is None and doubt(Importance(-np.inf, 0, 9)) is None
-    assert "0.71" in doubt(Importance(0.71, 0, 9)) and doubt(Importance(np.inf, 0, 9))
+    assert doubt(Importance(2.0, 0, 3900), "") is None
+    assert doubt(Importance(0.7, 0, 9), "") is None and doubt(Importance(-np.inf, 0, 9), "") is None
+    assert "0.71" in doubt(Importance(0.71, 0, 9), "") and doubt(Importance(np.inf, 0, 9), "")

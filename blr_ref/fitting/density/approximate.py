@@ -17,6 +17,7 @@ from .solver import Improper, solve
 from .target import SINGLE, USE_DOUBLES, Target
 
 MOST, MOST_WITHOUT_GRADIENT = 500, 50  # parameters
+_REMEDY = "Write the model in parameters that are more nearly Gaussian, or check it with MCMC."
 
 
 def approximate(
@@ -85,7 +86,7 @@ def approximate(
     losses = target.values(draws)
     weighed = importance.diagnose(-losses - q.log_pdf(draws))
     doubts = [*found.doubts, *_doubts(target, q, found.converged, draws, losses)]
-    doubts += filter(None, [importance.doubt(weighed)])
+    doubts += filter(None, [importance.doubt(weighed, _REMEDY)])
     for doubt in doubts:
         warn(doubt)
     checked = found.converged, found.elbo, weighed.log_evidence, weighed.pareto_k

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri, roots_hermitenorm
 
-from ..._base import checks, display
+from ..._base import checks, display, importance
 from ..._base.immutable import Immutable
 from ..._base.types import Array, Seed
 from ...families.full import Gaussian
@@ -84,11 +84,13 @@ class Approximation(Immutable):
 
     def _facts(self) -> dict[str, str]:
         verdict = "converged" if self.converged else "NOT CONVERGED"
+        alarming = not -np.inf < self.pareto_k <= importance.TRUSTED_UP_TO
+        harmless = alarming and not any(doubt.startswith("Pareto") for doubt in self.doubts)
         return {
             "Posterior": f"full Gaussian, {verdict} after {self.n_evaluations:,} evaluations",
             "Evidence bound": f"{self.elbo:.2f}",
             "Log evidence": f"{self.log_evidence:.2f}, by importance weighting",
-            "Pareto k": f"{self.pareto_k:.2f}",
+            "Pareto k": f"{self.pareto_k:.2f}" + ", but the weights are nearly equal" * harmless,
         }
 
     def _notes(self) -> list[str]:

@@ -70,8 +70,9 @@ def solve(
     if n_modes > 1:
         doubts.append(
             f"the starts ended in {n_modes} different modes, and one Gaussian cannot describe "
-            "them all. If they are relabellings of one another, constrain the parameters to one. "
-            "Otherwise use a sampler that can cross between modes."
+            "them all: q and the evidence may cover only one. If they are relabellings of one "
+            "another, constrain the parameters to one. Otherwise use a sampler that can cross "
+            "between modes."
         )
     return Found(q.gaussian(), verdict is not None, elbo, tuple(doubts))
 

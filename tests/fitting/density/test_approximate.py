@@ -1,5 +1,6 @@
 """`approximate` as a user meets it, against closed forms."""
 
+import dataclasses
 import pickle
 
 import numpy as np
@@ -212,3 +213,16 @@ def test_a_list_of_pairs_is_not_mistaken_for_lows_and_highs():
 def test_too_many_parameters_are_refused_before_any_evaluation(size, gradient):
     with pytest.raises(ValueError, match=f"{size} parameters.* at most {size - 1}"):
         blr.approximate(pytest.fail, np.zeros(size), gradient=gradient)
+
+
+def test_the_summary_tells_the_ends_of_a_narrow_interval_apart():
+    result = blr.approximate(lambda x: -0.5 * ((x[0] - 1) / 1e-4) ** 2, [0.0])
+    low, high = map(float, result.summary().splitlines()[-1].split()[-2:])
+    assert (low, high) == pytest.approx((1 - 1.96e-4, 1 + 1.96e-4), abs=1e-5)
+
+
+def test_the_summary_says_when_an_alarming_k_is_harmless():
+    beta = blr.approximate(lambda x: np.log(x**7 * (1 - x) ** 3).sum(), [0.5], bounds=(0, 1))
+    for k, remarked in ((4.5, True), (-np.inf, True), (0.3, False)):
+        summary = dataclasses.replace(beta, pareto_k=k, doubts=()).summary()
+        assert ("the weights are nearly equal" in summary) == remarked
