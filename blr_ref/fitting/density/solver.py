@@ -44,7 +44,8 @@ def solve(
     n = max(4 * d, 16)
     most = max(min(max(2**14, 16 * n), _MOST_NOISE // d), n)
     limits = Limits(
-        tolerance=max(0.1, 0.001 * d),  # The last step, on four times the draws, leaves less.
+        # The draws needed grow as d²/tolerance, so only a few parameters can afford a tight one.
+        tolerance=0.01 if d <= 5 else max(0.1, 0.001 * d),
         longest=1.0,
         regrowth=1.5,
         enlargement=4,
