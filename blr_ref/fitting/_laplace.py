@@ -20,9 +20,8 @@ from ..families.gaussian import GaussianFamily
 from ..families.named import FAMILIES
 from ..problems.curvature import blocks, sandwich
 from ..problems.likelihoods import Likelihood
-from ..problems.mlp import MLP
 from ._problem import Problem, Solution
-from ._sampled import dispersion_limits
+from ._starts import dispersion_limits, scattered, with_noise
 
 _STEPS, _ITERATIONS = 200, 50  # A step is so many iterations of L-BFGS, under one curvature.
 _TOLERANCE = 1e-5  # on the distance to the mode, in standard deviations
@@ -43,7 +42,9 @@ def solve(problem: Problem, rng: np.random.Generator) -> Solution:
     """Find a mode, and then move what is learned and the mode in turn until both are at rest."""
     history: list[float] = []
     limits = _limits(problem)
-    problem = _with_little_noise(problem)
+    problem = problem._replace(
+        likelihood=with_noise(problem, 1 if problem.model.is_linear else 0.1)
+    )
     point, converged = _mode(problem, _start(problem, rng), history)
     is_flat, kept = not limits, len(history)
     with suppress(DomainError):  # With next to no noise, S is singular to rounding.
@@ -137,25 +138,11 @@ def _descend(problem: Problem, start: Array, root: Array, iterations: int) -> Ar
 
 def _start(problem: Problem, rng: np.random.Generator) -> Array:
     """The prior's mean for a linear model, and otherwise the best of four short descents."""
-    model, mean = problem.model, problem.prior.mean
-    if model.is_linear:
-        return mean
-    if isinstance(model, MLP):
-        starts: list[Array] = [mean + model.init(rng, hidden_biases=True) for _ in range(4)]
-    else:
-        starts = [model.init(rng), *(mean + s * model.init(rng) for s in (1, 3, 10))]
-    ends = [_descend(problem, start, np.ones(mean.size), 300) for start in starts]
+    if problem.model.is_linear:
+        return problem.prior.mean
+    starts = scattered(problem, rng, networks=4)
+    ends = [_descend(problem, start, np.ones(start.size), 300) for start in starts]
     return min(ends, key=lambda theta: _loss(problem, theta)[0])
-
-
-def _with_little_noise(problem: Problem) -> Problem:
-    """A start from which a network does not settle for calling all of y noise."""
-    if not problem.learned:
-        return problem
-    guess = problem.likelihood.first_guess(problem.y, problem.weights)[1]
-    share, powers = 1.0 if problem.model.is_linear else 0.1, guess.dispersion_powers
-    little = {k: guess.dispersion[k] * share ** powers.get(k, 0) for k in problem.learned}
-    return problem._replace(likelihood=problem.likelihood.with_dispersion(**little))
 
 
 def _limits(problem: Problem) -> dict[str, Array]:

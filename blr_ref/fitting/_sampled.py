@@ -21,12 +21,12 @@ from ..families.full import Gaussian
 from ..families.gaussian import GaussianFamily
 from ..families.named import FAMILIES
 from ..problems.loss import finite
-from ..problems.mlp import MLP
 from ..problems.prior import Prior
 from ..rule.steps import step
 from ._control import Limits, settle
 from ._draws import Draws, Misfit
 from ._problem import Problem, Solution
+from ._starts import dispersion_limits, scattered, with_noise
 
 _STEPS = 500
 # Under a wide prior a network's spare units drift without end, waking only in rare samples, so no
@@ -230,30 +230,14 @@ def _peakless(problem: Problem, state: _State, draws: Draws) -> tuple[_State, tu
     return state, tuple(names)
 
 
-def dispersion_limits(problem: Problem) -> dict[str, Array]:
-    """The least and the most for each learned dispersion, in y's units."""
-    unit = float(np.std(problem.y)) or 1.0 if problem.learned else 1.0
-    bounds, powers = problem.likelihood.dispersion_bounds, problem.likelihood.dispersion_powers
-    return {k: np.array(bounds[k]) * unit ** powers.get(k, 0) for k in problem.learned}
-
-
 def _start(problem: Problem, rng: np.random.Generator) -> _State:
     """A narrow q: at the prior's mean for a softmax, whose loss is convex, or else near a mode."""
-    model, prior, d = problem.model, problem.prior, problem.model.n_params
-    misfit, mean, limits = Misfit(problem, problem.likelihood), prior.mean, {}
-    if problem.learned:  # Expect little noise, or a network may settle for calling all of y noise.
-        guess = problem.likelihood.first_guess(problem.y, problem.weights)[1]
-        for name in problem.learned:
-            value = guess.dispersion[name]
-            little = value * 0.1 ** guess.dispersion_powers.get(name, 0)
-            misfit, limits[name] = (
-                misfit.with_dispersion(**{name: little}),
-                np.sort([value, little]),
-            )
-    if isinstance(model, MLP) and misfit.is_network:
-        mean = _near_mode(misfit, prior, mean + model.init(rng, hidden_biases=True))[1]
-    elif not misfit.by_logits:  # The highest of a few modes
-        starts = [model.init(rng), *(mean + s * model.init(rng) for s in (1, 3, 10))]
+    prior, d = problem.prior, problem.model.n_params
+    little, whole = with_noise(problem, 0.1), with_noise(problem, 1.0)
+    limits = {k: np.sort([little.dispersion[k], whole.dispersion[k]]) for k in problem.learned}
+    misfit, mean = Misfit(problem, little), prior.mean
+    if not misfit.by_logits:  # The highest of a few modes
+        starts = scattered(problem, rng, networks=int(misfit.is_network))
         mean = min((_near_mode(misfit, prior, s) for s in starts), key=lambda pair: pair[0])[1]
     point = DiagonalGaussian(mean, precision=1.0), Draws(np.zeros((1, d)), np.ones(1))
     for _ in range(5):
