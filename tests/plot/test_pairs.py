@@ -18,7 +18,7 @@ def result():
 
     start = {"$_$": 1.0, "z": np.zeros(6)}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("blr_ref._base.importance._TRUSTED_UP_TO", np.inf)
+        patch.setattr("blr_ref._base.importance.TRUSTED_UP_TO", np.inf)
         return blr.approximate(log_density, start, bounds={"$_$": (0, None)}, batched=True)
 
 
