@@ -111,5 +111,5 @@ def _on_panels(terms: Terms, m: Array, v: Array, y: Array) -> Array:
 def _lobatto(n: int) -> tuple[Array, Array]:
     """Nodes and weights on [0, 1]. The ends are nodes, so no kink can hide between two panels."""
     legendre = np.polynomial.Legendre.basis(n - 1)
-    x = np.r_[-1.0, legendre.deriv().roots(), 1.0]
+    x = np.r_[-1.0, legendre.deriv().roots().real, 1.0]
     return (1 + x) / 2, 1 / (n * (n - 1) * legendre(x) ** 2)
