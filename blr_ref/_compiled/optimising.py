@@ -132,7 +132,7 @@ class Twin:
             valid = self.kernel(
                 self.data, kept, self.vectors, self.full_prior, order, streams, cursor, sizes,
                 run.optimiser.family is FixedGaussian, self.constants, self.scale,
-                float(run.limit), rhos, log.steps, log.means, log.precisions,
+                run.monitor.limit, rhos, log.steps, log.means, log.precisions,
             )  # fmt: skip
         run.t, _, _, log.kept = cursor.tolist()
         batches.stream.position, run.noise.position = streams.tolist()
@@ -141,7 +141,7 @@ class Twin:
             (rows,) = np.nonzero(kept[:, 0] != table[:, -1])
             table[rows, :-1], table[rows, -1:] = kept[rows] * self.X[rows], kept[rows]
         if not valid:
-            check_state(self._state(run.state, run.t + 1), self.estimate, run.limit)
+            check_state(self._state(run.state, run.t + 1), self.estimate, run.monitor)
 
     def _state(self, like: State, t: int) -> State:
         vectors = self.vectors[4 * (t % 2) :][:4, : len(like.mean)].copy()

@@ -23,7 +23,7 @@ from ...families.fixed import FixedGaussian
 from ...problems.loss import Loss, finite
 from ...problems.mlp import MLP
 from ...problems.risk import Risk
-from ...rule.learning import RUNAWAY_REMEDY
+from ...rule.monitor import Monitor
 from ...rule.steps import step
 from ..optimisers.starting import starting_mean
 from ..result import Callback, Result
@@ -105,7 +105,7 @@ def dropout_sgd(
         return replace(q, slab=slab)
 
     q = _SpikeAndSlab(FixedGaussian(first.mean / pi, precision=first.precision), pi, unit)
-    return repeat(update, loss, q, steps, rho, records, callback, remedy=RUNAWAY_REMEDY)
+    return repeat(update, loss, q, steps, rho, records, callback, remedy=Monitor.remedy)
 
 
 def _units(loss: Loss, keep: ArrayLike, size: int) -> tuple[Indices, Array]:

@@ -11,7 +11,7 @@ from ..._base.noise import Batches
 from ..._base.types import Array, Schedule
 from ...problems.data_term import DataTerm
 from ...problems.loss import Loss, finite
-from ...rule.learning import HasMean, path, runaway_check
+from ...rule.monitor import HasMean, Monitor
 from ..result import Callback, Log, Result, check_callback, recorded_steps, stops
 
 Gradient = Callable[[Array], Array]
@@ -33,15 +33,12 @@ def repeat(
     remedy: str = "and check that exp(−ℓ) has a finite integral",
 ) -> Result:
     """Apply q ← advance(q, ρ) `steps` times, with a history of point(q)."""
-    rate, check_size = checks.schedule(rho), runaway_check(remedy)
+    rate = checks.schedule(rho)
     log = Log(recorded_steps(steps, records), point(q), getattr(q, "precision", None))
     check_callback(callback)
 
-    def checked(q: _Q, t: int) -> _Q:
-        check_size(q, new := advance(q, rate(t)))
-        return new
-
-    steps_taken = () if stops(callback, 0, q) else path(checked, q, log.steps[-1])
+    path = Monitor(remedy).follow(lambda q, t: advance(q, rate(t)), q, log.steps[-1])
+    steps_taken = () if stops(callback, 0, q) else path
     for t, q in enumerate(steps_taken, start=1):
         if log.note(t, point(q), getattr(q, "precision", None)) and stops(callback, t, q):
             break

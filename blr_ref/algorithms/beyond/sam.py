@@ -17,7 +17,7 @@ from ..._base.types import Array, Schedule, Seed
 from ...families.diagonal import DiagonalGaussian
 from ...families.fixed import FixedGaussian
 from ...problems.loss import Loss, finite
-from ...rule.learning import RUNAWAY_REMEDY, warn_if_worse
+from ...rule.monitor import Monitor, warn_if_worse
 from ...rule.steps import step
 from ..optimisers.starting import starting_mean
 from ..result import Callback, Result
@@ -70,6 +70,6 @@ def sam(
         return step(q, finite("gradient", g + loss.prior.gradient(q.mean)), rho)  # the rule
 
     q = FixedGaussian(first.mean, precision=first.precision)
-    result = repeat(update, loss, q, steps, rho, records, callback, remedy=RUNAWAY_REMEDY)
+    result = repeat(update, loss, q, steps, rho, records, callback, remedy=Monitor.remedy)
     warn_if_worse(loss, first.mean, result.q.mean)
     return result

@@ -21,7 +21,7 @@ from ...families.low_rank import LowRankGaussian
 from ...problems.data_term import DataTerm
 from ...problems.examples import Examples
 from ...problems.loss import Loss, finite
-from ...rule.learning import RUNAWAY_REMEDY, warn_if_worse
+from ...rule.monitor import Monitor, warn_if_worse
 from ..optimisers.starting import cautious_precision, starting_mean
 from ..result import Callback, Result
 from .repeat import repeat
@@ -100,7 +100,7 @@ def slang(
         return slang_step(q, g, F / np.sqrt(len(thetas)), loss.prior.at(q.mean, 1), rho)
 
     q = LowRankGaussian(m, np.zeros((m.size, rank)), s)
-    result = repeat(update, loss, q, steps, rho, records, callback, remedy=RUNAWAY_REMEDY)
+    result = repeat(update, loss, q, steps, rho, records, callback, remedy=Monitor.remedy)
     warn_if_worse(loss, m, result.q.mean)
     return result
 

@@ -29,7 +29,7 @@ from ...problems.loss import Loss
 from ...problems.prior import Prior
 from ...rule.expectations import Expectation, delta
 from ...rule.gradients import check_choices, natural_gradient
-from ...rule.learning import RUNAWAY_REMEDY, warn_if_worse
+from ...rule.monitor import Monitor, warn_if_worse
 from ...rule.steps import positive_step
 from ..optimisers.starting import cautious_precision, starting_mean
 from ..result import Callback, Result
@@ -108,7 +108,7 @@ def svrg(
         return positive_step(q, n(q, batch) + correction, rho)  # the rule
 
     with repeated(checks.count("steps", steps, 0)):
-        result = repeat(advance, loss, q, steps, rho, records, callback, remedy=RUNAWAY_REMEDY)
+        result = repeat(advance, loss, q, steps, rho, records, callback, remedy=Monitor.remedy)
     warn_if_worse(loss, mean, result.q.mean)
     return result
 

@@ -22,7 +22,7 @@ from ..._base.warnings import warn
 from ...families.dirichlet import Dirichlet
 from ...families.normal_wishart import NormalWishart, triangle
 from ...families.product import Product
-from ...rule.learning import path
+from ...rule.monitor import path
 from ..result import follow, recorded_steps
 from . import mixture_start as _start
 from . import mixture_steps as _steps

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from ...families.full import Gaussian
 from ...families.gaussian import GaussianFamily
 from ...problems.data_term import DataTerm
 from ...problems.loss import Loss
-from ...rule.learning import diverging
+from ...rule.monitor import Monitor
 from ..result import Log
 from .base import Estimate, Optimiser, PlainState, State
 
@@ -35,7 +35,7 @@ class Progress:
     n_samples: int
     curvature: str
     t: int = 0
-    limit: float = np.inf  # A mean this large has diverged.
+    monitor: Monitor = field(default_factory=Monitor)
 
     @property
     def q(self) -> GaussianFamily:
@@ -59,7 +59,7 @@ def advance(run: Progress, loss: Loss, rhos: Array, log: Log) -> None:
         try:
             state = run.optimiser.update(run.state, data, prior, rho)
             check_shapes("update", state, d, ndim)
-            check_state(state, data, run.limit)
+            check_state(state, data, run.monitor)
             if ndim == 2 and not getattr(run.optimiser, "family", None):
                 Gaussian(state.mean, precision=state.precision)  # It must be positive definite.
         except checks.DomainError:
@@ -136,11 +136,11 @@ def check_shapes(method: str, state: object, d: int, ndim: int) -> None:
         )
 
 
-def check_state(state: State, data: Estimate, limit: float) -> None:
+def check_state(state: State, data: Estimate, monitor: Monitor) -> None:
     """Raise, with the cause, unless the state is a Gaussian of a sane size."""
     m, s = state.mean, np.atleast_1d(state.precision)
     s = s.diagonal() if s.ndim == 2 else s
-    if abs(m).max() < limit and 0 < s.min() and s.max() < np.inf:
+    if abs(m).max() < monitor.limit and 0 < s.min() and s.max() < np.inf:
         return
     if not np.isfinite(data.gradient).all():
         cause = NOT_FINITE
@@ -157,5 +157,5 @@ def check_state(state: State, data: Estimate, limit: float) -> None:
             "the features."
         )
     else:
-        cause = diverging(m)
+        return monitor.check_size(m, m)
     raise checks.DomainError(cause)

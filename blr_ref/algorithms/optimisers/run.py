@@ -23,7 +23,7 @@ from ...problems.mlp import has_hidden_units
 from ...problems.risk import Risk
 from ...problems.shapes import check_signature
 from ...rule.gradients import check_curvature
-from ...rule.learning import runaway_limit, warn_if_worse
+from ...rule.monitor import warn_if_worse
 from ..result import Callback, Log, Result, check_callback, recorded_steps, stops
 from . import loop
 from .base import Optimiser, State
@@ -104,7 +104,7 @@ def run(
             if watched:
                 weight *= float(np.prod(1 - rhos)) if beta2 is None else beta2 ** len(rhos)
             if run.t == 1:
-                run.limit = runaway_limit(mean, run.state.mean)
+                run.monitor.check_size(mean, run.state.mean)
         if stop in marks:
             path[stop] = run.q
         if stop in calls and stops(callback, stop, run.q):
