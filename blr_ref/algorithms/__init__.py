@@ -28,14 +28,11 @@ Some also take `beta1`, the share of momentum kept at each step, and `beta2`, th
 curvature's average. A failed run raises `DomainError` with its `step` and the `last` good q.
 """
 
-from .beyond.binary import bayes_binn, straight_through
-from .beyond.dropout import dropout_sgd
-from .beyond.evolution import natural_evolution_strategies, score_function_gradient
-from .beyond.lie_group import learn_uniform, uniform_step
-from .beyond.multimodal import learn_mixture, mixture_objective, mixture_step
-from .beyond.sam import sam
-from .beyond.slang import slang
-from .beyond.svrg import svrg
+from .discrete.binary import bayes_binn, straight_through
+from .discrete.dropout import dropout_sgd
+from .evolution import natural_evolution_strategies, score_function_gradient
+from .geometry.lie_group import learn_uniform, uniform_step
+from .geometry.multimodal import learn_mixture, mixture_objective, mixture_step
 from .inference.conjugate import bayes_rule
 from .inference.cvi import conjugate_computation_vi, gp_classification
 from .inference.extended_kalman import extended_kalman_filter
@@ -52,6 +49,9 @@ from .optimisers.online_newton import ogn, vogn, von
 from .optimisers.rmsprop import rmsprop
 from .optimisers.run import run
 from .optimisers.sag import sag, saga
+from .optimisers.sam import sam
+from .optimisers.slang import slang
+from .optimisers.svrg import svrg
 from .optimisers.vadam import vadam, vprop
 from .result import History, Result
 

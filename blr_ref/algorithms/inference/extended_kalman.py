@@ -22,9 +22,9 @@ from ...problems.risk import Risk
 from ...rule.expectations import Expectation, delta
 from ...rule.gradients import check_choices, natural_gradient
 from ...rule.steps import step
-from ..beyond.repeat import repeat
-from ..beyond.svrg import Part
 from ..optimisers.starting import starting_mean
+from ..optimisers.svrg import Part
+from ..repeat import repeat
 from ..result import Callback, Result
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import stats
 
 import blr_ref as blr
-from blr_ref.algorithms.beyond.binary import _relax
+from blr_ref.algorithms.discrete.binary import _relax
 from tests.derivations.pages.p31_straight_through import bernoulli, gradient, loss
 from tests.derivations.reader.symbols import Derived, grid, law
 

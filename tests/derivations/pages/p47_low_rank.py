@@ -3,7 +3,7 @@
 import numpy as np
 
 from blr_ref._base.types import Derivatives
-from blr_ref.algorithms.beyond.slang import slang_step
+from blr_ref.algorithms.optimisers.slang import slang_step
 from blr_ref.families.low_rank import LowRankGaussian
 
 

@@ -22,9 +22,9 @@ from ...problems.data_term import DataTerm
 from ...problems.examples import Examples
 from ...problems.loss import Loss, finite
 from ...rule.monitor import Monitor, warn_if_worse
-from ..optimisers.starting import cautious_precision, starting_mean
+from ..repeat import repeat
 from ..result import Callback, Result
-from .repeat import repeat
+from .starting import cautious_precision, starting_mean
 
 
 def slang_step(

@@ -6,13 +6,13 @@ from typing import TypeVar
 
 import numpy as np
 
-from ..._base import checks
-from ..._base.noise import Batches
-from ..._base.types import Array, Schedule
-from ...problems.data_term import DataTerm
-from ...problems.loss import Loss, finite
-from ...rule.monitor import HasMean, Monitor
-from ..result import Callback, Log, Result, check_callback, recorded_steps, stops
+from .._base import checks
+from .._base.noise import Batches
+from .._base.types import Array, Schedule
+from ..problems.data_term import DataTerm
+from ..problems.loss import Loss, finite
+from ..rule.monitor import HasMean, Monitor
+from .result import Callback, Log, Result, check_callback, recorded_steps, stops
 
 Gradient = Callable[[Array], Array]
 

@@ -31,9 +31,9 @@ from ...rule.expectations import Expectation, delta
 from ...rule.gradients import check_choices, natural_gradient
 from ...rule.monitor import Monitor, warn_if_worse
 from ...rule.steps import positive_step
-from ..optimisers.starting import cautious_precision, starting_mean
+from ..repeat import repeat
 from ..result import Callback, Result
-from .repeat import repeat
+from .starting import cautious_precision, starting_mean
 
 
 class Part(Loss):

@@ -12,18 +12,18 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..._base import checks
-from ..._base.types import Array, Schedule, Seed
-from ...families.gaussian import GaussianFamily
-from ...families.named import FAMILIES
-from ...problems.loss import Loss, check_fits, finite
-from ...rule.expectations import Expectation, check_expectation, delta, monte_carlo
-from ...rule.learning import check_rule
-from ...rule.monitor import warn_if_worse
-from ...rule.steps import positive_step
-from ..optimisers.starting import starting_mean
-from ..result import Callback, Result
+from .._base import checks
+from .._base.types import Array, Schedule, Seed
+from ..families.gaussian import GaussianFamily
+from ..families.named import FAMILIES
+from ..problems.loss import Loss, check_fits, finite
+from ..rule.expectations import Expectation, check_expectation, delta, monte_carlo
+from ..rule.learning import check_rule
+from ..rule.monitor import warn_if_worse
+from ..rule.steps import positive_step
+from .optimisers.starting import starting_mean
 from .repeat import repeat
+from .result import Callback, Result
 
 
 def score_function_gradient(q: GaussianFamily, loss: Loss, *, expectation: Expectation) -> Array:

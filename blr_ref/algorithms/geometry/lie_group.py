@@ -16,8 +16,8 @@ from ...families.uniform import Uniform
 from ...problems.loss import Loss, check_fits, finite
 from ...rule.expectations import Expectation, check_expectation
 from ...rule.steps import descend
+from ..repeat import repeat
 from ..result import Callback, Result
-from .repeat import repeat
 
 
 def uniform_step(

@@ -26,8 +26,8 @@ from ...problems.risk import Risk
 from ...rule.monitor import Monitor
 from ...rule.steps import step
 from ..optimisers.starting import starting_mean
+from ..repeat import minibatch_gradients, repeat
 from ..result import Callback, Result
-from .repeat import minibatch_gradients, repeat
 
 
 @dataclass(frozen=True, eq=False)

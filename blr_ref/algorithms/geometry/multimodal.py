@@ -18,8 +18,8 @@ from ...rule.expectations import Expectation, check_expectation
 from ...rule.gradients import check_choices, natural_gradient
 from ...rule.learning import Rule, check_rule
 from ...rule.steps import descend, positive_step
+from ..repeat import repeat
 from ..result import Callback, Result
-from .repeat import repeat
 
 
 def mixture_step(

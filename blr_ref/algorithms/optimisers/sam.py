@@ -19,9 +19,9 @@ from ...families.fixed import FixedGaussian
 from ...problems.loss import Loss, finite
 from ...rule.monitor import Monitor, warn_if_worse
 from ...rule.steps import step
-from ..optimisers.starting import starting_mean
+from ..repeat import Gradient, minibatch_gradients, repeat
 from ..result import Callback, Result
-from .repeat import Gradient, minibatch_gradients, repeat
+from .starting import starting_mean
 
 
 def worst_gradient(gradient: Gradient, m: Array, radius: float) -> Array:

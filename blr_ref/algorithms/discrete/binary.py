@@ -21,8 +21,8 @@ from ...families.bernoulli import Bernoulli
 from ...problems.loss import Loss
 from ...rule.steps import step
 from ..optimisers.starting import starting_mean
+from ..repeat import Gradient, minibatch_gradients, repeat
 from ..result import Callback, Result
-from .repeat import Gradient, minibatch_gradients, repeat
 
 
 def straight_through(

@@ -1,1 +1,0 @@
-"""Dropout, binary weights, search, and distributions that are no exponential family."""

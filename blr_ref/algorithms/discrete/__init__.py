@@ -1,0 +1,1 @@
+"""The rule where q draws signs or masks: binary networks, and dropout."""

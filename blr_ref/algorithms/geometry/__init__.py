@@ -1,0 +1,1 @@
+"""Steps under another geometry, where q is no minimal exponential family."""
