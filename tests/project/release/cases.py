@@ -236,7 +236,7 @@ def fitted(likelihood, family):
 def estimator(name, likelihood, method, **settings):
     from blr_ref import sklearn
 
-    model = getattr(sklearn, name)(**settings).fit(X, targets(likelihood))
+    model = getattr(sklearn, name)(prior_precision=1.0, **settings).fit(X, targets(likelihood))
     return fields(model, "coef_ intercept_") | {method: getattr(model, method)(X[:3])}
 
 

@@ -1,6 +1,5 @@
-"""What release 0.1.0 promised still holds: its names, its results and its files."""
+"""What the releases promised still holds: their names, and the first one's results and files."""
 
-import json
 import shutil
 from functools import reduce
 from importlib import import_module
@@ -13,25 +12,12 @@ from matplotlib.image import imread
 import blr_ref as blr
 from tests.project.release import cases, interface
 from tests.project.release.cases import HERE, X
+from tests.project.release.comparing import assert_same, assert_same_draws, stored
 
-
-def stored(name):
-    return json.loads((HERE / f"{name}.json").read_text(encoding="utf-8"))
-
-
-NAMES, RESULTS, POSTERIORS = stored("names"), stored("results"), stored("posteriors")
+RESULTS, POSTERIORS = stored("results"), stored("posteriors")
+NAMES = stored("names") | {f"{name} (later)": x for name, x in stored("later/names").items()}
 FIGURES = """batch-size cartpole evidence geometry implicit-bias inference minimum-norm mixture
     moons positive sag smoothing symmetry uncertainty""".split()
-
-
-def assert_same(found, expected, tolerance=1e-9):
-    assert found.keys() == expected.keys()
-    for key, value in expected.items():
-        if np.asarray(value).dtype.kind == "f":
-            assert np.shape(found[key]) == np.shape(value), key
-            np.testing.assert_allclose(found[key], value, tolerance, tolerance, err_msg=key)
-        else:
-            assert np.asarray(found[key]).tolist() == value, key
 
 
 def instance(cls):
@@ -39,6 +25,9 @@ def instance(cls):
     risk, theta = cases.problem()
     return {
         "Posterior": lambda: blr.load(HERE / "posteriors" / "named.blr"),
+        "Approximation": lambda: blr.approximate(lambda x: -x @ x, [0.0]),
+        "Model": lambda: risk.model,
+        "FigureResult": lambda: blr.figures.run("geometry", quick=True),
         "MLP": lambda: risk.model,
         "Loss": lambda: blr.Loss(**cases.BOWL),
         "Risk": lambda: risk,
@@ -50,7 +39,7 @@ def instance(cls):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_a_released_name_accepts_the_calls_that_it_did(name):
-    module, path = name.split(":")
+    module, path = name.split()[0].split(":")
     *owners, last = path.split(".")
     owner = reduce(getattr, owners, import_module(module))
     value = getattr(owner if hasattr(owner, last) or not owners else instance(owner), last)
@@ -67,7 +56,9 @@ def test_a_released_name_accepts_the_calls_that_it_did(name):
 
 @pytest.mark.parametrize("subcommand", interface.COMMANDS)
 def test_the_command_keeps_its_flags(subcommand):
-    assert stored("command")[subcommand].items() <= interface.usage(subcommand).items()
+    flags = interface.usage(subcommand).items()
+    assert stored("command")[subcommand].items() <= flags
+    assert stored("later/command")[subcommand].items() <= flags
 
 
 def test_the_command_keeps_its_figures():
@@ -98,11 +89,7 @@ def test_a_released_posterior_predicts_as_it_did(name):
     )
     assert found.shape == released.shape
     if posterior.likelihood == "softmax" or "network" in name:
-        # Each side uses 2,048 draws, whose stream is not promised. An 80% interval spans 2.56 σ,
-        # and the standard error of its ends is 1.71 times the mean's, or twice that if skewed.
-        error = (released[2] - released[1]) / 2.56 * np.sqrt(2 / 2048)
-        assert np.all(abs(found[0] - released[0]) <= 5 * error)
-        assert np.all(abs(found[1:] - released[1:]) <= 5 * 2 * 1.71 * error)
+        assert_same_draws(found, released)
     else:
         np.testing.assert_allclose(found, released, rtol=1e-9, atol=1e-9)
     if "labels" in expected:
