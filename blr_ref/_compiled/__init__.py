@@ -5,7 +5,7 @@ Each function takes a job, and returns None if the NumPy reference is to run it.
 
 from typing import TYPE_CHECKING
 
-from .averages import average, average_with_prior, gradients, heat_map, outputs  # noqa: F401
+from .parts import heat_map, speed_up  # noqa: F401
 
 if TYPE_CHECKING:
     from ..algorithms.optimisers.loop import Progress

@@ -1,4 +1,4 @@
-"""The twins of the averages over samples: which jobs they take, and in what pieces.
+"""The twins of the averages over samples, on the side of Python.
 
 Importing this is free of Numba. Python sees Ctrl-C only between calls of a kernel, so a long job is
 cut into pieces, which also bounds its memory.
@@ -7,7 +7,7 @@ cut into pieces, which also bounds its memory.
 import functools
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from importlib import import_module
-from operator import attrgetter, is_
+from operator import is_
 from threading import get_ident
 from weakref import WeakKeyDictionary
 
@@ -16,38 +16,24 @@ from scipy.linalg.blas import dsyrk
 
 from .._base.checks import frozen
 from .._base.noise import Stream
-from .._base.twins import repeats
 from .._base.types import Array, Derivatives, Function, Indices
 from ..problems.curvature import blocks
 from ..problems.examples import Examples, quietly
-from ..problems.linear import Linear
 from ..problems.mlp import MLP
 from ..problems.prior import Prior
-from . import cache, formulas
+from . import cache
 
-# Rough seconds that a twin saves for each θ of a network, and for each exp or tanh.
-_PER_PASS, _PER_NUMBER = 2e-5, 1e-8
-_WORTH_A_RUN = 0.1  # what a run of known length must save
-_WORTH_A_CALL = 1.5e-4  # what a lone call must, as it is likely to be one of many
 _PIECE = 2**27  # multiplications in one call of a kernel
 _KEPT = 2**21  # numbers in a second copy of a linear model's data
 
-_METHODS = attrgetter(*(f"{name}.__func__" for name in (
-    "gradient", "curvature", "likelihood.slope", "likelihood.bend", "model.forward",
-    "model.backward", "model.backpropagate", "model.layers", "model.outputs", "model.jacobian",
-    "model.bending", "model.sigma.value", "model.sigma.slope", "model.sigma.bend",
-)), "__class__", "likelihood.__class__", "model.__class__", "model.sigma.__class__")  # fmt: skip
 _NO_PRIOR = Prior(np.zeros(()), frozen(np.zeros(())))  # typed like a Risk's, to share a kernel
 _dot = quietly(np.dot)
-_served: set[Hashable] = set()
 _kept: WeakKeyDictionary[Examples, tuple[Array, ...]] = WeakKeyDictionary()
 
 
 def average(
     examples: Examples, thetas: Array, weights: Array, kind: str, ndim: int
 ) -> Derivatives | None:
-    if not _takes(examples, thetas):
-        return None
     if (sizes := examples.model.sizes)[1:] == (1,):  # type: ignore[attr-defined]
         return _linear_average(examples, _NO_PRIOR, thetas, weights, kind, ndim)
     if ndim == 2 and (len(sizes) == 2 or kind == "hessian"):
@@ -58,21 +44,8 @@ def average(
     return Derivatives(_dot(weights, each), G)
 
 
-def average_with_prior(
-    term: object, prior: Prior, thetas: Array, weights: Array, kind: str, ndim: int
-) -> Derivatives | None:
-    """Beside a small linear model's kernel, even the prior's few array operations count."""
-    if type(term) is not Examples or type(term.model) is not Linear or term.n_outputs > 1:
-        return None
-    if prior.is_full or not _takes(term, thetas):
-        return None
-    return _linear_average(term, prior, thetas, weights, kind, ndim)
-
-
 @quietly
-def gradients(examples: Examples, thetas: Array) -> Array | None:
-    if not _takes(examples, thetas):
-        return None
+def gradients(examples: Examples, thetas: Array) -> Array:
     if examples.model.sizes[1:] != (1,):  # type: ignore[attr-defined]
         return _network_sums(examples, thetas, np.ones(len(thetas)), "", 0)[0]
     each, thetas = np.zeros(thetas.shape), _plain(thetas)
@@ -85,11 +58,7 @@ def gradients(examples: Examples, thetas: Array) -> Array | None:
     return each
 
 
-def outputs(model: MLP, thetas: Array, X: Array) -> Array | None:
-    if len(thetas) <= 16 or not _is_worth(len(thetas), _saving(model, len(X)) / 2):
-        return None
-    if not (_fits(model, thetas, X) and formulas.is_network(model) and cache.available()):
-        return None
+def outputs(model: MLP, thetas: Array, X: Array) -> Array:
     from .network import A
 
     sizes, fill, thetas = model.sizes, _kernel("network_outputs", type(model.sigma)), _plain(thetas)
@@ -103,11 +72,7 @@ def outputs(model: MLP, thetas: Array, X: Array) -> Array | None:
     return F[..., 0] if sizes[-1] == 1 else F
 
 
-def heat_map(stream: Stream, means: Array, stds: Array, samples: int) -> Array | None:
-    if len(stds) * samples * (len(means) + 100) * 4 * _PER_NUMBER < _WORTH_A_RUN:
-        return None
-    if not cache.available():
-        return None
+def heat_map(stream: Stream, means: Array, stds: Array, samples: int) -> Array:
     total, add = np.zeros((len(stds), len(means))), _kernel("bumpy_sums")
     for row, std in zip(total, stds, strict=True):
         for some in _pieces(samples, _PIECE // (20 * len(means))):
@@ -173,36 +138,6 @@ def _network_sums(
             if ndim == 2:  # G's lower triangle += out outᵀ
                 dsyrk(1.0, out.T, 1.0, G.T, trans=1, overwrite_c=True)
     return each, G + np.tril(G, -1).T if ndim == 2 else G
-
-
-def _takes(examples: Examples, thetas: Array) -> bool:
-    model = examples.model
-    if not (isinstance(model, MLP) and _is_worth(len(thetas), _saving(model, len(examples.X)))):
-        return False
-    try:  # `serves` takes as long as a small average, so remember the methods that it passed.
-        methods = _METHODS(examples)
-    except AttributeError:
-        return False
-    if methods not in _served and formulas.serves(examples):
-        _served.add(methods)
-    return methods in _served and _fits(model, thetas, examples.X) and cache.available()
-
-
-def _fits(model: MLP, thetas: Array, X: Array) -> bool:
-    """Kernels do not check their indices."""
-    return thetas.shape[1:] == (model.n_params,) and X.shape[1:] == model.sizes[:1]
-
-
-def _saving(model: MLP, n_examples: int) -> float:
-    """For one θ. A linear model's reference takes all θ at once."""
-    sizes = model.sizes
-    return _PER_PASS * (len(sizes) - 2) + _PER_NUMBER * n_examples * sum(sizes[1:])
-
-
-def _is_worth(n_thetas: int, saving: float) -> bool:
-    if (times := repeats.get()) is None:
-        return n_thetas >= 8 and n_thetas * saving >= _WORTH_A_CALL
-    return times * n_thetas * saving >= _WORTH_A_RUN
 
 
 @functools.lru_cache(8)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._base.twins import speed_up
 from .._base.types import Array, Derivatives
 from ..families.gaussian import GaussianFamily
 from ..problems.examples import Examples
@@ -61,7 +62,8 @@ class Misfit:
         (model, X, y, w, offset), K = self.problem[:5], self.problem.n_outputs
         inner, weight, constant = self.likelihood.as_weighted()
         inner = inner if offset is None else _Offset(inner, offset)
-        self.examples = Examples(model, inner, X, y, weight * (w if K == 1 else w[:, None]), K)
+        examples = Examples(model, inner, X, y, weight * (w if K == 1 else w[:, None]), K)
+        self.examples = speed_up(examples)
         self.constant = constant * K * w.sum()
         self.is_network = isinstance(model, MLP) and len(model.sizes) > 2
         plain = type(model) in (Linear, MLP) and not self.is_network

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtri, stdtrit
 
 from .._base.checks import DomainError
+from .._base.twins import speed_up
 from .._base.types import Array, Indices
 from ..families.gaussian import GaussianFamily
 from ..problems.curvature import blocks
@@ -162,7 +163,8 @@ def _outputs(
             v = ((J * q.std if root is None else J @ root.T) ** 2).sum(axis=1)
             yield start, _Normal(likelihood, model.forward(q.mean, x)[0] + shift, _finite(v, start))
         else:
-            F = np.vstack([model.outputs(thetas, x) for thetas in kept or _draws(q)]) + shift
+            outputs = speed_up(model).outputs
+            F = np.vstack([outputs(thetas, x) for thetas in kept or _draws(q)]) + shift
             yield start, _Draws(likelihood, F.swapaxes(0, 1).copy())
 
 

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._base.twins import twins
 from .._base.types import Array, Derivatives, Function, Indices
 from .curvature import blocks, sandwich
 from .data_term import DataTerm
@@ -65,13 +64,7 @@ class Examples(DataTerm):
     def count(self, theta: Array) -> int:
         return len(self.X)
 
-    def gradients(self, thetas: Array) -> Array:
-        gradients = twins().gradients(self, thetas)
-        return super().gradients(thetas) if gradients is None else gradients
-
     def average(self, thetas: Array, weights: Array, kind: str, ndim: int) -> Derivatives:
-        if average := twins().average(self, thetas, weights, kind, ndim):
-            return average
         if self.model.is_linear:
             return self._average_if_linear(thetas, weights, kind, ndim)
         return super().average(thetas, weights, kind, ndim)

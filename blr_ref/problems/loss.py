@@ -14,7 +14,6 @@ from numpy.typing import ArrayLike
 from .._base import checks
 from .._base.immutable import Immutable
 from .._base.sizes import check_square
-from .._base.twins import twins
 from .._base.types import Array, Derivatives, Function, Indices
 from .data_term import DataTerm, Functions
 from .prior import Prior
@@ -136,10 +135,7 @@ class Loss(Immutable):
 
     def average(self, thetas: Array, weights: Array, kind: str, ndim: int) -> Derivatives:
         """Σ w ∇ℓ, and Σ w curvature as a matrix, as its diagonal, or (ndim 0) not at all."""
-        term = self.data_term
-        if average := twins().average_with_prior(term, self.prior, thetas, weights, kind, ndim):
-            return average
-        g, G = term.average(thetas, weights, kind, ndim)
+        g, G = self.data_term.average(thetas, weights, kind, ndim)
         g = g + weights.dot(self.prior.gradient(thetas))
         return Derivatives(g, G + weights.sum() * self.prior.curvature(g.size, ndim))
 

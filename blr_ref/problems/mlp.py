@@ -16,7 +16,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from .._base import checks
 from .._base.levels import model_inputs
-from .._base.twins import twins
 from .._base.types import Array, Seed
 from .activations import ACTIVATIONS, Activation
 from .curvature import blocks, sandwich
@@ -93,11 +92,7 @@ class MLP(Model):
             gradient += [(a.T @ D).ravel(), D.sum(axis=0)]  # ∂ℓ/∂W and ∂ℓ/∂b
         return np.concatenate(gradient)
 
-    # The next three give what `Model` would derive from the two passes, but sooner.
-
-    def outputs(self, thetas: Array, X: Array) -> Array:
-        F = twins().outputs(self, thetas, X)
-        return super().outputs(thetas, X) if F is None else F
+    # The next two give what `Model` would derive from the two passes, but sooner.
 
     def jacobian(self, theta: Array, X: Array) -> Array:
         """Backpropagate a slope of 1 from each output at once, and do not sum over examples."""

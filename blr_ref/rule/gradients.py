@@ -16,6 +16,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from .._base import checks
+from .._base.twins import speed_up
 from .._base.types import Array, Derivatives, Function, Real
 from ..families.base import ExponentialFamily
 from ..families.bernoulli import Bernoulli
@@ -71,6 +72,7 @@ def natural_gradient(
     array([-6.,  1.])
     """
     check_choices(q, loss, expectation, curvature)
+    loss = speed_up(loss)
     if not isinstance(q, GaussianFamily):
         blocks = (_by_factors(q, loss, *b, curvature, expectation is delta) for b in expectation(q))
         return finite("gradient or curvature", np.asarray(sum(blocks)))

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._base import checks
 from .._base.checks import DomainError
-from .._base.twins import repeated
+from .._base.twins import speed_up
 from .._base.types import Array, Schedule
 from .._base.warnings import warn
 from ..families.base import ExponentialFamily
@@ -71,15 +71,18 @@ def learn(
     check_rule(rule)
     if isinstance(losses, Loss):
         check_choices(q, losses, expectation, curvature)  # now, not at the first step
-    stream = itertools.repeat(losses) if isinstance(losses, Loss) else iter(losses)
+    stream = (
+        itertools.repeat(speed_up(losses, steps))
+        if isinstance(losses, Loss)
+        else (speed_up(loss, steps) for loss in losses)
+    )
 
     check_size = runaway_check()
 
     def advance(q: _Family, t: int) -> _Family:
         if (loss := next(stream, None)) is None:
             raise ValueError(f"losses ran out after {t} of {steps} steps. Lower steps.")
-        with repeated(steps):
-            gradient = natural_gradient(q, loss, expectation=expectation, curvature=curvature)
+        gradient = natural_gradient(q, loss, expectation=expectation, curvature=curvature)
         new = rule(q, gradient, rate(t))
         check_size(q, new)
         return new

@@ -12,12 +12,16 @@ import numpy as np
 import pytest
 
 import blr_ref as blr
-from blr_ref._base.twins import repeated
-from blr_ref._compiled import averages, cache
+from blr_ref._base.twins import speed_up
+from blr_ref._compiled import averages, cache, parts
 from blr_ref.figures.report.smoothing import heat_map
 from blr_ref.problems.likelihoods import Logistic
 
 pytestmark = pytest.mark.skipif(not cache.available(), reason="needs Numba")
+
+
+def quick(part):
+    return speed_up(part, 10**9)
 
 
 @contextmanager
@@ -33,7 +37,7 @@ def kernels_called():
 
 
 def assert_twin_agrees(kernel, job):
-    with repeated(10**9), kernels_called() as called:
+    with patch.object(parts, "_WORTH_A_RUN", 0.0), kernels_called() as called:
         twin = job()
     assert kernel in called
     with patch.object(cache, "available", lambda: False), kernels_called() as called:
@@ -82,7 +86,7 @@ def problem(rng, likelihood, hidden=(), outputs=1, activation="tanh", n=None):
 def test_a_linear_average_equals_the_reference(likelihood, kind, ndim):
     for rng in np.random.default_rng(0).spawn(12):
         risk, *points = problem(rng, likelihood)
-        assert_twin_agrees("linear_average", lambda: risk.average(*points, kind, ndim))  # noqa: B023
+        assert_twin_agrees("linear_average", lambda: quick(risk).average(*points, kind, ndim))  # noqa: B023
 
 
 @pytest.mark.parametrize(
@@ -98,9 +102,8 @@ def test_a_networks_average_equals_the_reference(likelihood, outputs, activation
     for i, rng in enumerate(np.random.default_rng(1).spawn(9)):
         risk, *points = problem(rng, likelihood, [6] * (1 + i % 3), outputs, activation)
         # Without its own fallback, which is the reference and so would always agree.
-        with repeated(10**9):
-            assert averages.average(risk.examples, *points, kind, ndim) is not None
-        assert_twin_agrees("network_sums", lambda: risk.average(*points, kind, ndim))  # noqa: B023
+        assert averages.average(risk.examples, *points, kind, ndim) is not None
+        assert_twin_agrees("network_sums", lambda: quick(risk).average(*points, kind, ndim))  # noqa: B023
 
 
 @pytest.mark.parametrize(
@@ -110,20 +113,20 @@ def test_a_networks_average_equals_the_reference(likelihood, outputs, activation
 def test_each_gradient_equals_the_reference(kernel, likelihood, hidden, outputs):
     for rng in np.random.default_rng(2).spawn(9):
         risk, thetas, _ = problem(rng, likelihood, hidden, outputs)
-        assert_twin_agrees(kernel, lambda: risk.gradients(thetas))  # noqa: B023
+        assert_twin_agrees(kernel, lambda: quick(risk).gradients(thetas))  # noqa: B023
 
 
 def test_a_networks_outputs_equal_the_reference():
     for i, rng in enumerate(np.random.default_rng(3).spawn(9)):
         risk, *_ = problem(rng, "squared", [9] * (1 + i % 2), outputs=1 + i % 3)
         thetas, X = rng.normal(size=(20, risk.n_params)), risk.examples.X
-        assert_twin_agrees("network_outputs", lambda: risk.model(thetas, X))  # noqa: B023
+        assert_twin_agrees("network_outputs", lambda: quick(risk.model)(thetas, X))  # noqa: B023
 
 
 @pytest.mark.parametrize("n_means", [40, 41])
 def test_the_heat_map_equals_the_reference(n_means):
     means, stds = np.linspace(-2, 2, n_means), np.array([0.1, 0.5, 1.0])
-    with patch.multiple(averages, _WORTH_A_RUN=0.0, _PIECE=20_000):
+    with patch.object(averages, "_PIECE", 20_000):
         assert_twin_agrees("bumpy_sums", lambda: heat_map(means, stds, 60, seed=4))
 
 
@@ -134,8 +137,8 @@ def test_small_pieces_of_strided_float32_points_give_the_same_average(kernel, hi
     risk = blr.Risk(risk.model, risk.examples.X, risk.examples.y, likelihood="logistic")
     thetas = rng.normal(size=(20, risk.n_params)).astype(np.float32)[::2]
     weights = np.full(20, 0.125, dtype=np.float32)[::2]
-    with repeated(10**9), patch.object(averages, "_PIECE", 9000), kernels_called() as called:
-        pieces = risk.average(thetas, weights, "hessian", 1)
+    with patch.object(averages, "_PIECE", 9000), kernels_called() as called:
+        pieces = quick(risk).average(thetas, weights, "hessian", 1)
     with patch.object(cache, "available", lambda: False):
         whole = risk.average(thetas.astype(float), weights.astype(float), "hessian", 1)
     assert called.count(kernel) > 5
@@ -145,7 +148,9 @@ def test_small_pieces_of_strided_float32_points_give_the_same_average(kernel, hi
 def test_negative_weights_of_an_expectation_still_give_the_references_matrix():
     risk, *_ = problem(rng := np.random.default_rng(6), "softmax", [4], 3, "relu", n=50)
     thetas, weights = rng.normal(size=(3, risk.n_params)), np.array([0.75, -0.5, 0.75])
-    assert_twin_agrees("network_sums", lambda: risk.average(thetas, weights, "gauss_newton", 2))
+    assert_twin_agrees(
+        "network_sums", lambda: quick(risk).average(thetas, weights, "gauss_newton", 2)
+    )
 
 
 def test_a_subclass_or_a_replaced_method_takes_the_reference():
@@ -156,9 +161,9 @@ def test_a_subclass_or_a_replaced_method_takes_the_reference():
     X, thetas, weights = rng.normal(size=(50, 2)), rng.normal(size=(4, 3)), np.full(4, 0.25)
 
     def ran(likelihood):
-        with repeated(10**9), kernels_called() as called:
+        with kernels_called() as called:
             risk = blr.Risk(blr.Linear(2), X, X[:, 0] > 0, likelihood=likelihood)
-            risk.average(thetas, weights, "hessian", 1)
+            quick(risk).average(thetas, weights, "hessian", 1)
         return bool(called)
 
     replaced = Logistic()

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from ..._base import checks
 from ..._base.sizes import check_square
-from ..._base.twins import repeated
+from ..._base.twins import speed_up
 from ..._base.warnings import warn
 from ...families.full import Gaussian
 from ...problems.mlp import has_hidden_units
@@ -73,7 +73,8 @@ def extended_kalman_filter(
             "from a start of all zeros a network's hidden units get no gradient and never learn. "
             "Pass start=model.init(rng)."
         )
-    observations = (Part(risk.minibatch(row)) for row in np.arange(N)[:, None])  # each is N ℓₜ
+    rows = map(speed_up(risk, N).minibatch, np.arange(N)[:, None])
+    observations = map(Part, rows)  # each is N ℓₜ
 
     def advance(q: Gaussian, rho: float) -> Gaussian:
         n = natural_gradient(q, next(observations), expectation=expectation, curvature=curvature)
@@ -86,6 +87,5 @@ def extended_kalman_filter(
                 'curvature="gauss_newton" ("empirical_fisher" if the likelihood is not convex).'
             ) from None
 
-    with repeated(N):
-        remedy = "which here means raising prior_precision"
-        return repeat(advance, risk, q, N, 1.0, records, callback, remedy=remedy)
+    remedy = "which here means raising prior_precision"
+    return repeat(advance, risk, q, N, 1.0, records, callback, remedy=remedy)

@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike
 
 from ..._base import checks
 from ..._base.noise import Batches
-from ..._base.twins import repeated
+from ..._base.twins import speed_up
 from ..._base.types import Schedule, Seed
 from ...families.diagonal import DiagonalGaussian
 from ...families.fixed import FixedGaussian
@@ -92,6 +92,7 @@ def svrg(
         precision = cautious_precision(loss, mean, None) if family.curvature_ndim else 1.0
     q: GaussianFamily = family(mean, precision=precision)
     check_choices(q, loss, expectation, curvature)
+    loss = speed_up(loss, checks.count("steps", steps, 0))
     size, N = loss.split(mean, batch_size)
     every = -(-N // size) if snapshot_every is None else snapshot_every
     every = checks.count("snapshot_every", every)
@@ -107,8 +108,7 @@ def svrg(
         correction = whole - n(snapshot, batch)  # of mean zero
         return positive_step(q, n(q, batch) + correction, rho)  # the rule
 
-    with repeated(checks.count("steps", steps, 0)):
-        result = repeat(advance, loss, q, steps, rho, records, callback, remedy=Monitor.remedy)
+    result = repeat(advance, loss, q, steps, rho, records, callback, remedy=Monitor.remedy)
     warn_if_worse(loss, mean, result.q.mean)
     return result
 

@@ -1,0 +1,108 @@
+"""A data term and a network that run on kernels, and which jobs are worth them."""
+
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import TypeVar
+
+from .._base.noise import Stream
+from .._base.types import Array, Derivatives, Indices
+from ..problems.examples import Examples
+from ..problems.mlp import MLP
+from ..problems.risk import Risk
+from . import averages, cache, formulas
+
+_T = TypeVar("_T")
+
+# Rough seconds that a twin saves for each θ of a network, and for each exp or tanh.
+_PER_PASS, _PER_NUMBER = 2e-5, 1e-8
+_WORTH_A_RUN = 0.1  # what a run of known length must save
+_WORTH_A_CALL = 1.5e-4  # what a lone call must, as it is likely to be one of many
+
+_METHODS = attrgetter(*(f"{name}.__func__" for name in (
+    "gradient", "curvature", "likelihood.slope", "likelihood.bend", "model.forward",
+    "model.backward", "model.backpropagate", "model.layers", "model.outputs", "model.jacobian",
+    "model.bending", "model.sigma.value", "model.sigma.slope", "model.sigma.bend",
+)), "__class__", "likelihood.__class__", "model.__class__", "model.sigma.__class__")  # fmt: skip
+_served: set[object] = set()
+
+
+def speed_up(part: object, calls: int | None) -> object:
+    if isinstance(part, Risk) and isinstance(term := part.data_term, Examples):
+        twin = speed_up(term, calls)
+        return part if twin is term else _as(type(part), part, _term=twin)
+    if type(part) is Examples and _is_served(part):
+        return _as(CompiledExamples, part, calls=calls)
+    if type(part) is MLP and formulas.is_network(part):
+        return _as(CompiledMLP, part, calls=calls)
+    return part
+
+
+class CompiledMLP(MLP):
+    calls: int | None
+
+    def outputs(self, thetas: Array, X: Array) -> Array:
+        if len(thetas) > 16 and _takes(self, thetas, X, self.calls, share=0.5):
+            return averages.outputs(self, thetas, X)
+        return super().outputs(thetas, X)
+
+
+@dataclass(eq=False)
+class CompiledExamples(Examples):
+    model: MLP
+    calls: int | None = None
+
+    def batch(self, rows: Indices) -> Examples:
+        return _as(CompiledExamples, super().batch(rows), calls=self.calls)
+
+    def values(self, thetas: Array) -> Array:
+        if len(thetas) <= 16:
+            return super().values(thetas)
+        return _as(Examples, self, model=speed_up(self.model, self.calls)).values(thetas)
+
+    def gradients(self, thetas: Array) -> Array:
+        if self._takes(thetas):
+            return averages.gradients(self, thetas)
+        return super().gradients(thetas)
+
+    def average(self, thetas: Array, weights: Array, kind: str, ndim: int) -> Derivatives:
+        twin = self._takes(thetas) and averages.average(self, thetas, weights, kind, ndim)
+        return twin or super().average(thetas, weights, kind, ndim)
+
+    def _takes(self, thetas: Array) -> bool:
+        return _takes(self.model, thetas, self.X, self.calls) and _is_served(self)
+
+
+def heat_map(stream: Stream, means: Array, stds: Array, samples: int) -> Array | None:
+    saving = len(stds) * samples * (len(means) + 100) * 4 * _PER_NUMBER
+    if saving < _WORTH_A_RUN or not cache.available():
+        return None
+    return averages.heat_map(stream, means, stds, samples)
+
+
+def _as(kind: type[_T], part: object, **changes: object) -> _T:
+    """A shallow copy, of another class."""
+    twin = object.__new__(kind)
+    vars(twin).update(vars(part), **changes)
+    return twin
+
+
+def _is_served(examples: Examples) -> bool:
+    try:  # `serves` takes as long as a small average, so remember the methods that it passed.
+        methods = _METHODS(examples), getattr(examples, "offset", None) is None
+    except AttributeError:
+        return False
+    if methods not in _served and formulas.serves(examples):
+        _served.add(methods)
+    return methods in _served
+
+
+def _takes(model: MLP, thetas: Array, X: Array, calls: int | None, share: float = 1.0) -> bool:
+    """Whether this stack is worth a kernel, and fits: kernels do not check their indices."""
+    sizes = model.sizes  # A linear model's reference takes all θ at once, and so has no passes.
+    each = share * (_PER_PASS * (len(sizes) - 2) + _PER_NUMBER * len(X) * sum(sizes[1:]))
+    if calls is None:
+        worth = len(thetas) >= 8 and len(thetas) * each >= _WORTH_A_CALL
+    else:
+        worth = calls * len(thetas) * each >= _WORTH_A_RUN
+    fits = thetas.shape[1:] == (model.n_params,) and X.shape[1:] == sizes[:1]
+    return worth and fits and cache.available()
