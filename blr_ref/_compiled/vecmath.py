@@ -1,7 +1,8 @@
 """Elementary functions of one number, for kernels to call in loops that are to be vectorised.
 
 A call to the C library would force the loop around it to take one element at a time, so each is a
-range reduction and a polynomial instead.
+range reduction and a polynomial, or a ratio of two, instead. AVX2 can neither shift a signed 64-bit
+integer to the right nor convert one to a float, so nothing here does.
 """
 # mypy: disable-error-code="return-value"
 
@@ -12,12 +13,14 @@ from numpy.polynomial import Chebyshev, Polynomial
 
 from .cache import jitable
 
-_ROUNDER = 1.5 * 2.0**52  # Adding it rounds to an integer, which lands in the sum's low bits.
+# Adding it rounds to an integer, which lands in the sum's low bits with an exponent's bias.
+_ROUNDER = 1.5 * 2.0**52 + 1023
 _LN2 = math.log(2)
 _LOG2_E = 1 / _LN2
 _LN2_HIGH = 0.693145751953125  # few enough bits that its product with an exponent is exact
 _LN2_LOW = 1.4286068203094173e-06
-_BITS_OF_ROOT_HALF = int(np.float64(math.sqrt(0.5)).view(np.int64))
+_ROOT_HALF, _ONE, _TWO_TO_52 = np.array([math.sqrt(0.5), 1.0, 2.0**52]).view(np.uint64)
+_MANTISSA = np.uint64(52)  # bits
 
 
 def _shortened(taylor: list[float], low: float, high: float) -> tuple[float, ...]:
@@ -46,35 +49,46 @@ def _odd(tail: tuple[float, ...], x: float) -> float:
 
 
 @jitable
-def _power_of_two(k: int) -> float:
-    return np.int64((k + 1023) << 52).view(np.float64)
+def _power_of_two(rounded: float) -> float:
+    """2ᵏ, from k + _ROUNDER."""
+    return np.uint64(np.float64(rounded).view(np.uint64) << _MANTISSA).view(np.float64)
 
 
 @jitable
-def _reduce(x: float) -> tuple[int, float]:
-    """Return k and p with exp(x) = 2ᵏ(1 + p), where |log(1 + p)| ≤ log(2)/2."""
-    shifted = x * _LOG2_E + _ROUNDER
-    whole = shifted - _ROUNDER
-    rest = x - whole * _LN2_HIGH - whole * _LN2_LOW
-    k = np.float64(shifted).view(np.int64) - np.float64(_ROUNDER).view(np.int64)
-    square = rest * rest
-    return k, rest + square * ((0.5 + rest * (1 / 6)) + square * _polynomial(_EXP_TAIL, rest))
+def _clamp(x: float, low: float, high: float) -> float:
+    x = low if x < low else x  # NaN passes through.
+    return high if x > high else x
 
 
 @jitable
 def exp(x: float) -> float:
-    x = -746.0 if x < -746.0 else x  # Beyond these the result is 0 or ∞; NaN passes through.
-    x = 710.0 if x > 710.0 else x
-    k, p = _reduce(x)
-    return (1.0 + p) * _power_of_two(k >> 1) * _power_of_two(k - (k >> 1))
+    x = _clamp(x, -746.0, 710.0)  # Beyond these the result is 0 or ∞.
+    k = (x * _LOG2_E + _ROUNDER) - _ROUNDER
+    r = x - k * _LN2_HIGH - k * _LN2_LOW
+    p = r + r * r * ((0.5 + r * (1 / 6)) + r * r * _polynomial(_EXP_TAIL, r))
+    half = 0.5 * k + _ROUNDER  # 2ᵏ itself may be out of range.
+    return (1.0 + p) * _power_of_two(half) * _power_of_two(k - (half - _ROUNDER) + _ROUNDER)
+
+
+@jitable
+def _pade(x: float) -> tuple[float, float, float]:
+    """s, E and O with exp(x) = s (E + O)/(E − O), for |x| ≤ 690 and to about |x| roundings.
+
+    Padé's ratio needs half of a polynomial's terms, and its division is free in a formula that
+    divides anyway.
+    """
+    rounded = x * _LOG2_E + _ROUNDER
+    r = x - (rounded - _ROUNDER) * _LN2
+    r2 = r * r
+    even = (r2 + 840.0) * (r2 * r2) + (75600.0 * r2 + 665280.0)
+    return _power_of_two(rounded), even, r * ((42.0 * r2 + 10080.0) * r2 + 332640.0)
 
 
 @jitable
 def tanh(x: float) -> float:
-    k, p = _reduce(-40.0 if abs(x) > 20.0 else -2.0 * abs(x))
-    scale = _power_of_two(k)
-    expm1 = scale * p + (scale - 1.0)  # keeps its relative accuracy near zero
-    return math.copysign(expm1 / (expm1 + 2.0), x)
+    s, even, odd = _pade(40.0 if abs(x) > 20.0 else 2.0 * abs(x))
+    below, above = s - 1.0, s + 1.0  # So grouped, it keeps its relative accuracy near zero.
+    return math.copysign((even * below + odd * above) / (even * above + odd * below), x)
 
 
 @jitable
@@ -83,13 +97,22 @@ def expit(x: float) -> float:
 
 
 @jitable
+def expits(x: float) -> tuple[float, float]:
+    """expit(x) and expit(−x), to about |x| roundings. Neither falls below 1e-300."""
+    s, even, odd = _pade(_clamp(x, -690.0, 690.0))
+    up, down = s * (even + odd), even - odd
+    share = 1.0 / (up + down)
+    return up * share, down * share
+
+
+@jitable
 def log(x: float) -> float:
     """Only for a finite number of at least 1e-307, which is not checked."""
-    bits = np.float64(x).view(np.int64)
-    k = (bits - _BITS_OF_ROOT_HALF) >> 52
-    mantissa = np.int64(bits - (k << 52)).view(np.float64)  # x/2ᵏ, between √½ and √2
-    ratio = (mantissa - 1.0) / (mantissa + 1.0)
-    return k * _LN2 + 2.0 * _odd(_ATANH_TAIL, ratio)
+    bits = np.float64(x).view(np.uint64)
+    biased = (bits + (_ONE - _ROOT_HALF)) >> _MANTISSA  # k + 1023
+    mantissa = np.uint64(bits + _ONE - (biased << _MANTISSA)).view(np.float64)  # x/2ᵏ, in [√½, √2)
+    k = np.uint64(biased | _TWO_TO_52).view(np.float64) - (2.0**52 + 1023)
+    return k * _LN2 + 2.0 * _odd(_ATANH_TAIL, (mantissa - 1.0) / (mantissa + 1.0))
 
 
 @jitable
