@@ -33,7 +33,9 @@ from .rule.expectations import delta, gauss_hermite, monte_carlo
 from .rule.fisher_route import natural_gradient_via_fisher
 from .rule.gradients import natural_gradient
 from .rule.learning import learn
-from .rule.steps import bayes_objective, positive_step, step
+from .rule.objective import bayes_objective
+from .rule.positive import positive_step
+from .rule.steps import step
 
 __version__ = "0.1.0"
 

@@ -17,10 +17,10 @@ from .._base.types import Array, Schedule, Seed
 from ..families.gaussian import GaussianFamily
 from ..families.named import FAMILIES
 from ..problems.loss import Loss, check_fits, finite
+from ..rule.entries import check_rule
 from ..rule.expectations import Expectation, check_expectation, delta, monte_carlo
-from ..rule.learning import check_rule
 from ..rule.monitor import warn_if_worse
-from ..rule.steps import positive_step
+from ..rule.positive import positive_step
 from .optimisers.starting import starting_mean
 from .repeat import repeat
 from .result import Callback, Result

@@ -25,7 +25,7 @@ from ..problems.loss import check_fits, finite
 from ..problems.mlp import has_hidden_units
 from ..problems.risk import Risk
 from ..rule.expectations import Expectation, delta, monte_carlo
-from ..rule.steps import bayes_objective
+from ..rule.objective import bayes_objective
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""∇_μ E[ℓ] for the continuous families that are not Gaussian (derivations 20 and 21).
+"""∇_μ E[ℓ] from gradients alone, for the continuous families (derivations 20 and 21).
 
 Move each point with the parameters, keeping its quantile: ∂E[ℓ] = E[∇ℓ · ∂θ]. Where the cumulative
 distribution P has no inverse in closed form, ∂θ = −∂P/q(θ) (Figurnov, Mohamed & Mnih 2018). The
@@ -16,8 +16,17 @@ from .._base.types import Array
 from ..families.dirichlet import Beta, Dirichlet
 from ..families.full import flatten_quadratic, quadratic_matrix
 from ..families.gamma import Gamma
+from ..families.gaussian import GaussianFamily
 from ..families.normal_wishart import NormalWishart, gamma_shapes
 from ..families.positive import TINY, trigamma
+
+
+def stein_curvature(q: GaussianFamily, thetas: Array, weights: Array, gradients: Array) -> Array:
+    """For a Gaussian's curvature, Stein's identity: G = S E[(θ − m) ∇ℓᵀ], symmetrised."""
+    scores = weights[:, None] * q.factorised.times(thetas - q.mean)
+    if q.curvature_ndim == 1:
+        return (scores * gradients).sum(axis=0)
+    return symmetrise(scores.T @ gradients)
 
 
 def for_gamma(q: Gamma, thetas: Array, weights: Array, gradients: Array) -> Array:

@@ -14,10 +14,12 @@ from ..._base.types import Array, Schedule
 from ...families.gaussian import GaussianFamily
 from ...families.mixture import Mixture
 from ...problems.loss import Loss, check_fits, finite
+from ...rule.entries import check_choices, check_rule
 from ...rule.expectations import Expectation, check_expectation
-from ...rule.gradients import check_choices, natural_gradient
-from ...rule.learning import Rule, check_rule
-from ...rule.steps import descend, positive_step
+from ...rule.gradients import natural_gradient
+from ...rule.learning import Rule
+from ...rule.positive import positive_step
+from ...rule.steps import descend
 from ..repeat import repeat
 from ..result import Callback, Result
 

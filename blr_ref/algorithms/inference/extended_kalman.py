@@ -19,8 +19,9 @@ from ..._base.warnings import warn
 from ...families.full import Gaussian
 from ...problems.mlp import has_hidden_units
 from ...problems.risk import Risk
+from ...rule.entries import check_choices
 from ...rule.expectations import Expectation, delta
-from ...rule.gradients import check_choices, natural_gradient
+from ...rule.gradients import natural_gradient
 from ...rule.steps import step
 from ..optimisers.starting import starting_mean
 from ..optimisers.svrg import Part

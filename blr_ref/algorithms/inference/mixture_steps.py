@@ -16,7 +16,7 @@ from ...families.full import flatten_quadratic
 from ...families.gaussian import LOG_2PI
 from ...families.normal_wishart import NormalWishart
 from ...families.product import Product
-from ...rule.gradients import against_last
+from ...rule.factors import against_last
 from ...rule.steps import step
 
 _UNDERFLOW = 750.0  # exp(−750) is exactly 0 in floating point

@@ -18,7 +18,7 @@ from ..._base.types import Array, Schedule, Seed
 from ...families.full import Gaussian
 from ...families.precision import DensePrecision
 from ...problems.loss import Loss
-from ...rule.gradients import CURVATURES
+from ...rule.entries import CURVATURES
 from ..result import Callback, Result
 from .base import Estimate, Optimiser, PlainState
 from .loop import NOT_FINITE

@@ -16,7 +16,7 @@ from ..._base import checks
 from ..._base.types import Array, Schedule, Seed
 from ...families.diagonal import DiagonalGaussian
 from ...problems.loss import Loss
-from ...rule.gradients import CURVATURES
+from ...rule.entries import CURVATURES
 from ..result import Callback, Result
 from .base import Estimate, Optimiser, PlainState
 from .run import run

@@ -22,7 +22,7 @@ from ...problems.loss import Loss
 from ...problems.mlp import has_hidden_units
 from ...problems.risk import Risk
 from ...problems.shapes import check_signature
-from ...rule.gradients import check_curvature
+from ...rule.entries import check_curvature
 from ...rule.monitor import warn_if_worse
 from ..result import Callback, Log, Result, check_callback, recorded_steps, stops
 from . import loop

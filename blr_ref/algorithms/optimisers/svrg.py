@@ -27,10 +27,11 @@ from ...families.gaussian import GaussianFamily
 from ...problems.data_term import DataTerm
 from ...problems.loss import Loss
 from ...problems.prior import Prior
+from ...rule.entries import check_choices
 from ...rule.expectations import Expectation, delta
-from ...rule.gradients import check_choices, natural_gradient
+from ...rule.gradients import natural_gradient
 from ...rule.monitor import Monitor, warn_if_worse
-from ...rule.steps import positive_step
+from ...rule.positive import positive_step
 from ..repeat import repeat
 from ..result import Callback, Result
 from .starting import cautious_precision, starting_mean

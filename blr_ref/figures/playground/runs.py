@@ -17,7 +17,9 @@ from blr_ref.families.gaussian import GaussianFamily
 from blr_ref.problems.loss import Loss
 from blr_ref.rule.expectations import delta, gauss_hermite, monte_carlo
 from blr_ref.rule.learning import learn
-from blr_ref.rule.steps import bayes_objective, positive_step, step
+from blr_ref.rule.objective import bayes_objective
+from blr_ref.rule.positive import positive_step
+from blr_ref.rule.steps import step
 
 from .choices import OPTIMISERS, Choice
 from .scene import Scene
