@@ -1,16 +1,21 @@
-"""The twin of the optimisers' `loop.advance`: which runs it serves, and its side in Python."""
-
-from collections.abc import Callable
+"""The twin of the optimisers' `monitor.advance`: which runs it serves, and its side in Python."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base.types import Array, Derivatives
+from ..algorithms.optimisers.adagrad import AdaGrad
+from ..algorithms.optimisers.adam import Adam
 from ..algorithms.optimisers.base import Optimiser, State
-from ..algorithms.optimisers.loop import Progress, check_state
+from ..algorithms.optimisers.descent import Descent, Momentum
+from ..algorithms.optimisers.ivon import IVON
+from ..algorithms.optimisers.loop import Progress
+from ..algorithms.optimisers.monitor import Advance, check_state
+from ..algorithms.optimisers.online_newton import OnlineNewton
+from ..algorithms.optimisers.rmsprop import RMSprop
 from ..algorithms.optimisers.sag import SAG, SAGA, SAGState
+from ..algorithms.optimisers.vadam import Vadam, Vprop
 from ..algorithms.result import Log
-from ..families.diagonal import DiagonalGaussian
 from ..families.fixed import FixedGaussian
 from ..problems.loss import Loss
 from ..problems.mlp import MLP
@@ -18,9 +23,14 @@ from ..problems.prior import Prior
 from ..problems.risk import Risk
 from . import cache, formulas
 
-Advance = Callable[[Progress, Loss, Array, Log], None]
-
 _FLOPS = 2**28  # between two returns to Python, where Ctrl-C is heard
+
+# A run takes the twin if it plans this much work: about a second in NumPy, where compiling takes a
+# few. The length decides, and not a step at which to switch, as the twin is 5 to 100 times quicker
+# and even a thousand steps in NumPy would outlast most long runs.
+_WORTH_COMPILING = 6e8  # multiplications
+_OVERHEAD = 1e5  # of NumPy's calls for each sample, in the same units
+_ELEMENTWISE = Descent, Momentum, AdaGrad, RMSprop, Adam, OnlineNewton, Vprop, Vadam, IVON
 
 
 def advance(run: Progress, loss: Loss) -> Advance | None:
@@ -31,10 +41,14 @@ def advance(run: Progress, loss: Loss) -> Advance | None:
         return None
     if not (type(loss.prior) is Prior and formulas.is_builtin(optimiser)):
         return None
+    sweep = getattr(loss.examples, "calls", None) or 0  # from `speed_up`, for many short runs
+    samples = max(run.planned, sweep) * max(run.n_samples, 1)
+    if samples * (_OVERHEAD + run.batches.size * model.n_params) < _WORTH_COMPILING:
+        return None
     if isinstance(run.state, SAGState):
         served = type(optimiser) in (SAG, SAGA) and _table_fits(run.state, loss, model)
     else:
-        served = _is_elementwise(optimiser, run.state)
+        served = type(optimiser) in _ELEMENTWISE
     return Twin(run, loss, model) if served and cache.available() else None
 
 
@@ -48,20 +62,6 @@ def _vectors(state: State) -> list[str]:
     return [name for name in getattr(state, "_fields", ()) if name not in ("t", "table")]
 
 
-def _is_elementwise(optimiser: Optimiser, state: State) -> bool:
-    """Whether the state is (t,) mean, precision and up to two more vectors, and so on."""
-    constants, names = _constants(optimiser).values(), _vectors(state)
-    return (
-        optimiser.family in (DiagonalGaussian, FixedGaussian)
-        and not optimiser.per_example
-        and formulas.can_compile(type(optimiser).update)
-        and all(isinstance(value, int | float | None) for value in constants)
-        and max(len(constants), len(names)) <= 4
-        and names[:2] == ["mean", "precision"]
-        and getattr(state, "_fields", ()) in (tuple(names), ("t", *names))
-    )
-
-
 def _table_fits(state: SAGState, risk: Risk, model: MLP) -> bool:
     """A linear model's table must be slopes times inputs, unlike one resumed from other data."""
     table, X = state.table, risk.examples.X
@@ -73,7 +73,7 @@ def _table_fits(state: SAGState, risk: Risk, model: MLP) -> bool:
 
 
 class Twin:
-    """Called as `loop.advance`. Between calls it keeps only the data, laid out for the kernel."""
+    """Called as `monitor.advance`. Between calls it keeps only the kernel's layout of the data."""
 
     def __init__(self, run: Progress, risk: Risk, model: MLP) -> None:
         from . import batches, stepping
@@ -87,9 +87,8 @@ class Twin:
         else:
             read = _constants(optimiser)
             constants = np.array(list(read.values()), dtype=float).tolist()  # None becomes NaN.
-            coordinate = stepping.elementwise(
-                type(optimiser), type(run.state), tuple(read), None in read.values()
-            )
+            kinds: tuple[type, type] = type(optimiser), type(run.state)
+            coordinate = stepping.elementwise(*kinds, tuple(read), None in read.values())
             is_read = "curvature" in type(optimiser).update.__code__.co_names
             curvature = run.curvature if is_read else None
         kind = None if curvature in ("reparameterization", "squared_gradient") else curvature

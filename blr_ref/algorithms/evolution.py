@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from .._base import checks
 from .._base.types import Array, Schedule, Seed
 from ..families.gaussian import GaussianFamily
-from ..families.named import FAMILIES
+from ..families.named import Family, as_family
 from ..problems.loss import Loss, check_fits, finite
 from ..rule.entries import check_rule
 from ..rule.expectations import Expectation, check_expectation, delta, monte_carlo
@@ -68,7 +68,7 @@ def natural_evolution_strategies(
     rng: Seed = None,
     records: int = 100,
     temperature: float = 0.0,
-    family: str = "full",
+    family: Family = "full",
     rule: Callable[..., GaussianFamily] = positive_step,
     callback: Callback | None = None,
 ) -> Result:
@@ -85,7 +85,7 @@ def natural_evolution_strategies(
         The population of each step. It is drawn in mirrored pairs, so it must be even.
     temperature : float
         τ. At 0, q shrinks onto a minimum; at 1 it approximates exp(−ℓ).
-    family : {"full", "diagonal"}
+    family : "full" or "diagonal", or the class `Gaussian` or `DiagonalGaussian`
         How much of the precision to learn.
     rule : `positive_step` or `step`
         A noisy G is often indefinite even for a convex loss, which only the first survives.
@@ -96,8 +96,7 @@ def natural_evolution_strategies(
     >>> natural_evolution_strategies(corner, [0, 0], steps=300, rho=0.5, rng=0).q.mean.round(1)
     array([ 1., -2.])
     """
-    gaussian = FAMILIES[checks.choice("family", family, FAMILIES)]
-    q = gaussian(starting_mean(loss, start), precision=precision)
+    q = as_family(family)(starting_mean(loss, start), precision=precision)
     temperature = checks.non_negative("temperature", temperature)
     check_rule(rule)
     population = monte_carlo(checks.count("n_samples", n_samples, 2), rng, antithetic=True)

@@ -11,6 +11,7 @@ from .._base.noise import Batches
 from .._base.types import Array, Schedule
 from ..problems.data_term import DataTerm
 from ..problems.loss import Loss, finite
+from ..problems.prior import Prior
 from ..rule.monitor import HasMean, Monitor
 from .result import Callback, Log, Result, check_callback, recorded_steps, stops
 
@@ -18,6 +19,13 @@ Gradient = Callable[[Array], Array]
 
 
 _Q = TypeVar("_Q", bound=HasMean)
+
+
+class Part(Loss):
+    """Some of a loss's examples, with its prior or with none."""
+
+    def __init__(self, term: DataTerm, prior: Prior = Loss.prior) -> None:
+        self._term, self.prior = term, prior
 
 
 def repeat(

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -11,9 +11,7 @@ from .._base import checks, display
 from .._base.types import Array, Indices
 from .._base.warnings import warn
 from ..problems.loss import Loss
-
-if TYPE_CHECKING:
-    from .optimisers.loop import Progress
+from .optimisers.loop import Progress
 
 Callback = Callable[[int, Any], object]
 _Q = TypeVar("_Q")
@@ -51,7 +49,7 @@ class Result:
 
     q: Any
     history: History
-    progress: "Progress | None" = field(default=None, repr=False, kw_only=True)
+    progress: Progress | None = field(default=None, repr=False, kw_only=True)
     algorithm: str = field(default="", repr=False, kw_only=True)
     settings: dict[str, object] = field(default_factory=dict, repr=False, kw_only=True)
 

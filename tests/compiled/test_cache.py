@@ -89,7 +89,7 @@ def test_the_kernels_unused_the_longest_are_dropped(home, monkeypatch):
 RIDGE = """
 import blr_ref as blr
 ridge = blr.Risk(blr.Linear(1), [-1, 0, 1], [1, 3, 8], likelihood="squared")
-print(*blr.algorithms.sag(ridge, [0, 0], steps=2000, rho=0.05, rng=0).q.mean)
+print(*blr.algorithms.sag(ridge, [0, 0], steps=20_000, rho=0.05, rng=0).q.mean)
 """
 
 

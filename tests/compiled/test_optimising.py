@@ -15,6 +15,7 @@ import pytest
 
 import blr_ref as blr
 from blr_ref import algorithms
+from blr_ref._base.twins import speed_up
 from blr_ref._compiled import cache, optimising
 from blr_ref.algorithms.optimisers import loop
 from blr_ref.algorithms.optimisers.descent import Descent
@@ -55,6 +56,7 @@ def only(which):
     with (
         patch.object(*other, side_effect=AssertionError(f"this should be the {which}'s")),
         patch.object(cache, "available", lambda: which == "twin"),
+        patch.object(optimising, "_WORTH_COMPILING", 0),
     ):
         yield
 
@@ -158,6 +160,7 @@ def test_a_decaying_mean_becomes_zero_and_never_subnormal():
 
 def test_a_table_from_other_inputs_is_resumed_by_the_reference():
     earlier = algorithms.sag(line(), [0, 0], steps=9, rho=0.05, rng=0)
+    earlier.progress.planned = 10**6
     assert optimising.advance(earlier.progress, line())
     assert optimising.advance(earlier.progress, line((1.0, 2.0, 3.0))) is None
 
@@ -173,6 +176,7 @@ def with_method(part, name):
 
 def test_anything_of_the_users_is_declined_before_numba_is_asked_for(monkeypatch):
     run = algorithms.sgd(line(), [0, 0], steps=0, rho=0.1).progress
+    run.planned = 10**6
     assert optimising.advance(run, line())
     monkeypatch.setattr(cache, "available", lambda: pytest.fail("Numba was asked for"))
     for loss in (
@@ -188,14 +192,43 @@ def test_anything_of_the_users_is_declined_before_numba_is_asked_for(monkeypatch
         assert optimising.advance(run, loss) is None
     for run.optimiser in subclass(Descent)(), with_method(Descent(), "update"):
         assert optimising.advance(run, line()) is None
-    algorithms.newton(line(), [0, 0], steps=1, rho=1.0)
+    at_once = dict(steps=10**6, rho=0.1, callback=lambda t, q: True)
+    algorithms.newton(line(), [0, 0], **at_once)
+    algorithms.sam(line(), [0, 0], radius=0.1, **at_once)
     monkeypatch.setattr(Squared, "slope", lambda self, f, y: f)
-    algorithms.sgd(line(), [0, 0], steps=1, rho=0.1)
+    algorithms.sgd(line(), [0, 0], **at_once)
+
+
+def refusing(owner, name):
+    return patch.object(owner, name, side_effect=AssertionError(f"{name} was reached"))
+
+
+def test_a_short_run_never_asks_for_numba_unless_it_is_one_of_many():
+    run = partial(algorithms.sgd, start=[0, 0], steps=1000, rho=0.01, rng=0)
+    with refusing(cache, "available"):
+        alone = run(line())
+    with refusing(loop, "advance"):
+        assert_same(run(speed_up(line(), 100 * 1000)), alone, 1e-10)
+
+
+def test_a_long_run_takes_the_twin_from_its_first_step_and_keeps_it_when_resumed():
+    run = partial(algorithms.sgd, line(), rho=0.01, rng=0)
+    with refusing(loop, "advance"):
+        stopped = run([0, 0], steps=10_000, callback=lambda t, q: t == 100)
+        assert_same(run(run(stopped, steps=1), steps=9899), run([0, 0], steps=10_000), 0)
+
+
+def test_short_pieces_pass_to_the_twin_once_they_add_up_and_equal_the_whole_to_rounding():
+    run = partial(algorithms.sgd, line(), rho=0.01, rng=0)
+    with refusing(cache, "available"):
+        first = run([0, 0], steps=3000)
+    with refusing(loop, "advance"):
+        assert_same(run(first, steps=3000), run([0, 0], steps=6000), 1e-12)
 
 
 def test_memory_does_not_grow_with_steps_or_samples():
     run = partial(algorithms.sgd, line(), [0, 0], rho=0.01, rng=0)
-    run(steps=2)
+    run(steps=10**4)
     tracemalloc.start()
     run(steps=10**6), run(steps=1, n_samples=10**6)
     peak = tracemalloc.get_traced_memory()[1]
@@ -209,7 +242,7 @@ import signal, numpy as np, blr_ref as blr
 signal.signal(signal.SIGINT, signal.default_int_handler)
 X = np.random.default_rng(0).normal(size=(10_000, 50))
 risk = blr.Risk(blr.Linear(50), X, X[:, 0], likelihood="squared")
-blr.algorithms.sgd(risk, np.zeros(51), steps=2, rho=1e-6)
+blr.algorithms.sgd(risk, np.zeros(51), steps=10**4, rho=1e-6)
 print("compiled", flush=True)
 blr.algorithms.sgd(risk, np.zeros(51), steps=1, rho=1e-6, batch_size=9000, n_samples=10**10)
 """

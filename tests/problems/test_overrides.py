@@ -92,7 +92,7 @@ def test_the_optimisers_honour_an_override(make, name):
 @pytest.mark.parametrize("name", ["Linear object", "MLP object", "Risk object"])
 def test_a_long_job_leaves_an_override_to_no_twin(name):
     loss, q = LOSSES[name](), blr.DiagonalGaussian(START, precision=100.0)
-    ours, plain = (algorithms.sgd(f, START, steps=3000, rho=1e-4, rng=0) for f in (loss, PLAIN))
+    ours, plain = (algorithms.sgd(f, START, steps=6000, rho=1e-4, rng=0) for f in (loss, PLAIN))
     np.testing.assert_allclose(ours.q.mean, plain.q.mean)
     ours, plain = (
         next(iter(blr.learn(q, f, steps=10**9, rho=0.1, expectation=blr.monte_carlo(50, 0))))

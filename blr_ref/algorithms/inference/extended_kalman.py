@@ -15,17 +15,14 @@ from numpy.typing import ArrayLike
 from ..._base import checks
 from ..._base.sizes import check_square
 from ..._base.twins import speed_up
-from ..._base.warnings import warn
 from ...families.full import Gaussian
-from ...problems.mlp import has_hidden_units
 from ...problems.risk import Risk
 from ...rule.entries import check_choices
 from ...rule.expectations import Expectation, delta
 from ...rule.gradients import natural_gradient
 from ...rule.steps import step
-from ..optimisers.starting import starting_mean
-from ..optimisers.svrg import Part
-from ..repeat import repeat
+from ..optimisers.starting import starting_mean, warn_if_all_zeros
+from ..repeat import Part, repeat
 from ..result import Callback, Result
 
 
@@ -69,11 +66,8 @@ def extended_kalman_filter(
         raise ValueError("the filter starts from the prior, so prior_precision must be positive.")
     q = Gaussian(mean, precision=risk.prior.curvature(d, 2))
     check_choices(q, risk, expectation, curvature)
-    if has_hidden_units(risk.model) and expectation is delta and not mean.any():
-        warn(
-            "from a start of all zeros a network's hidden units get no gradient and never learn. "
-            "Pass start=model.init(rng)."
-        )
+    if expectation is delta:
+        warn_if_all_zeros(risk, mean)
     rows = map(speed_up(risk, N).minibatch, np.arange(N)[:, None])
     observations = map(Part, rows)  # each is N ℓₜ
 

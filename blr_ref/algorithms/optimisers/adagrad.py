@@ -6,22 +6,17 @@ Nothing is forgotten, so the divisor only grows: under steady noise the steps sh
 As in `rmsprop`, v starts at zero and the "precision" says nothing of uncertainty.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Unpack
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from ..._base import checks
-from ..._base.types import Array, Schedule, Seed
+from ..._base.types import Array
 from ...families.diagonal import DiagonalGaussian
 from ...problems.loss import Loss
-from ..result import Callback, Result
+from ..result import Result
 from .base import Estimate, Optimiser
-from .run import run
-from .starting import Start, resumable
+from .run import Options, Start, named, run
 
 
 class AdaGradState(NamedTuple):
@@ -49,21 +44,8 @@ class AdaGrad(Optimiser[AdaGradState]):
         return AdaGradState(m - rho * g / s, s, v)  # the rule
 
 
-@resumable
-def adagrad(
-    loss: Loss,
-    start: Start,
-    *,
-    steps: int,
-    rho: Schedule,
-    batch_size: int | None = None,
-    precision: ArrayLike = 1.0,
-    n_samples: int = 0,
-    rng: Seed = None,
-    records: int = 100,
-    eps: float = 1e-10,
-    callback: Callback | None = None,
-) -> Result:
+@named()
+def adagrad(loss: Loss, start: Start, *, eps: float = 1e-10, **options: Unpack[Options]) -> Result:
     """AdaGrad (Duchi, Hazan & Singer 2011): v ← v + ĝ², then m ← m − ρĝ/(√v + ε).
 
     It departs from the rule by the delta method, a squared minibatch gradient for the curvature,
@@ -77,8 +59,4 @@ def adagrad(
     >>> np.diff(adagrad(slope, [0.0], steps=4, rho=1.0).history.means[:, 0]).round(3)
     array([1.   , 0.707, 0.577, 0.5  ])
     """
-    return run(
-        AdaGrad(checks.non_negative("eps", eps)), loss, start, steps=steps, rho=rho,
-        batch_size=batch_size, precision=precision, n_samples=n_samples, rng=rng, records=records,
-        callback=callback,
-    )  # fmt: skip
+    return run(AdaGrad(eps), loss, start, **options)

@@ -5,22 +5,17 @@
 A hat undoes an average's start at zero. As in `rmsprop`, the "precision" is only a divisor.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Unpack
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from ..._base import checks
-from ..._base.types import Array, Schedule, Seed
+from ..._base.types import Array
 from ...families.diagonal import DiagonalGaussian
 from ...problems.loss import Loss
-from ..result import Callback, Result
+from ..result import Result
 from .base import Estimate, Optimiser
-from .run import run
-from .starting import Start, resumable
+from .run import Options, Start, named, run
 
 
 class AdamState(NamedTuple):
@@ -53,23 +48,11 @@ class Adam(Optimiser[AdamState]):
         return AdamState(t + 1, m - rho * u_hat / s, s, u, v)  # the rule
 
 
-@resumable
+@named()
 def adam(
-    loss: Loss,
-    start: Start,
-    *,
-    steps: int,
-    rho: Schedule,
-    batch_size: int | None = None,
-    precision: ArrayLike = 1.0,
-    n_samples: int = 0,
-    rng: Seed = None,
-    records: int = 100,
-    beta1: float = 0.9,
-    beta2: float = 0.999,
-    eps: float = 1e-8,
-    callback: Callback | None = None,
-) -> Result:
+    loss: Loss, start: Start, *, beta1: float = 0.9, beta2: float = 0.999, eps: float = 1e-8,
+    **options: Unpack[Options],
+) -> Result:  # fmt: skip
     """Adam (Kingma & Ba 2014): RMSprop's departures, momentum and two bias corrections.
 
     Examples
@@ -78,9 +61,4 @@ def adam(
     >>> adam(bowl, [0.0], steps=500, rho=0.1).q.mean.round(6)
     array([3.])
     """
-    betas = checks.decay("beta1", beta1), checks.decay("beta2", beta2)
-    optimiser = Adam(*betas, checks.non_negative("eps", eps))
-    return run(
-        optimiser, loss, start, steps=steps, rho=rho, batch_size=batch_size,
-        precision=precision, n_samples=n_samples, rng=rng, records=records, callback=callback,
-    )  # fmt: skip
+    return run(Adam(beta1, beta2, eps), loss, start, **options)

@@ -9,7 +9,9 @@ estimates the data's share of g and G. The prior's share is exact.
 """
 
 from abc import ABC, abstractmethod
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+
+import numpy as np
 
 from ..._base.types import Array
 from ...families.gaussian import GaussianFamily
@@ -38,13 +40,14 @@ class PlainState(NamedTuple):
     precision: Array
 
 
-_State = TypeVar("_State", bound=State)
+_State = TypeVar("_State")
 
 
 class Optimiser(ABC, Generic[_State]):
     """An update of a Gaussian's mean and precision. Subclass it, and pass it to `algorithms.run`.
 
-    A state is any object with a `mean` and a `precision`, such as a named tuple.
+    A state is any object with a `mean` and a `precision`, such as a named tuple. For a
+    structured distribution it has a `q` in their place, with a `mean` and ``sample(n, rng)``.
 
     Examples
     --------
@@ -71,8 +74,12 @@ class Optimiser(ABC, Generic[_State]):
     per_example = False
     """Set it if `update` reads `data.rows` and `data.per_example_gradients`, as SAG does."""
 
+    per_sample = False
+    """Set it to get a list as `data`, with each sample's derivatives and `theta`, as SLANG does."""
+
     family: type[GaussianFamily] | None = None  # of q; by default, as the precision's shape says
     aims_at_posterior = False  # If so, a sampled run checks its last precision against the loss.
+    averages_by_rho = False  # If so, the old precision has weight 1 − ρ, and ρ > 1 is refused.
 
     @abstractmethod
     def init(self, mean: Array, precision: Array) -> _State:
@@ -83,5 +90,22 @@ class Optimiser(ABC, Generic[_State]):
         """The next state. `data` and `prior` each have a `gradient` and a `curvature`.
 
         The data's are estimates for the whole sum over examples. A curvature is shaped like the
-        precision: a diagonal, or a matrix.
+        precision: a diagonal, or a matrix. ``data.gradient_at(theta)`` is the same minibatch's
+        gradient at any other point.
         """
+
+
+def has_own_q(state: object) -> bool:
+    return not hasattr(state, "precision") and hasattr(state, "q")
+
+
+def distribution(state: Any) -> Any:
+    """The state's own q, or else a copy of its mean and precision, which no update can change."""
+    if has_own_q(state):
+        return state.q
+    return PlainState(state.mean.copy(), np.array(state.precision))
+
+
+def precision_ndim(q: object) -> int:
+    """2 if the precision is a matrix. Any other q is told only the diagonal of a curvature."""
+    return max(np.ndim(getattr(q, "precision", 0)), 1)

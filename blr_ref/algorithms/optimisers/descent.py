@@ -5,22 +5,17 @@
 The delta method puts ∇ℓ(m) for the expectation, and a minibatch makes that SGD.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Unpack
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from ..._base import checks
-from ..._base.types import Array, Schedule, Seed
+from ..._base.types import Array
 from ...families.fixed import FixedGaussian
 from ...problems.loss import Loss
-from ..result import Callback, Result
+from ..result import Result
 from .base import Estimate, Optimiser, PlainState
-from .run import run
-from .starting import Start, resumable
+from .run import Options, Start, named, run
 
 
 @dataclass(frozen=True)
@@ -59,20 +54,8 @@ class Momentum(Optimiser[MomentumState]):
         return MomentumState(m + move, s, move)
 
 
-@resumable
-def gradient_descent(
-    loss: Loss,
-    start: Start,
-    *,
-    steps: int,
-    rho: Schedule,
-    batch_size: int | None = None,
-    precision: ArrayLike = 1.0,
-    n_samples: int = 0,
-    rng: Seed = None,
-    records: int = 100,
-    callback: Callback | None = None,
-) -> Result:
+@named()
+def gradient_descent(loss: Loss, start: Start, **options: Unpack[Options]) -> Result:
     """Gradient descent: a fixed precision s and the delta method give m ← m − (ρ/s) ∇ℓ(m).
 
     The arguments are those of every optimiser; see `blr_ref.algorithms`.
@@ -83,26 +66,11 @@ def gradient_descent(
     >>> gradient_descent(bowl, [0.0], steps=3, rho=0.5).history.means.ravel()
     array([0.   , 1.5  , 2.25 , 2.625])
     """
-    return run(
-        Descent(), loss, start, steps=steps, rho=rho, batch_size=batch_size,
-        precision=precision, n_samples=n_samples, rng=rng, records=records, callback=callback,
-    )  # fmt: skip
+    return run(Descent(), loss, start, **options)
 
 
-@resumable
-def sgd(
-    loss: Loss,
-    start: Start,
-    *,
-    steps: int,
-    rho: Schedule,
-    batch_size: int | None = 1,
-    precision: ArrayLike = 1.0,
-    n_samples: int = 0,
-    rng: Seed = None,
-    records: int = 100,
-    callback: Callback | None = None,
-) -> Result:
+@named(batch_size=1)
+def sgd(loss: Loss, start: Start, **options: Unpack[Options]) -> Result:
     """Stochastic gradient descent: ĝ = (N/M) Σ_B ∇ℓᵢ + δm, over a minibatch B of M examples.
 
     Examples
@@ -112,27 +80,11 @@ def sgd(
     >>> sgd(line, [0, 0], steps=2000, rho=0.05, rng=0).q.mean.round(6)
     array([2., 1.])
     """
-    return run(
-        Descent(), loss, start, steps=steps, rho=rho, batch_size=batch_size,
-        precision=precision, n_samples=n_samples, rng=rng, records=records, callback=callback,
-    )  # fmt: skip
+    return run(Descent(), loss, start, **options)
 
 
-@resumable
-def momentum(
-    loss: Loss,
-    start: Start,
-    *,
-    steps: int,
-    rho: Schedule,
-    batch_size: int | None = None,
-    precision: ArrayLike = 1.0,
-    n_samples: int = 0,
-    rng: Seed = None,
-    records: int = 100,
-    beta1: float = 0.9,
-    callback: Callback | None = None,
-) -> Result:
+@named()
+def momentum(loss: Loss, start: Start, *, beta1: float = 0.9, **options: Unpack[Options]) -> Result:
     """The heavy ball: the rule's step, plus β₁ times the last move λₜ − λₜ₋₁.
 
     At a constant ρ this is `torch.optim.SGD` with momentum β₁ and learning rate ρ/s.
@@ -143,8 +95,4 @@ def momentum(
     >>> momentum(bowl, [0.0], steps=2, rho=0.125, beta1=0.5).history.means.ravel()
     array([0. , 1.5, 3. ])
     """
-    heavy_ball = Momentum(checks.decay("beta1", beta1))
-    return run(
-        heavy_ball, loss, start, steps=steps, rho=rho, batch_size=batch_size,
-        precision=precision, n_samples=n_samples, rng=rng, records=records, callback=callback,
-    )  # fmt: skip
+    return run(Momentum(beta1), loss, start, **options)

@@ -3,28 +3,22 @@
     u ← β₁u + (1 − β₁)g,    p = β₂s + (1 − β₂)(h + δ),    s ← (s + p²/s)/2,
     m ← m − ρ(u/(1 − β₁ᵗ) + δm)/s
 
-g is the data's gradient at θ ~ q, and h = s(θ − m)g is Stein's estimate of its curvature;
-derivations/17-ivon.md derives the rest.
-The paper uses the mean loss with δ/N; with our summed loss the steps are the same. Unless `beta2`
-is given, 1 − β₂ = 10/steps (at most 0.1). A run too short to forget its first precision warns.
+g is the data's gradient at θ ~ q, and h = s(θ − m)g is Stein's estimate of its curvature (lesson
+17). The paper uses the mean loss with δ/N; with our summed loss the steps are the same.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Unpack
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from ..._base import checks
-from ..._base.types import Array, Schedule, Seed
+from ..._base.types import Array
 from ...families.diagonal import DiagonalGaussian
 from ...problems.loss import Loss
-from ..result import Callback, Result
+from ..result import Result
 from .base import Estimate, Optimiser
-from .run import run
-from .starting import Start, cautious_precision, memory, resumable
+from .run import Options, Start, named, run
+from .starting import memory
 
 
 class IVONState(NamedTuple):
@@ -54,28 +48,16 @@ class IVON(Optimiser[IVONState]):
         return IVONState(t + 1, m - rho * g / s, s, u)  # the rule
 
 
-@resumable
+@named(precision=None, n_samples=1)
 def ivon(
-    loss: Loss,
-    start: Start,
-    *,
-    steps: int,
-    rho: Schedule,
-    batch_size: int | None = None,
-    precision: ArrayLike | None = None,
-    n_samples: int = 1,
-    rng: Seed = None,
-    records: int = 100,
-    beta1: float = 0.9,
-    beta2: float | None = None,
-    callback: Callback | None = None,
-) -> Result:
+    loss: Loss, start: Start, *, beta1: float = 0.9, beta2: float | None = None,
+    **options: Unpack[Options],
+) -> Result:  # fmt: skip
     """Improved variational online Newton (Shen et al. 2024).
 
-    The curvature comes from Stein's identity and the precision takes a `positive_step`, so it
-    aims at the best diagonal Gaussian. Its departures are momentum and two rates. The precision
-    starts at N + δ unless given; in `ivon-opt`'s terms it is ess · (hess + weight_decay), and ρ is
-    the learning rate with ``rescale_lr=False``.
+    It aims at the best diagonal Gaussian, by Stein's identity and a `positive_step`. By default
+    1 − β₂ = 10/steps (at most 0.1), and the precision starts at N + δ. In `ivon-opt`'s terms that
+    is ess · (hess + weight_decay), and ρ is the learning rate with ``rescale_lr=False``.
 
     Examples
     --------
@@ -84,13 +66,4 @@ def ivon(
     >>> q.mean.round(), q.std.round(1)
     (array([3.]), array([0.5]))
     """
-    precision = cautious_precision(loss, start, precision)
-    if n_samples == 0:
-        raise ValueError(
-            "n_samples must be at least 1: IVON learns the curvature from its samples."
-        )
-    optimiser = IVON(checks.decay("beta1", beta1), memory(beta2, steps, start))
-    return run(
-        optimiser, loss, start, steps=steps, rho=rho, batch_size=batch_size,
-        precision=precision, n_samples=n_samples, rng=rng, records=records, callback=callback,
-    )  # fmt: skip
+    return run(IVON(beta1, memory(beta2, options["steps"], start)), loss, start, **options)

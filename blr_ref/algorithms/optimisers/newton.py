@@ -5,25 +5,21 @@
 With the delta method and ρ = 1 that is m ← m − (∇²ℓ)⁻¹∇ℓ.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
+from typing import Unpack
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from ..._base import checks
 from ..._base.sizes import check_square
-from ..._base.types import Array, Schedule, Seed
+from ..._base.types import Array
 from ...families.full import Gaussian
 from ...families.precision import DensePrecision
 from ...problems.loss import Loss
-from ...rule.entries import CURVATURES
-from ..result import Callback, Result
+from ..result import Result
 from .base import Estimate, Optimiser, PlainState
-from .loop import NOT_FINITE
-from .run import run
-from .starting import Start, resumable
+from .monitor import NOT_FINITE
+from .run import Options, Start, named, run
 
 
 @dataclass(frozen=True)
@@ -54,20 +50,9 @@ def _factorised(S: Array, rho: float) -> DensePrecision:
         ) from None
 
 
-@resumable
+@named(rho=1.0)
 def newton(
-    loss: Loss,
-    start: Start,
-    *,
-    steps: int,
-    rho: Schedule = 1.0,
-    batch_size: int | None = None,
-    precision: ArrayLike = 1.0,
-    n_samples: int = 0,
-    rng: Seed = None,
-    records: int = 100,
-    curvature: str = "hessian",
-    callback: Callback | None = None,
+    loss: Loss, start: Start, *, curvature: str = "hessian", **options: Unpack[Options]
 ) -> Result:
     """Newton's method: a full Gaussian, the delta method and ρ = 1 give m ← m − (∇²ℓ)⁻¹∇ℓ.
 
@@ -80,8 +65,4 @@ def newton(
     >>> newton(bowl, [0.0], steps=1).q
     Gaussian(array([3.]), precision=array([[4.]]))
     """
-    checks.choice("curvature", curvature, CURVATURES)
-    return run(
-        Newton(curvature), loss, start, steps=steps, rho=rho, batch_size=batch_size,
-        precision=precision, n_samples=n_samples, rng=rng, records=records, callback=callback,
-    )  # fmt: skip
+    return run(Newton(curvature), loss, start, **options)

@@ -6,21 +6,15 @@ The precision starts at N + δ unless given. With `beta2`, it moves at its own r
 Coordinates that are strongly correlated under the loss need a small ρ.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
+from typing import Unpack
 
-from numpy.typing import ArrayLike
-
-from ..._base import checks
-from ..._base.types import Array, Schedule, Seed
+from ..._base.types import Array
 from ...families.diagonal import DiagonalGaussian
 from ...problems.loss import Loss
-from ...rule.entries import CURVATURES
-from ..result import Callback, Result
+from ..result import Result
 from .base import Estimate, Optimiser, PlainState
-from .run import run
-from .starting import Start, cautious_precision, resumable
+from .run import Options, Start, named, run
 
 
 @dataclass(frozen=True)
@@ -29,6 +23,10 @@ class OnlineNewton(Optimiser[PlainState]):
     beta2: float | None = None
     family = DiagonalGaussian
     aims_at_posterior = True
+
+    @property
+    def averages_by_rho(self) -> bool:  # type: ignore[override]
+        return self.beta2 is None
 
     def init(self, mean: Array, precision: Array) -> PlainState:
         return PlainState(mean, precision)
@@ -41,22 +39,11 @@ class OnlineNewton(Optimiser[PlainState]):
         return PlainState(m, s)
 
 
-@resumable
+@named(precision=None, n_samples=1)
 def von(
-    loss: Loss,
-    start: Start,
-    *,
-    steps: int,
-    rho: Schedule,
-    batch_size: int | None = None,
-    precision: ArrayLike | None = None,
-    n_samples: int = 1,
-    rng: Seed = None,
-    records: int = 100,
-    beta2: float | None = None,
-    curvature: str = "hessian",
-    callback: Callback | None = None,
-) -> Result:
+    loss: Loss, start: Start, *, beta2: float | None = None, curvature: str = "hessian",
+    **options: Unpack[Options],
+) -> Result:  # fmt: skip
     """Variational online Newton: the rule itself, with g and h from samples of q.
 
     `curvature` is as in `natural_gradient`, except that "reparameterization" does not subtract the
@@ -68,30 +55,14 @@ def von(
     >>> von(bowl, [0.0], steps=100, rho=0.2, rng=0).q.precision.round(6)
     array([4.])
     """
-    optimiser, rho = _checked(beta2, curvature, rho)
-    precision = cautious_precision(loss, start, precision)
-    return run(
-        optimiser, loss, start, steps=steps, rho=rho, batch_size=batch_size,
-        precision=precision, n_samples=n_samples, rng=rng, records=records, callback=callback,
-    )  # fmt: skip
+    return run(OnlineNewton(curvature, beta2), loss, start, **options)
 
 
-@resumable
+@named(precision=None, n_samples=1)
 def vogn(
-    loss: Loss,
-    start: Start,
-    *,
-    steps: int,
-    rho: Schedule,
-    batch_size: int | None = None,
-    precision: ArrayLike | None = None,
-    n_samples: int = 1,
-    rng: Seed = None,
-    records: int = 100,
-    beta2: float | None = None,
-    curvature: str = "empirical_fisher",
-    callback: Callback | None = None,
-) -> Result:
+    loss: Loss, start: Start, *, beta2: float | None = None, curvature: str = "empirical_fisher",
+    **options: Unpack[Options],
+) -> Result:  # fmt: skip
     """Variational online Gauss–Newton: VON with h = (N/M) Σ_B (∇ℓᵢ)², squared example by example.
 
     That keeps s positive, but moves the fixed point off the optimum of the Bayes objective.
@@ -105,30 +76,14 @@ def vogn(
     >>> q.precision.round(6)
     array([3., 4.])
     """
-    optimiser, rho = _checked(beta2, curvature, rho)
-    precision = cautious_precision(loss, start, precision)
-    return run(
-        optimiser, loss, start, steps=steps, rho=rho, batch_size=batch_size,
-        precision=precision, n_samples=n_samples, rng=rng, records=records, callback=callback,
-    )  # fmt: skip
+    return run(OnlineNewton(curvature, beta2), loss, start, **options)
 
 
-@resumable
+@named(precision=None)
 def ogn(
-    loss: Loss,
-    start: Start,
-    *,
-    steps: int,
-    rho: Schedule,
-    batch_size: int | None = None,
-    precision: ArrayLike | None = None,
-    n_samples: int = 0,
-    rng: Seed = None,
-    records: int = 100,
-    beta2: float | None = None,
-    curvature: str = "empirical_fisher",
-    callback: Callback | None = None,
-) -> Result:
+    loss: Loss, start: Start, *, beta2: float | None = None, curvature: str = "empirical_fisher",
+    **options: Unpack[Options],
+) -> Result:  # fmt: skip
     """Online Gauss–Newton: VOGN with the delta method, so that m goes to a minimum of the loss.
 
     Examples
@@ -138,26 +93,4 @@ def ogn(
     >>> ogn(ridge, [0, 0], steps=500, rho=0.2).q.mean.round(6)
     array([2.333333, 3.      ])
     """
-    optimiser, rho = _checked(beta2, curvature, rho)
-    precision = cautious_precision(loss, start, precision)
-    return run(
-        optimiser, loss, start, steps=steps, rho=rho, batch_size=batch_size,
-        precision=precision, n_samples=n_samples, rng=rng, records=records, callback=callback,
-    )  # fmt: skip
-
-
-def _checked(beta2: float | None, curvature: str, rho: Schedule) -> tuple[OnlineNewton, Schedule]:
-    """The optimiser, and the same schedule, refusing any rate above 1 if the precision uses it."""
-    checks.choice("curvature", curvature, CURVATURES)
-    if beta2 is not None:
-        return OnlineNewton(curvature, checks.decay("beta2", beta2)), rho
-    rates = checks.schedule(rho)
-
-    def at_most_one(t: int) -> float:
-        if (rate := rates(t)) > 1:
-            raise ValueError(
-                f"rho={rate} makes the precision's beta2 = 1 − rho negative. Lower rho."
-            )
-        return rate
-
-    return OnlineNewton(curvature), at_most_one if callable(rho) else at_most_one(0)
+    return run(OnlineNewton(curvature, beta2), loss, start, **options)

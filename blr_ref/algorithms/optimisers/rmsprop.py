@@ -6,22 +6,17 @@ The square root makes the "precision" of q only the divisor of the step: it says
 uncertainty. v starts at zero, as in PyTorch, so `precision` matters only to the first samples.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Unpack
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from ..._base import checks
-from ..._base.types import Array, Schedule, Seed
+from ..._base.types import Array
 from ...families.diagonal import DiagonalGaussian
 from ...problems.loss import Loss
-from ..result import Callback, Result
+from ..result import Result
 from .base import Estimate, Optimiser
-from .run import run
-from .starting import Start, resumable
+from .run import Options, Start, named, run
 
 
 class RMSpropState(NamedTuple):
@@ -50,21 +45,9 @@ class RMSprop(Optimiser[RMSpropState]):
         return RMSpropState(m - rho * g / s, s, v)  # the rule
 
 
-@resumable
+@named()
 def rmsprop(
-    loss: Loss,
-    start: Start,
-    *,
-    steps: int,
-    rho: Schedule,
-    batch_size: int | None = None,
-    precision: ArrayLike = 1.0,
-    n_samples: int = 0,
-    rng: Seed = None,
-    records: int = 100,
-    beta2: float = 0.99,
-    eps: float = 1e-8,
-    callback: Callback | None = None,
+    loss: Loss, start: Start, *, beta2: float = 0.99, eps: float = 1e-8, **options: Unpack[Options]
 ) -> Result:
     """RMSprop: v ← β₂v + (1 − β₂)ĝ², then m ← m − ρĝ/(√v + ε).
 
@@ -77,8 +60,4 @@ def rmsprop(
     >>> rmsprop(bowl, [0.0], steps=1, rho=0.01).q.mean.round(6)
     array([0.1])
     """
-    optimiser = RMSprop(checks.decay("beta2", beta2), checks.non_negative("eps", eps))
-    return run(
-        optimiser, loss, start, steps=steps, rho=rho, batch_size=batch_size,
-        precision=precision, n_samples=n_samples, rng=rng, records=records, callback=callback,
-    )  # fmt: skip
+    return run(RMSprop(beta2, eps), loss, start, **options)

@@ -1,42 +1,40 @@
-"""Around the loop: check the arguments, keep the history, call back, and report a failure."""
+"""`run`, which takes any `Optimiser`, and `named`, which gives an algorithm the same call."""
 
 from __future__ import annotations
 
 import copy
+import inspect
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any, ParamSpec, Required, TypedDict, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..._base import checks
 from ..._base.noise import Batches, Stream
-from ..._base.twins import twins
+from ..._base.twins import speed_up, twins
 from ..._base.types import Array, Schedule, Seed
-from ..._base.warnings import warn
 from ...families.diagonal import DiagonalGaussian
-from ...families.fixed import FixedGaussian
 from ...families.full import Gaussian
 from ...problems.examples import Examples
 from ...problems.loss import Loss
-from ...problems.mlp import has_hidden_units
-from ...problems.risk import Risk
 from ...problems.shapes import check_signature
 from ...rule.entries import check_curvature
-from ...rule.monitor import warn_if_worse
-from ..result import Callback, Log, Result, check_callback, recorded_steps, stops
-from . import loop
-from .base import Optimiser, State
+from ..result import Callback, Log, Result, check_callback, recorded_steps
+from . import monitor
+from .base import Optimiser, distribution, has_own_q
 from .loop import Progress
-from .spread import warn_if_astray
-from .stalling import warn_if_stalled
-from .starting import ANOTHER_ALGORITHM, Start, first_mean, resumable
-
-_AT_ONCE = 2**14  # steps whose rates are held at one time
-_READ_ONLY = (
-    "An update must not change data's or prior's arrays in place. Write "
-    "`g = data.gradient + prior.gradient`, not `g += prior.gradient`."
+from .starting import (
+    ANOTHER_ALGORITHM,
+    Start,
+    cautious_precision,
+    first_mean,
+    resumable,
+    warn_if_all_zeros,
 )
+
+_P = ParamSpec("_P")
 
 
 @resumable
@@ -48,7 +46,7 @@ def run(
     steps: int,
     rho: Schedule,
     batch_size: int | None = None,
-    precision: ArrayLike = 1.0,
+    precision: ArrayLike | None = 1.0,
     n_samples: int = 0,
     rng: Seed = None,
     records: int = 100,
@@ -65,8 +63,9 @@ def run(
     check_signature(optimiser, "init", "mean", "precision")
     check_signature(optimiser, "update", "state", "data", "prior", "rho")
     check_callback(callback)
-    recorded, rates, mean = recorded_steps(steps, records), _rates(rho), first_mean(loss, start)
-    (size, n), n_samples = loss.split(mean, batch_size), checks.count("n_samples", n_samples, 0)
+    recorded, rates = recorded_steps(steps, records), _rates(rho, optimiser)
+    mean, n_samples = first_mean(loss, start), checks.count("n_samples", n_samples, 0)
+    size, n = loss.split(mean, batch_size)
     curvature = _curvature(optimiser, loss, mean, n_samples)
     if isinstance(start, Result):
         run = _resumed(start, optimiser, n)
@@ -74,58 +73,73 @@ def run(
         if size == n:  # The whole loss has its rows in their first order.
             run.batches.order.sort()
     else:
-        state, rng = _first_state(optimiser, mean, precision), checks.generator(rng)
-        run = Progress(optimiser, state, Batches(rng, n, size), Stream(rng), n_samples, curvature)
-    risk = loss if isinstance(loss, Risk) and loss.has_examples else None
-    if risk is not None and has_hidden_units(risk.model) and not (n_samples or mean.any()):
-        warn(
-            "from a start of all zeros a network's hidden units get no gradient and never learn. "
-            "Start from model.init(rng)."
+        state = _first_state(optimiser, mean, cautious_precision(loss, mean, precision))
+        batches, noise = Batches(rng := checks.generator(rng), n, size), Stream(rng)
+        own = np.random.default_rng(noise.position)
+        run = Progress(optimiser, state, batches, noise, own, n_samples, curvature)
+    if not n_samples:
+        warn_if_all_zeros(loss, mean)
+
+    log = Log(run.t + recorded, mean, getattr(distribution(run.state), "precision", None))
+    if has_own_q(run.state) and not getattr(optimiser, "per_sample", False):
+        _check_own_q(run)
+    run.planned = max(run.planned, int(log.steps[-1]))
+    advance = twins().advance(run, loss) or monitor.advance
+    monitor.supervise(advance, run, speed_up(loss, run.planned), rates, log, callback)
+    return Result(monitor.current_q(run), log.history(loss), progress=run)
+
+
+class UnsampledOptions(TypedDict, total=False):
+    steps: Required[int]
+    rho: Schedule
+    batch_size: int | None
+    precision: ArrayLike | None
+    rng: Seed
+    records: int
+    callback: Callback | None
+
+
+class Options(UnsampledOptions, total=False):
+    """The keywords of `run`, for type checkers and editors."""
+
+    n_samples: int
+
+
+def named(**defaults: object) -> Callable[[Callable[_P, Result]], Callable[_P, Result]]:
+    """Spell out a function's `**options` as the keywords of `run`, with these defaults changed."""
+
+    def spell_out(function: Any) -> Callable[_P, Result]:
+        _, _, *own, options = inspect.signature(function).parameters.values()
+        keys = {"loss", "start", *get_args(options.annotation)[0].__annotations__}
+        *shared, callback = (
+            p.replace(default=defaults.get(p.name, p.default))
+            for p in inspect.signature(run).parameters.values()
+            if p.name in keys
         )
+        required = [p for p in own if p.default is p.empty]
+        ordered = [*shared[:4], *required, *shared[4:], *own[len(required) :], callback]
+        function.__signature__ = inspect.Signature(ordered, return_annotation="Result")
+        return resumable(function)
 
-    log = Log(run.t + recorded, mean, run.state.precision)
-    advance = twins().advance(run, loss) or loop.advance
-    calls = set(log.steps.tolist() if callback else ())
-    watched = n_samples and recorded[-1] and getattr(optimiser, "aims_at_posterior", False)
-    marks = set((run.t + recorded[-1] * np.array([0, 1, 3]) // 8).tolist() if watched else ())
-    path, weight, beta2 = {}, 1.0, getattr(optimiser, "beta2", None)
-    for stop in sorted({*calls, *marks, int(log.steps[-1])}):
-        while run.t < stop:
-            rhos = rates(run.t, min(stop - run.t, _AT_ONCE) if run.t else 1)
-            try:
-                with np.errstate(all="ignore"):
-                    advance(run, loss, rhos, log)
-            except checks.DomainError as error:
-                raise checks.failed_at(run.t + 1, run.q, error) from None
-            except ValueError as error:
-                if "read-only" in str(error):
-                    error.add_note(_READ_ONLY)
-                raise
-            if watched:
-                weight *= float(np.prod(1 - rhos)) if beta2 is None else beta2 ** len(rhos)
-            if run.t == 1:
-                run.monitor.check_size(mean, run.state.mean)
-        if stop in marks:
-            path[stop] = run.q
-        if stop in calls and stops(callback, stop, run.q):
-            break
-
-    q = run.q
-    warn_if_worse(loss, mean, q.mean)
-    if log.kept == len(recorded) > 1 and risk is not None and q.precision.ndim == 1:
-        fixed = q.precision if isinstance(q, FixedGaussian) else None
-        warn_if_stalled(risk, mean, q.mean, fixed, sampled=n_samples > 0)
-    if watched and run.t > log.steps[0]:
-        warn_if_astray(loss, path | {run.t: q}, weight, curvature)
-    return Result(q, log.history(loss), progress=run)
+    return spell_out
 
 
-def _first_state(optimiser: Optimiser, mean: Array, precision: ArrayLike) -> State:
+def _first_state(optimiser: Optimiser, mean: Array, precision: ArrayLike) -> Any:
     takes_matrix = getattr(optimiser, "family", None) in (None, Gaussian)
     family = Gaussian if takes_matrix and np.ndim(precision) == 2 else DiagonalGaussian
     state = optimiser.init(mean.copy(), family(mean, precision=precision).precision.copy())
-    loop.check_shapes("init", state, mean.size, np.ndim(getattr(state, "precision", 0)))
+    q = state.q if has_own_q(state) else state
+    monitor.check_shapes("init", state, mean.size, np.ndim(getattr(q, "precision", 0)))
     return state
+
+
+def _check_own_q(run: Progress) -> None:
+    if run.n_samples > 1 and run.curvature == "reparameterization":
+        if not hasattr(run.state.q, "precision"):
+            raise TypeError(
+                "averaging Stein's estimate of the curvature needs q.precision. Give the optimiser "
+                "another curvature, or set per_sample = True and let update read each sample."
+            )
 
 
 def _resumed(earlier: Result, optimiser: Optimiser, n_examples: int) -> Progress:
@@ -151,22 +165,30 @@ def _curvature(optimiser: Optimiser, loss: Loss, mean: Array, n_samples: int) ->
     if kind is None:
         at_mean = "gauss_newton" if loss.data_term.supplies("gauss_newton") else "hessian"
         return "reparameterization" if n_samples else at_mean
+    if kind == "reparameterization" and not n_samples:
+        raise ValueError(
+            "n_samples must be at least 1: this optimiser learns the curvature from its samples, "
+            "and the delta method would give zero."
+        )
     if kind != "squared_gradient":
         check_curvature(loss, kind, at_mean=n_samples == 0)
     return kind
 
 
-def _rates(rho: Schedule) -> Callable[[int, int], Array]:
-    """The step sizes of so many steps from a given one."""
-    rate = checks.schedule(rho)
-    if not callable(rho):
-        return lambda first, size: np.full(size, rate(first))
+def _rates(rho: Schedule, optimiser: Optimiser) -> monitor.Rates:
+    rate, at_most_one = checks.schedule(rho), getattr(optimiser, "averages_by_rho", False)
 
     def rates(first: int, size: int) -> Array:
         steps = range(first, first + size)
-        values = np.array(list(map(rho, steps)))
-        if values.dtype == float and values.ndim == 1 and 0 < values.min() <= values.max() < np.inf:
-            return values
-        return np.array(list(map(rate, steps)))  # slowly, to convert each or name the culprit
+        rhos = np.array(list(map(rho, steps))) if callable(rho) else np.full(size, rate(0))
+        if not (rhos.dtype == float and rhos.ndim == 1 and 0 < rhos.min() <= rhos.max() < np.inf):
+            rhos = np.array(list(map(rate, steps)))  # slowly, to convert each or name the culprit
+        if at_most_one and rhos.max() > 1:
+            raise ValueError(
+                f"rho={rhos.max()} makes the precision's beta2 = 1 − rho negative. Lower rho."
+            )
+        return rhos
 
+    if not callable(rho):
+        rates(0, 1)  # Refuse it now, and not at the first step.
     return rates

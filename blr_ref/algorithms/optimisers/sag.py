@@ -6,22 +6,19 @@
 The step is that of a fixed Gaussian, m ← m − (ρ/s)(ĝ + δm). Only the estimate ĝ is new.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Unpack
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from ..._base.types import Array, Schedule, Seed
+from ..._base.types import Array
 from ...families.fixed import FixedGaussian
 from ...problems.loss import Loss
-from ..result import Callback, Result
+from ..result import Result
 from .base import Estimate, Optimiser
-from .loop import Sample
-from .run import run
-from .starting import Start, count_examples, resumable
+from .estimates import Sample
+from .run import Options, Start, named, run
+from .starting import count_examples
 
 
 class SAGState(NamedTuple):
@@ -58,20 +55,8 @@ class SAGA(SAG):
         return total + gain * change  # unbiased
 
 
-@resumable
-def sag(
-    loss: Loss,
-    start: Start,
-    *,
-    steps: int,
-    rho: Schedule,
-    batch_size: int | None = 1,
-    precision: ArrayLike = 1.0,
-    n_samples: int = 0,
-    rng: Seed = None,
-    records: int = 100,
-    callback: Callback | None = None,
-) -> Result:
+@named(batch_size=1)
+def sag(loss: Loss, start: Start, **options: Unpack[Options]) -> Result:
     """Stochastic average gradient (the report, eq. 5): ĝ = Σᵢ aᵢ + δm.
 
     aᵢ is example i's gradient at its own last visit, and zero before the first. This is a biased
@@ -85,27 +70,11 @@ def sag(
     >>> sag(ridge, [0, 0], steps=2000, rho=0.05, rng=0).q.mean.round(6)
     array([2.333333, 3.      ])
     """
-    n = count_examples(loss, start)
-    return run(
-        SAG(n), loss, start, steps=steps, rho=rho, batch_size=batch_size,
-        precision=precision, n_samples=n_samples, rng=rng, records=records, callback=callback,
-    )  # fmt: skip
+    return run(SAG(count_examples(loss, start)), loss, start, **options)
 
 
-@resumable
-def saga(
-    loss: Loss,
-    start: Start,
-    *,
-    steps: int,
-    rho: Schedule,
-    batch_size: int | None = 1,
-    precision: ArrayLike = 1.0,
-    n_samples: int = 0,
-    rng: Seed = None,
-    records: int = 100,
-    callback: Callback | None = None,
-) -> Result:
+@named(batch_size=1)
+def saga(loss: Loss, start: Start, **options: Unpack[Options]) -> Result:
     """SAG without its bias: ĝ = Σᵢ aᵢ + (N/M) Σ_B (∇ℓᵢ − aᵢ) + δm.
 
     The stored gradients are now a control variate for SGD's estimate.
@@ -117,8 +86,4 @@ def saga(
     >>> saga(ridge, [0, 0], steps=2000, rho=0.05, rng=0).q.mean.round(6)
     array([2.333333, 3.      ])
     """
-    n = count_examples(loss, start)
-    return run(
-        SAGA(n), loss, start, steps=steps, rho=rho, batch_size=batch_size,
-        precision=precision, n_samples=n_samples, rng=rng, records=records, callback=callback,
-    )  # fmt: skip
+    return run(SAGA(count_examples(loss, start)), loss, start, **options)

@@ -7,43 +7,32 @@ place of the average over q. That bounds the Bayes objective (Möllenhoff & Khan
 pay a penalty; a radius r and a single step uphill are two further departures. See lesson 48.
 """
 
-from __future__ import annotations
+from dataclasses import dataclass
+from typing import Unpack
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from ..._base import checks
-from ..._base.types import Array, Schedule, Seed
-from ...families.diagonal import DiagonalGaussian
-from ...families.fixed import FixedGaussian
-from ...problems.loss import Loss, finite
-from ...rule.monitor import Monitor, warn_if_worse
-from ...rule.steps import step
-from ..repeat import Gradient, minibatch_gradients, repeat
-from ..result import Callback, Result
-from .starting import starting_mean
+from ...problems.loss import Loss
+from ..result import Result
+from .base import Estimate, PlainState
+from .descent import Descent
+from .estimates import Sample
+from .run import Start, UnsampledOptions, named, run
 
 
-def worst_gradient(gradient: Gradient, m: Array, radius: float) -> Array:
-    """The gradient one radius uphill of m. Where the loss is level, stay at m."""
-    g = gradient(m)
-    length = np.hypot.reduce(g, initial=0.0)  # ‖g‖, with no square to overflow
-    return gradient(m + radius * (g / length)) if length else g
+@dataclass(frozen=True)
+class SAM(Descent):
+    radius: float
+
+    def update(self, state: PlainState, data: Sample, prior: Estimate, rho: float) -> PlainState:  # type: ignore[override]
+        (m, s), g = state, data.gradient
+        if length := np.hypot.reduce(g, initial=0.0):  # ‖g‖, with no square to overflow
+            g = data.gradient_at(m + self.radius * (g / length))  # departure: in place of E[∇ℓ]
+        return PlainState(m - rho * (g + prior.gradient) / s, s)  # the rule
 
 
-def sam(
-    loss: Loss,
-    start: ArrayLike,
-    *,
-    steps: int,
-    rho: Schedule,
-    radius: float,
-    batch_size: int | None = None,
-    precision: ArrayLike = 1.0,
-    rng: Seed = None,
-    records: int = 100,
-    callback: Callback | None = None,
-) -> Result:
+@named()
+def sam(loss: Loss, start: Start, *, radius: float, **options: Unpack[UnsampledOptions]) -> Result:
     """SAM, at learning rate ρ/s. A step takes two gradients, on the same minibatch.
 
     Parameters
@@ -52,7 +41,7 @@ def sam(
         r, the distance uphill, which the paper calls ρ. At 0 this is `gradient_descent`.
 
     The other arguments are those of every optimiser; see `blr_ref.algorithms`. Nothing is drawn
-    from q, whose fixed precision is no uncertainty, and a run cannot be resumed.
+    from q, whose fixed precision is no uncertainty.
 
     Examples
     --------
@@ -60,16 +49,4 @@ def sam(
     >>> sam(bowl, [0.0], steps=50, rho=0.25, radius=0.5).q.mean.round(6)  # The minimum is at 1.5.
     array([1.75])
     """
-    first = DiagonalGaussian(starting_mean(loss, start), precision=precision)
-    radius = checks.non_negative("radius", radius)
-    gradients = minibatch_gradients(loss, first.mean, batch_size, checks.generator(rng))
-
-    @np.errstate(over="ignore", invalid="ignore")
-    def update(q: FixedGaussian, rho: float) -> FixedGaussian:
-        g = worst_gradient(next(gradients), q.mean, radius)  # departure: in place of E[∇ℓ]
-        return step(q, finite("gradient", g + loss.prior.gradient(q.mean)), rho)  # the rule
-
-    q = FixedGaussian(first.mean, precision=first.precision)
-    result = repeat(update, loss, q, steps, rho, records, callback, remedy=Monitor.remedy)
-    warn_if_worse(loss, first.mean, result.q.mean)
-    return result
+    return run(SAM(radius), loss, start, **options)

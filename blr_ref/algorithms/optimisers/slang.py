@@ -8,53 +8,71 @@ With S = UUᵀ + diag(s), and the data's curvature given by a factor as G = FF�
 W is never formed. If F has k columns, a step takes O(d(r + k)²) time and O(d(r + k)) memory.
 """
 
-from __future__ import annotations
+from dataclasses import dataclass
+from typing import NamedTuple, Unpack
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from ..._base import checks
-from ..._base.noise import Batches
-from ..._base.types import Array, Derivatives, Schedule, Seed
-from ...families.diagonal import DiagonalGaussian
+from ..._base.types import Array
 from ...families.low_rank import LowRankGaussian
-from ...problems.data_term import DataTerm
 from ...problems.examples import Examples
 from ...problems.loss import Loss, finite
-from ...rule.monitor import Monitor, warn_if_worse
-from ..repeat import repeat
-from ..result import Callback, Result
-from .starting import cautious_precision, starting_mean
+from ..result import Result
+from .base import Estimate, Optimiser
+from .estimates import Sample
+from .run import Options, Start, named, run
+from .starting import count_examples, first_mean
 
 
-def slang_step(
-    q: LowRankGaussian, g: Array, F: Array, prior: Derivatives, rho: float
-) -> LowRankGaussian:
-    """One step, from the data's gradient g and the factor F of their curvature."""
-    m, U, s, r = q.mean, q.factor, q.diagonal, q.factor.shape[1]
-    stack = np.hstack([np.sqrt(1 - rho) * U, np.sqrt(rho) * F])  # the rule: W = stack @ stack.T
-    directions, lengths, _ = np.linalg.svd(stack, full_matrices=False)
-    U, rest = np.hsplit(directions * lengths, [r])  # departure: keep r directions,
-    s = (1 - rho) * s + rho * prior.curvature + (rest**2).sum(axis=1)  # and the rest's diagonal
-    m = m - rho * LowRankGaussian(m, U, s).solve(g + prior.gradient)  # the rule, with the new S
-    return LowRankGaussian(m, U, s)
+class SLANGState(NamedTuple):
+    q: LowRankGaussian
 
 
+@dataclass(frozen=True)
+class SLANG(Optimiser[SLANGState]):
+    rank: int
+    n_examples: int
+    curvature: str = "empirical_fisher"
+    per_sample = averages_by_rho = True
+
+    def init(self, mean: Array, precision: Array) -> SLANGState:
+        return SLANGState(LowRankGaussian(mean, np.zeros((mean.size, self.rank)), precision))
+
+    def update(
+        self, state: SLANGState, data: list[Sample], prior: Estimate, rho: float  # type: ignore[override]
+    ) -> SLANGState:  # fmt: skip
+        g = finite("gradient", np.mean([sample.gradient for sample in data], axis=0))
+        F = np.hstack([self.factor(sample) for sample in data]) / np.sqrt(len(data))
+        finite("curvature", (F**2).sum(axis=1))
+        return SLANGState(self.step(state.q, g, F, prior, rho))
+
+    def step(
+        self, q: LowRankGaussian, g: Array, F: Array, prior: Estimate, rho: float
+    ) -> LowRankGaussian:
+        """One step, from the data's gradient g and the factor F of their curvature."""
+        m, U, s, r = q.mean, q.factor, q.diagonal, self.rank
+        stack = np.hstack([np.sqrt(1 - rho) * U, np.sqrt(rho) * F])  # the rule: W = stack @ stack.T
+        directions, lengths, _ = np.linalg.svd(stack, full_matrices=False)
+        U, rest = np.hsplit(directions * lengths, [r])  # departure: keep r directions,
+        s = (1 - rho) * s + rho * prior.curvature + (rest**2).sum(axis=1)  # and the rest's diagonal
+        m = m - rho * LowRankGaussian(m, U, s).solve(g + prior.gradient)  # the rule, with the new S
+        return LowRankGaussian(m, U, s)
+
+    def factor(self, sample: Sample) -> Array:
+        """F, such that FFᵀ is the minibatch's curvature."""
+        batch, gain = sample.batch, self.n_examples / len(sample.rows)
+        if self.curvature == "gauss_newton" and isinstance(batch, Examples):
+            return _gauss_newton_factor(batch, sample.theta)
+        w = batch.w if isinstance(batch, Examples) else gain  # Each row holds w, and F needs √w.
+        return sample.per_example_gradients.T / np.sqrt(np.where(w, w, 1)).ravel()
+
+
+@named(precision=None, n_samples=1)
 def slang(
-    loss: Loss,
-    start: ArrayLike,
-    *,
-    steps: int,
-    rho: Schedule,
-    rank: int,
-    batch_size: int | None = None,
-    precision: ArrayLike | None = None,
-    n_samples: int = 1,
-    rng: Seed = None,
-    records: int = 100,
-    curvature: str = "empirical_fisher",
-    callback: Callback | None = None,
-) -> Result:
+    loss: Loss, start: Start, *, rank: int, curvature: str = "empirical_fisher",
+    **options: Unpack[Options],
+) -> Result:  # fmt: skip
     """Learn a Gaussian with `rank` directions of correlation, at a cost linear in the parameters.
 
     Parameters
@@ -65,7 +83,7 @@ def slang(
         Both are sums of squares, with a term for each example of the minibatch and each sample.
 
     The other arguments are those of every optimiser; see `blr_ref.algorithms`. `rho` is at most 1,
-    the precision starts at N + δ unless given, and a run cannot be resumed.
+    and the precision starts at N + δ unless given.
 
     Returns
     -------
@@ -82,35 +100,23 @@ def slang(
     array([[15.,  6.],
            [ 6.,  4.]])
     """
-    m, rank = starting_mean(loss, start), checks.count("rank", rank, 0)
-    _check(loss, m, rank, curvature, precision)
-    s = DiagonalGaussian(m, precision=cautious_precision(loss, m, precision)).precision
-    n_samples, generator = checks.count("n_samples", n_samples, 0), checks.generator(rng)
-    size, n = loss.split(m, batch_size)
-    batches = map(loss.minibatch, Batches(generator, n, size))
-
-    @np.errstate(over="ignore", invalid="ignore")
-    def update(q: LowRankGaussian, rho: float) -> LowRankGaussian:
-        if rho > 1:
-            raise ValueError(f"rho={rho} gives the old precision a negative weight. Lower rho.")
-        batch, thetas = next(batches), q.sample(n_samples, generator) if n_samples else [q.mean]
-        g = finite("gradient", np.mean([batch.gradient(theta) for theta in thetas], axis=0))
-        F = np.hstack([_factor(batch, theta, curvature, n / size) for theta in thetas])
-        finite("curvature", (F**2).sum(axis=1))
-        return slang_step(q, g, F / np.sqrt(len(thetas)), loss.prior.at(q.mean, 1), rho)
-
-    q = LowRankGaussian(m, np.zeros((m.size, rank)), s)
-    result = repeat(update, loss, q, steps, rho, records, callback, remedy=Monitor.remedy)
-    warn_if_worse(loss, m, result.q.mean)
-    return result
-
-
-def _factor(batch: DataTerm, theta: Array, curvature: str, gain: float) -> Array:
-    """F, such that FFᵀ is the batch's curvature. `gain` is N/M."""
-    if curvature == "gauss_newton" and isinstance(batch, Examples):
-        return _gauss_newton_factor(batch, theta)
-    w = batch.w if isinstance(batch, Examples) else gain  # Each row holds w, and F needs √w.
-    return batch.per_example_gradients(theta).T / np.sqrt(np.where(w, w, 1)).ravel()
+    checks.choice("curvature", curvature, ("empirical_fisher", "gauss_newton"))
+    if rank > (d := first_mean(loss, start).size):
+        raise ValueError(f"rank must be at most the {d} parameters, not {rank}.")
+    precision = options["precision"]
+    if loss.prior.is_full or (
+        precision is not None and checks.array("precision", precision).ndim > 1
+    ):
+        raise ValueError(
+            "slang holds no d × d matrix, so precision and the loss's prior must be diagonal. "
+            "For a full matrix, run learn on a Gaussian."
+        )
+    if curvature == "gauss_newton" and not isinstance(loss.data_term, Examples):
+        raise ValueError(
+            "curvature='gauss_newton' needs a model's Jacobians, as slang holds no d × d "
+            "matrix. Pass a Risk with no overrides, or use curvature='empirical_fisher'."
+        )
+    return run(SLANG(rank, count_examples(loss, start), curvature), loss, start, **options)
 
 
 def _gauss_newton_factor(batch: Examples, theta: Array) -> Array:
@@ -127,23 +133,3 @@ def _gauss_newton_factor(batch: Examples, theta: Array) -> Array:
         )
     roots = vectors * np.sqrt(batch.w.reshape(-1, 1) * values.clip(0))[:, None]
     return (roots.swapaxes(1, 2) @ J).reshape(-1, theta.size).T
-
-
-def _check(loss: Loss, m: Array, rank: int, curvature: str, precision: ArrayLike | None) -> None:
-    checks.choice("curvature", curvature, ("empirical_fisher", "gauss_newton"))
-    if rank > m.size:
-        raise ValueError(f"rank must be at most the {m.size} parameters, not {rank}.")
-    if loss.prior.is_full or (
-        precision is not None and checks.array("precision", precision).ndim > 1
-    ):
-        raise ValueError(
-            "slang holds no d × d matrix, so precision and the loss's prior must be diagonal. "
-            "For a full matrix, run learn on a Gaussian."
-        )
-    if not isinstance(loss.data_term, Examples):
-        if curvature == "gauss_newton":
-            raise ValueError(
-                "curvature='gauss_newton' needs a model's Jacobians, as slang holds no d × d "
-                "matrix. Pass a Risk with no overrides, or use curvature='empirical_fisher'."
-            )
-        loss.data_term.check_rows(m, "slang")

@@ -15,11 +15,23 @@ from ..._base.types import Array
 from ..._base.warnings import warn
 from ...families.gaussian import GaussianFamily
 from ...problems.loss import Loss, check_fits
+from ...problems.mlp import has_hidden_units
+from ...problems.risk import Risk
+from ...rule.entries import CURVATURES
 from ..result import Result
 
 Start = ArrayLike | Result
 _P = ParamSpec("_P")
-_SETTINGS = {"rho", "batch_size", "n_samples", "records", "beta1", "beta2", "eps", "curvature"}
+_CHECKS: dict[str, Callable[[str, object], object]] = {
+    "beta1": checks.decay,
+    "beta2": checks.decay,
+    "eps": checks.non_negative,
+    "radius": checks.non_negative,
+    "rank": functools.partial(checks.count, minimum=0),
+    "snapshot_every": checks.count,
+    "curvature": functools.partial(checks.choice, options=CURVATURES),
+}
+_SETTINGS = {"rho", "batch_size", "n_samples", "records", *_CHECKS}  # what a resumed run inherits
 ANOTHER_ALGORITHM = (
     "start is the result of another algorithm, whose state this one cannot resume. "
     "Pass start.q.mean to begin afresh from there."
@@ -41,8 +53,7 @@ def first_mean(loss: Loss, start: Start) -> Array:
 
 
 def count_examples(loss: Loss, start: Start) -> int:
-    mean = first_mean(loss, start)
-    return loss.data_term.count(mean)
+    return loss.data_term.count(first_mean(loss, start))
 
 
 def cautious_precision(loss: Loss, start: Start, precision: ArrayLike | None) -> ArrayLike:
@@ -58,7 +69,7 @@ def memory(beta2: float | None, steps: int, start: Start) -> float:
     if isinstance(start, Result) and (run := start.progress):
         steps += run.t
         beta2 = getattr(run.optimiser, "beta2", None) if beta2 is None else beta2
-    beta2 = 1 - 10 / max(steps, 100) if beta2 is None else checks.decay("beta2", beta2)
+    beta2 = 1 - 10 / max(steps, 100) if beta2 is None else beta2
     if steps and beta2**steps > 0.1:
         warn(
             f"after {steps} steps with beta2={beta2:g}, the starting precision still has weight "
@@ -67,23 +78,41 @@ def memory(beta2: float | None, steps: int, start: Start) -> float:
     return beta2
 
 
-def resumable(named: Callable[_P, Result]) -> Callable[_P, Result]:
-    """Given a result as `start`, take the settings that the call leaves out from that run."""
-    name, accepted = named.__name__, list(inspect.signature(named).parameters)
+def warn_if_all_zeros(loss: Loss, mean: Array) -> None:
+    risk = isinstance(loss, Risk) and loss.has_examples and loss
+    if risk and has_hidden_units(risk.model) and not mean.any():
+        warn(
+            "from a start of all zeros a network's hidden units get no gradient and never learn. "
+            "Start from model.init(rng)."
+        )
 
-    @functools.wraps(named)
+
+def resumable(function: Callable[_P, Result]) -> Callable[_P, Result]:
+    """Check the settings. Given a result as `start`, take those left out from that run."""
+    name, signature = function.__name__, inspect.signature(function)
+    parameters = signature.parameters
+
+    @functools.wraps(function)
     def wrapper(*arguments: _P.args, **options: _P.kwargs) -> Result:
-        start = (dict(zip(accepted, arguments, strict=False)) | options).get("start")
+        start = (dict(zip(parameters, arguments, strict=False)) | options).get("start")
         if isinstance(start, Result):
             if start.progress is None or name not in ("run", start.algorithm):
                 raise ValueError(ANOTHER_ALGORITHM)
-            for key in start.settings.keys() & accepted:
+            for key in start.settings.keys() & parameters:
                 options.setdefault(key, start.settings[key])
             if options.get("rho", 1) is None:
                 raise TypeError("start followed a schedule, which it does not keep. Pass rho.")
-        result = named(*arguments, **options)
+        try:
+            call = signature.bind(*arguments, **options)
+        except TypeError as error:
+            raise TypeError(f"{name}() {error}") from None
+        call.apply_defaults()
+        for key, value in call.arguments.items():
+            if key in _CHECKS and not (value is parameters[key].default is None):
+                call.arguments[key] = _CHECKS[key](key, value)
+        result = function(*call.args, **call.kwargs)
         # A function is not kept, as it could keep the result from being pickled.
-        given = {k: None if callable(v) else v for k, v in options.items() if k in _SETTINGS}
-        return replace(result, algorithm=name, settings=result.settings | given)
+        kept = {k: None if callable(v) else v for k, v in call.kwargs.items() if k in _SETTINGS}
+        return replace(result, algorithm=name, settings=kept)
 
     return wrapper

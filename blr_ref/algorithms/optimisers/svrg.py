@@ -11,48 +11,68 @@ so the step is `positive_step`, which for a fixed Gaussian is the plain one.
 from __future__ import annotations
 
 import functools
-import itertools
+from dataclasses import dataclass
+from typing import NamedTuple, cast
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from ..._base import checks
-from ..._base.noise import Batches
-from ..._base.twins import speed_up
-from ..._base.types import Schedule, Seed
+from ..._base.types import Array, Schedule, Seed
 from ...families.diagonal import DiagonalGaussian
 from ...families.fixed import FixedGaussian
-from ...families.full import Gaussian
 from ...families.gaussian import GaussianFamily
-from ...problems.data_term import DataTerm
+from ...families.named import Family, as_family
 from ...problems.loss import Loss
-from ...problems.prior import Prior
 from ...rule.entries import check_choices
-from ...rule.expectations import Expectation, delta
+from ...rule.expectations import Blocks, Expectation, delta
 from ...rule.gradients import natural_gradient
-from ...rule.monitor import Monitor, warn_if_worse
 from ...rule.positive import positive_step
-from ..repeat import repeat
+from ..repeat import Part
 from ..result import Callback, Result
-from .starting import cautious_precision, starting_mean
+from .base import Estimate, Optimiser
+from .estimates import Sample
+from .run import Start, run
+from .starting import first_mean, resumable
 
 
-class Part(Loss):
-    """Some of a loss's examples, with its prior or with none."""
+class SVRGState(NamedTuple):
+    t: int
+    q: GaussianFamily
+    snapshot: GaussianFamily  # q̄
+    whole: Array  # n(q̄)
 
-    def __init__(self, term: DataTerm, prior: Prior = Loss.prior) -> None:
-        self._term, self.prior = term, prior
+
+@dataclass(frozen=True)
+class SVRG(Optimiser[SVRGState]):
+    gaussian: type[GaussianFamily]
+    expectation: Expectation
+    kind: str  # of curvature
+    every: int
+
+    def init(self, mean: Array, precision: Array) -> SVRGState:
+        q = self.gaussian(mean, precision=precision)
+        return SVRGState(0, q, q, 0 * q.natural_params)
+
+    def update(self, state: SVRGState, data: Sample, prior: Estimate, rho: float) -> SVRGState:  # type: ignore[override]
+        t, q, snapshot, whole = state
+        n = functools.partial(natural_gradient, expectation=self.expectation, curvature=self.kind)
+        if t % self.every == 0:
+            snapshot, whole = q, n(q, data.loss)
+        batch = Part(data.batch, data.loss.prior)
+        correction = whole - n(snapshot, batch)  # of mean zero
+        q = positive_step(q, n(q, batch) + correction, rho)  # the rule
+        return SVRGState(t + 1, q, snapshot, whole)
 
 
+@resumable
 def svrg(
     loss: Loss,
-    start: ArrayLike,
+    start: Start,
     *,
     steps: int,
     rho: Schedule,
     batch_size: int | None = 1,
     precision: ArrayLike | None = None,
-    family: type[GaussianFamily] = FixedGaussian,
+    family: Family = FixedGaussian,
     expectation: Expectation = delta,
     curvature: str = "hessian",
     snapshot_every: int | None = None,
@@ -63,14 +83,14 @@ def svrg(
     """Stochastic variance-reduced gradient: minibatch steps that come to rest at a constant ρ.
 
     The defaults give the textbook's SVRG. A family that learns its precision gives variational
-    inference, whose curvature is corrected too. The other arguments are those of every optimiser,
-    but a run cannot be resumed.
+    inference, whose curvature is corrected too. The other arguments are those of every optimiser.
+    A resumed run keeps its `family` and `expectation`.
 
     Parameters
     ----------
     precision : number, vector or matrix
         By default 1 if it is fixed, and N + δ at first if it is learned.
-    family : FixedGaussian, DiagonalGaussian or Gaussian
+    family : FixedGaussian, DiagonalGaussian or Gaussian, or "fixed", "diagonal" or "full"
     expectation, curvature
         As in `natural_gradient`. The noise of `monte_carlo` is drawn once and serves the whole
         run, so its error does not average out: take hundreds of antithetic samples.
@@ -84,39 +104,23 @@ def svrg(
     >>> svrg(ridge, [0, 0], steps=200, rho=0.05, rng=0).q.mean.round(6)
     array([2.333333, 3.      ])
     """
-    mean = starting_mean(loss, start)
-    if family not in (FixedGaussian, DiagonalGaussian, Gaussian):
-        raise TypeError(
-            f"family must be the class FixedGaussian, DiagonalGaussian or Gaussian, not {family!r}."
-        )
-    if precision is None:
-        precision = cautious_precision(loss, mean, None) if family.curvature_ndim else 1.0
-    q: GaussianFamily = family(mean, precision=precision)
-    check_choices(q, loss, expectation, curvature)
-    loss = speed_up(loss, checks.count("steps", steps, 0))
+    mean, gaussian = first_mean(loss, start), as_family(family, fixed=True)
+    if isinstance(start, Result) and (earlier := start.progress):
+        gaussian, expectation = type(start.q), cast(SVRG, earlier.optimiser).expectation
+    check_choices(gaussian(mean, precision=1.0), loss, expectation, curvature)
+    if expectation is not delta and not isinstance(start, Result):  # Draw ε once.
+        noise = list(expectation(DiagonalGaussian(0 * mean, precision=1.0)))
+        expectation = functools.partial(_pinned, noise)
+    if precision is None and not gaussian.curvature_ndim:
+        precision = 1.0
     size, N = loss.split(mean, batch_size)
-    every = -(-N // size) if snapshot_every is None else snapshot_every
-    every = checks.count("snapshot_every", every)
-    clock, batches = itertools.count(), iter(Batches(checks.generator(rng), N, size))
-    n = functools.partial(natural_gradient, expectation=_pin(expectation, q), curvature=curvature)
-    snapshot, whole = q, 0 * q.natural_params
-
-    def advance(q: GaussianFamily, rho: float) -> GaussianFamily:
-        nonlocal snapshot, whole
-        if next(clock) % every == 0:
-            snapshot, whole = q, n(q, loss)
-        batch = Part(loss.minibatch(next(batches)), loss.prior) if size < N else loss
-        correction = whole - n(snapshot, batch)  # of mean zero
-        return positive_step(q, n(q, batch) + correction, rho)  # the rule
-
-    result = repeat(advance, loss, q, steps, rho, records, callback, remedy=Monitor.remedy)
-    warn_if_worse(loss, mean, result.q.mean)
-    return result
+    return run(
+        SVRG(gaussian, expectation, curvature, snapshot_every or -(-N // size)), loss, start,
+        steps=steps, rho=rho, batch_size=batch_size, precision=precision, rng=rng, records=records,
+        callback=callback,
+    )  # fmt: skip
 
 
-def _pin(expectation: Expectation, q: GaussianFamily) -> Expectation:
-    """The expectation with its noise ε held fixed, so that θ = m + Σ^½ ε moves smoothly with q."""
-    if expectation is delta:
-        return delta
-    blocks = list(expectation(DiagonalGaussian(np.zeros(q.mean.size), precision=1.0)))
-    return lambda q: ((q.mean + q.factorised.color(noise), weights) for noise, weights in blocks)
+def _pinned(blocks: list[tuple[Array, Array]], q: GaussianFamily) -> Blocks:
+    """An expectation whose noise ε is held fixed, so that θ = m + Σ^½ ε moves smoothly with q."""
+    return ((q.mean + q.factorised.color(noise), weights) for noise, weights in blocks)

@@ -6,23 +6,19 @@ The paper uses the mean loss with δ/N; with our summed loss the steps are the s
 is given, 1 − β₂ = 10/steps (at most 0.1). A run too short to forget its first precision warns.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Unpack
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from ..._base import checks
-from ..._base.types import Array, Schedule, Seed
+from ..._base.types import Array
 from ...families.diagonal import DiagonalGaussian
 from ...problems.loss import Loss
-from ..result import Callback, Result
+from ..result import Result
 from .adam import AdamState
 from .base import Estimate, Optimiser
-from .run import run
-from .starting import Start, cautious_precision, count_examples, first_mean, memory, resumable
+from .run import Options, Start, named, run
+from .starting import cautious_precision, count_examples, first_mean, memory
 
 
 class VpropState(NamedTuple):
@@ -77,20 +73,9 @@ class Vadam(Optimiser[AdamState]):
         return AdamState(t + 1, m - rho * u_hat / scale, s, u, v)
 
 
-@resumable
+@named(precision=None, n_samples=1)
 def vprop(
-    loss: Loss,
-    start: Start,
-    *,
-    steps: int,
-    rho: Schedule,
-    batch_size: int | None = None,
-    precision: ArrayLike | None = None,
-    n_samples: int = 1,
-    rng: Seed = None,
-    records: int = 100,
-    beta2: float | None = None,
-    callback: Callback | None = None,
+    loss: Loss, start: Start, *, beta2: float | None = None, **options: Unpack[Options]
 ) -> Result:
     """Vprop (Khan et al. 2018): RMSprop at θ ~ q, where q has precision v/N + δ.
 
@@ -104,30 +89,15 @@ def vprop(
     >>> vprop(bowl, [0.0], steps=2000, rho=0.005, rng=0).q.mean.round()
     array([3.])
     """
-    precision, n, v = _start_at_prior(loss, start, precision, n_samples)
-    optimiser = Vprop(memory(beta2, steps, start), n, v)
-    return run(
-        optimiser, loss, start, steps=steps, rho=rho, batch_size=batch_size,
-        precision=precision, n_samples=n_samples, rng=rng, records=records, callback=callback,
-    )  # fmt: skip
+    options["precision"], n, v = _start_at_prior(loss, start, options)
+    return run(Vprop(memory(beta2, options["steps"], start), n, v), loss, start, **options)
 
 
-@resumable
+@named(precision=None, n_samples=1)
 def vadam(
-    loss: Loss,
-    start: Start,
-    *,
-    steps: int,
-    rho: Schedule,
-    batch_size: int | None = None,
-    precision: ArrayLike | None = None,
-    n_samples: int = 1,
-    rng: Seed = None,
-    records: int = 100,
-    beta1: float = 0.9,
-    beta2: float | None = None,
-    callback: Callback | None = None,
-) -> Result:
+    loss: Loss, start: Start, *, beta1: float = 0.9, beta2: float | None = None,
+    **options: Unpack[Options],
+) -> Result:  # fmt: skip
     """Vadam (Khan et al. 2018; the report, Algorithm 1): Vprop with Adam's momentum.
 
     With several samples, g and g² are averaged over them before one update.
@@ -138,19 +108,14 @@ def vadam(
     >>> vadam(bowl, [0.0], steps=2000, rho=0.005, rng=0).q.mean.round()
     array([3.])
     """
-    precision, n, v = _start_at_prior(loss, start, precision, n_samples)
-    optimiser = Vadam(checks.decay("beta1", beta1), memory(beta2, steps, start), n, v)
-    return run(
-        optimiser, loss, start, steps=steps, rho=rho, batch_size=batch_size,
-        precision=precision, n_samples=n_samples, rng=rng, records=records, callback=callback,
-    )  # fmt: skip
+    options["precision"], n, v = _start_at_prior(loss, start, options)
+    return run(Vadam(beta1, memory(beta2, options["steps"], start), n, v), loss, start, **options)
 
 
-def _start_at_prior(
-    loss: Loss, start: Start, precision: ArrayLike | None, n_samples: int
-) -> tuple[Array, int, Array]:
+def _start_at_prior(loss: Loss, start: Start, options: Options) -> tuple[Array, int, Array]:
     """The first precision, N, and the average v of squared gradients that gives that precision."""
     mean, n = first_mean(loss, start), count_examples(loss, start)
+    precision, n_samples = options["precision"], options["n_samples"]
     s = DiagonalGaussian(mean, precision=cautious_precision(loss, start, precision)).precision
     prior = loss.prior.curvature(mean.size, 1)
     if precision is None and n_samples == 0:  # Nothing is sampled, so q may be as wide as it likes.

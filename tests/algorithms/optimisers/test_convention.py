@@ -1,4 +1,4 @@
-"""What all optimisers share: the call, the two loops, the summed loss and the errors."""
+"""What all optimisers share: the call, the summed loss and the errors."""
 
 import inspect
 
@@ -38,6 +38,20 @@ def test_every_optimiser_takes_the_same_arguments(name):
     assert all(p.kind is p.KEYWORD_ONLY for p in list(parameters(name).values())[2:])
 
 
+@pytest.mark.parametrize(
+    "name, options, message",
+    [
+        ("adam", {"beta3": 0.9}, "adam.. got an unexpected keyword argument 'beta3'"),
+        ("sam", {}, "sam.. missing a required .*'radius'"),
+        ("sam", {"radius": 0.1, "n_samples": 1}, "unexpected keyword argument 'n_samples'"),
+        ("adam", {"beta2": None}, "beta2 must be a number"),
+    ],
+)
+def test_a_call_that_does_not_fit_the_signature_is_refused(name, options, message):
+    with pytest.raises(TypeError, match=message):
+        run(name, logistic(), **options)
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_one_call_descends_with_any_optimiser_and_a_seed_repeats_it(name):
     start = np.full(3, 3.0)
@@ -61,7 +75,7 @@ def test_one_call_descends_with_any_optimiser_and_a_seed_repeats_it(name):
     ],
     ids=str,
 )
-def test_the_compiled_loop_equals_the_loop_on_a_plain_loss(name, model, likelihood):
+def test_a_risk_takes_the_path_of_its_plain_loss(name, model, likelihood):
     # A plain loss would square the weights along with the gradients: see the next test.
     weight = 1.0 if name in ("ogn", "vogn") else np.linspace(0.1, 2, 12)
     risk = oracles.random_risk(model, likelihood, weight=weight)

@@ -9,7 +9,7 @@ import blr_ref as blr
 def test_the_history_holds_the_iterates_however_the_run_is_cut(
     monkeypatch, at_once, steps, records
 ):
-    monkeypatch.setattr("blr_ref.algorithms.optimisers.run._AT_ONCE", at_once)
+    monkeypatch.setattr("blr_ref.algorithms.optimisers.monitor._AT_ONCE", at_once)
     # The slope meets only the prior, and the intercept one example: θ ← θ − ρ(θ₀, 2θ₁ − 3).
     risk = blr.Risk(blr.Linear(1), [0.0], [3.0], likelihood="squared")
     history = blr.algorithms.sgd(risk, [1.0, 0.0], steps=steps, rho=0.1, records=records).history

@@ -89,7 +89,7 @@ def test_a_constant_step_takes_sag_to_the_optimum_but_not_sgd():
 
 
 @pytest.mark.parametrize("model", [blr.Linear(2), blr.MLP([2, 3, 1])], ids=repr)
-def test_the_compiled_loop_equals_learn(model):
+def test_the_loop_equals_learn(model):
     risk = random_risk(model, "logistic", weight=np.linspace(0, 2, 12))
     q = blr.FixedGaussian(model.init(0), precision=2.0)
     path = blr.learn(q, blr.minibatches(risk, 5, 0), rho=0.05, steps=STEPS)
@@ -97,7 +97,7 @@ def test_the_compiled_loop_equals_learn(model):
     assert_close(result.history.means[1:], [p.mean for p in path], 1e-10)
 
 
-def test_the_compiled_loop_equals_learn_when_it_samples():
+def test_the_loop_equals_learn_when_it_samples():
     """Without a prior, whose gradient the loop takes exactly and `learn` samples."""
     risk, rng = random_risk(blr.Linear(2), "logistic", prior_precision=0), np.random.default_rng(0)
     q, losses = blr.FixedGaussian(START, precision=2.0), blr.minibatches(risk, 5, rng)
@@ -109,14 +109,14 @@ def test_the_compiled_loop_equals_learn_when_it_samples():
 @pytest.mark.parametrize("model", [blr.Linear(2), blr.MLP([2, 3, 1])], ids=repr)
 @pytest.mark.parametrize("algorithm", [gradient_descent, sgd, sag])
 @pytest.mark.parametrize("n_samples", [0, 1])
-def test_the_compiled_loop_equals_the_loop_on_a_plain_loss(model, algorithm, n_samples):
+def test_a_risk_takes_the_path_of_its_plain_loss(model, algorithm, n_samples):
     risk = random_risk(model, "logistic", weight=np.linspace(0, 2, 12))
     options = dict(steps=30, rho=0.05, precision=3.0, n_samples=n_samples, rng=0)
-    compiled, plain = (
+    ours, plain = (
         algorithm(loss, model.init(0), **options).history.means
         for loss in (risk, oracles.as_plain_loss(risk))
     )
-    assert_close(compiled, plain, 1e-10)
+    assert_close(ours, plain, 1e-10)
 
 
 @pytest.mark.parametrize("algorithm", [gradient_descent, sgd, sag, newton])

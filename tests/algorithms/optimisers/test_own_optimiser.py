@@ -9,7 +9,7 @@ import pytest
 
 import blr_ref as blr
 from blr_ref.algorithms import ivon, run
-from tests.algorithms.problem import START, logistic
+from tests.algorithms.problem import START, N, draws, gradients, logistic
 from tests.problems import own_parts as own
 
 LOSS = logistic()
@@ -49,7 +49,17 @@ class InPlace:
         return state
 
 
-@pytest.mark.parametrize("optimiser", [ByHand(), AsTuple(), InPlace()])
+class Scribbling(ByHand):
+    def update(self, state, data, prior, rho):
+        g = data.gradient
+        gradient, h = g.copy(), prior.curvature.copy()
+        g += 1  # before the curvature is read
+        prior.curvature[:] = 7.0
+        data = SimpleNamespace(gradient=gradient, curvature=data.curvature)
+        return super().update(state, data, prior._replace(curvature=h), rho)
+
+
+@pytest.mark.parametrize("optimiser", [ByHand(), AsTuple(), InPlace(), Scribbling()])
 @pytest.mark.parametrize("loss", [LOSS, own.risk_of("probit on bumps")])
 @pytest.mark.parametrize("n_samples", [1, 3])
 def test_ivon_by_hand_is_ivon_and_resumes(optimiser, loss, n_samples):
@@ -97,7 +107,6 @@ def with_precision(precision):
         (updating(lambda state, *_: SimpleNamespace(mean=state.mean)), "mean and precision"),
         (with_precision(np.eye(3)), r"a precision of shape \(3,\), not"),
         (with_precision(-np.ones(3)), "at step 1, the precision of parameter 0 fell to -1"),
-        (updating(lambda _, data, *rest: data.gradient.__iadd__(1)), "must not change data's"),
     ],
 )
 def test_a_slip_is_explained(optimiser, message):
@@ -115,3 +124,56 @@ def test_a_failure_keeps_the_last_good_q(optimiser):
     with pytest.raises(blr.DomainError, match="at step 1") as caught:
         run(optimiser, LOSS, START, steps=2, rho=0.1, precision=np.eye(3))
     np.testing.assert_array_equal(caught.value.last.mean, START)
+
+
+class Extragradient(ByHand):
+    def update(self, state, data, prior, rho):
+        m = state.mean - rho * data.gradient_at(state.mean - rho * data.gradient)
+        return SimpleNamespace(mean=m, precision=state.precision)
+
+
+def test_a_gradient_at_another_point_is_of_the_same_minibatch():
+    m = START
+    for rows, _ in draws(0, 5, steps=6):
+        ahead = m - 0.05 * N / 5 * gradients(m)[rows].sum(axis=0)
+        m = m - 0.05 * N / 5 * gradients(ahead)[rows].sum(axis=0)
+    options = OPTIONS | {"n_samples": 0}
+    np.testing.assert_allclose(run(Extragradient(), LOSS, START, steps=6, **options).q.mean, m)
+
+
+class Corners(NamedTuple):
+    """No Gaussian: each coordinate lies 1 to either side of its mean."""
+
+    mean: np.ndarray
+
+    def sample(self, n, rng):
+        return self.mean + rng.choice([-1.0, 1.0], (n, self.mean.size))
+
+
+class OnCorners(blr.Optimiser):
+    def init(self, mean, precision):
+        return SimpleNamespace(q=Corners(mean))
+
+    def update(self, state, data, prior, rho):
+        state.q = Corners(state.q.mean - rho * data.gradient)
+        return state
+
+
+def test_a_state_draws_from_its_own_q_and_resumes():
+    seen = []
+    loss = blr.Loss(lambda t: t @ t / 2, lambda t: seen.append(t) or t)
+    options = dict(rho=0.1, n_samples=1, rng=0)
+    whole = run(OnCorners(), loss, START, steps=20, **options)
+    offsets = seen - whole.history.means[:-1]
+    np.testing.assert_allclose(abs(offsets), 1)
+    assert len(np.unique(offsets.round(), axis=0)) > 1 and whole.history.precisions is None
+    first = run(OnCorners(), loss, START, steps=7, **options)
+    assert (run(OnCorners(), loss, first, steps=13).q.mean == whole.q.mean).all()
+
+
+def test_an_own_q_is_checked_and_the_last_good_one_kept():
+    with pytest.raises(blr.DomainError, match="at step 1, the update overflowed") as caught:
+        run(OnCorners(), blr.Loss(np.sum, lambda t: 1e9 + 0 * t), START, steps=2, rho=1e308)
+    assert (caught.value.last.mean == START).all()
+    with pytest.raises(TypeError, match="needs q.precision.*per_sample"):
+        run(OnCorners(), LOSS, START, steps=1, rho=0.1, n_samples=2)

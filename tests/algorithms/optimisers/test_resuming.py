@@ -5,9 +5,10 @@ import pickle
 import numpy as np
 import pytest
 
+import blr_ref as blr
 from blr_ref import algorithms
 from tests.algorithms.problem import START, logistic
-from tests.problems.own_parts import risk_of
+from tests.problems.own_parts import LABELS, X, risk_of
 
 LOSS = logistic()
 SETTINGS = {  # none of them a default
@@ -26,6 +27,9 @@ SETTINGS = {  # none of them a default
     "vprop": {"beta2": 0.7},
     "vadam": {"beta1": 0.5, "beta2": 0.7},
     "ivon": {"beta1": 0.5, "beta2": 0.7},
+    "sam": {"radius": 0.1, "n_samples": None},
+    "slang": {"rank": 2},
+    "svrg": {"snapshot_every": 3, "n_samples": None},
 }
 
 
@@ -35,7 +39,7 @@ def schedule(t):
 
 def assert_same(a, b):
     np.testing.assert_array_equal(a.q.mean, b.q.mean)
-    np.testing.assert_array_equal(a.q.precision, b.q.precision)
+    np.testing.assert_array_equal(a.q.std, b.q.std)
     assert a.history.steps[-1] == b.history.steps[-1]
 
 
@@ -43,7 +47,10 @@ def assert_same(a, b):
 @pytest.mark.parametrize("own_parts", [False, True])
 def test_pieces_that_inherit_their_settings_make_the_whole_run(name, own_parts):
     loss, optimise = risk_of("probit on bumps") if own_parts else LOSS, getattr(algorithms, name)
+    if own_parts and name == "slang":  # It needs a diagonal prior.
+        loss = blr.Risk(loss.model, X, LABELS, likelihood=loss.examples.likelihood)
     settings = {"batch_size": 5, "n_samples": 3, "precision": 9.0, "rng": 0} | SETTINGS[name]
+    settings = {key: value for key, value in settings.items() if value is not None}
     whole = optimise(loss, START, steps=20, rho=schedule, **settings)
     first = optimise(loss, START, steps=7, rho=schedule, **settings)
     for start in first, first, pickle.loads(pickle.dumps(first)) if own_parts else first:
@@ -51,6 +58,17 @@ def test_pieces_that_inherit_their_settings_make_the_whole_run(name, own_parts):
             start = optimise(loss, start, steps=steps, rho=schedule)
         assert_same(start, whole)
         np.testing.assert_array_equal(start.history.means, whole.history.means[8:])
+
+
+def test_svrg_keeps_its_family_and_its_draws():
+    def begin(steps):
+        options = dict(family=blr.Gaussian, curvature="reparameterization", batch_size=4, rng=0)
+        expectation = blr.monte_carlo(20, 0, antithetic=True)
+        return algorithms.svrg(
+            LOSS, START, steps=steps, rho=0.1, expectation=expectation, **options
+        )
+
+    assert_same(algorithms.svrg(LOSS, begin(7), steps=13), begin(20))
 
 
 def test_a_run_stopped_by_its_callback_resumes():

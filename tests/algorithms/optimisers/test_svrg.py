@@ -54,8 +54,22 @@ def test_a_plain_loss_takes_the_same_path_and_a_callback_stops_it():
 
 @pytest.mark.parametrize(
     "bad",
-    [{"family": "full"}, {"snapshot_every": 0}, {"batch_size": 13}, {"expectation": 3}, {"rho": 9}],
+    [
+        {"family": "dense"},
+        {"snapshot_every": 0},
+        {"batch_size": 13},
+        {"expectation": 3},
+        {"rho": 9},
+    ],
 )
 def test_a_bad_argument_is_named(bad):
     with pytest.raises((TypeError, ValueError, blr.DomainError), match=next(iter(bad))):
         svrg(RIDGE, np.zeros(3), **dict(steps=50, rho=0.01, rng=0) | bad)
+
+
+@pytest.mark.parametrize("algorithm", [svrg, blr.algorithms.natural_evolution_strategies])
+@pytest.mark.parametrize("name, kind", [("full", blr.Gaussian), ("diagonal", blr.DiagonalGaussian)])
+def test_a_family_is_taken_by_name_or_by_class(algorithm, name, kind):
+    options = dict(steps=3, rho=0.01, precision=20.0, rng=0)
+    a, b = (algorithm(RIDGE, np.zeros(3), family=f, **options).q for f in (name, kind))
+    assert type(a) is type(b) is kind and (a.natural_params == b.natural_params).all()

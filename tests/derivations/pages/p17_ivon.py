@@ -5,8 +5,8 @@ from scipy.optimize import brentq
 
 import blr_ref as blr
 from blr_ref._base.types import Derivatives
+from blr_ref.algorithms.optimisers.estimates import Sample
 from blr_ref.algorithms.optimisers.ivon import IVON, IVONState
-from blr_ref.algorithms.optimisers.loop import Sample
 from tests.derivations.reader.symbols import grid, law
 
 M, DELTA = 0.4, 0.6
@@ -14,7 +14,7 @@ LOSS = blr.Loss(lambda t: np.cosh(t).sum(), np.sinh)
 
 
 def _step(state, offset, beta2):
-    data = Sample(LOSS.data_term, None, state, offset, "reparameterization")
+    data = Sample(LOSS, LOSS.data_term, None, state, offset, "reparameterization")
     prior = Derivatives(DELTA * state.mean, DELTA)
     return data, IVON(0.7, beta2).update(state, data, prior, 0.3)
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from blr_ref._base.types import Derivatives
-from blr_ref.algorithms.optimisers.slang import slang_step
+from blr_ref.algorithms.optimisers.slang import SLANG
 from blr_ref.families.low_rank import LowRankGaussian
 
 
@@ -24,7 +24,7 @@ def woodbury(rng):
 
 def cut(rng):
     (U, F), (m, g), s = rng.normal(size=(2, 5, 2)), rng.normal(size=(2, 5)), rng.uniform(1, 2, 5)
-    new = slang_step(LowRankGaussian(m, U, s), g, F, Derivatives(0.6 * m, 0.6), 0.3)
+    new = SLANG(2, 1).step(LowRankGaussian(m, U, s), g, F, Derivatives(0.6 * m, 0.6), 0.3)
     A = np.hstack([0.7**0.5 * U, 0.3**0.5 * F])
     R = A @ np.linalg.eigh(A.T @ A)[1][:, :2]
     before = dict(U=U, F=F, m=m, g=g, s=s, rho=0.3, delta=0.6)
