@@ -13,7 +13,7 @@ from ._base.levels import find_coding
 from ._base.types import Array, Labels, Seed
 from .fitting._fit import fit as _fit
 from .fitting._inputs import read_weights
-from .problems.mlp import MLP, has_hidden_units
+from .problems.mlp import MLP
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -94,7 +94,7 @@ class _Estimator(BaseEstimator):
 
     def _coefficients(self) -> Array:
         check_is_fitted(self, "posterior_")
-        if has_hidden_units(self.posterior_.model):
+        if self.posterior_.model.has_hidden_units:
             raise AttributeError("a network has no coef_ or intercept_. See posterior_.q.")
         return np.array(self.posterior_.coefficients)
 

@@ -76,7 +76,7 @@ MEMBERS = {
         "summary save load update forget"
     ),
     "Product": "factors",
-    "Risk": "model likelihood n_examples",
+    "Risk": "model likelihood classes n_examples",
     "Uniform": "upper mean entropy log_pdf kl sample quadrature",
 }
 

@@ -3,11 +3,14 @@
 import math
 import numbers
 from collections.abc import Callable, Collection
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .types import Array, Schedule, Seed
+
+_Entry = TypeVar("_Entry", bound=np.generic)
 
 
 class DomainError(ValueError):
@@ -209,7 +212,7 @@ def schedule(rho: Schedule) -> Callable[[int], float]:
     return lambda t: rate
 
 
-def frozen(values: Array) -> Array:
+def frozen(values: NDArray[_Entry]) -> NDArray[_Entry]:
     """Make an array of our own read-only."""
     values.flags.writeable = False
     return values

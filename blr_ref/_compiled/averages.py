@@ -18,16 +18,17 @@ from .._base.checks import frozen
 from .._base.noise import Stream
 from .._base.types import Array, Derivatives, Function, Indices
 from ..problems.curvature import blocks
-from ..problems.examples import Examples, quietly
+from ..problems.examples import Examples
 from ..problems.mlp import MLP
 from ..problems.prior import Prior
+from ..problems.stacks import ignore_overflow
 from . import cache
 
 _PIECE = 2**27  # multiplications in one call of a kernel
 _KEPT = 2**21  # numbers in a second copy of a linear model's data
 
 _NO_PRIOR = Prior(np.zeros(()), frozen(np.zeros(())))  # typed like a Risk's, to share a kernel
-_dot = quietly(np.dot)
+_dot = ignore_overflow(np.dot)
 _kept: WeakKeyDictionary[Examples, tuple[Array, ...]] = WeakKeyDictionary()
 
 
@@ -44,7 +45,7 @@ def average(
     return Derivatives(_dot(weights, each), G)
 
 
-@quietly
+@ignore_overflow
 def gradients(examples: Examples, thetas: Array) -> Array:
     if examples.model.sizes[1:] != (1,):  # type: ignore[attr-defined]
         return _network_sums(examples, thetas, np.ones(len(thetas)), "", 0)[0]

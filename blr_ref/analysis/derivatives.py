@@ -22,7 +22,7 @@ _Errors = Iterator[tuple[str, float]]
 
 def loss_laws(loss: Loss, theta: Array) -> Iterator[Law]:
     exempt: set[str] = set()
-    if isinstance(loss, Risk) and loss.has_examples:
+    if isinstance(loss, Risk):
         yield from _faults(loss, theta)
         if not isinstance(loss.likelihood, str):  # It may rightly bend downward, or have no bend.
             exempt = {"gauss_newton"} if loss.likelihood.has_bend else {"gauss_newton", "hessian"}
@@ -49,7 +49,7 @@ def _faults(risk: Risk, theta: Array) -> Iterator[Law]:
     X, y = risk.examples.X, risk.examples.y
     parts = [_model_errors(risk.model, theta, X[:: 1 + len(X) // 500])]
     if not isinstance(risk.likelihood, str):
-        parts.append(_likelihood_errors(risk.likelihood, risk.model.forward(theta, X)[0], y))
+        parts.append(_likelihood_errors(risk.likelihood, risk.examples.forward(theta)[0], y))
     for errors in parts:
         yield from [(law, error, SMOOTH) for law, error in errors if not error <= SMOOTH][:1]
 

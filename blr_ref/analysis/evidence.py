@@ -22,7 +22,6 @@ from ..algorithms.inference.laplace import laplace_approximation
 from ..families.full import Gaussian
 from ..families.gaussian import LOG_2PI, GaussianFamily
 from ..problems.loss import check_fits, finite
-from ..problems.mlp import has_hidden_units
 from ..problems.risk import Risk
 from ..rule.expectations import Expectation, delta, monte_carlo
 from ..rule.objective import bayes_objective
@@ -82,7 +81,7 @@ def laplace_evidence(
             "activation='tanh', or fit a q with ivon and take its evidence_bound."
         )
     if start is None:
-        if has_hidden_units(risk.model):
+        if risk.model.has_hidden_units:
             raise ValueError("start is needed, as a network has many minima. Pass trained weights.")
         model = risk.model
         start = np.zeros(model.n_params) if model.is_linear else model.init(0)

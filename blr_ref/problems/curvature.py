@@ -1,8 +1,8 @@
-"""Three curvatures of Σᵢ wᵢ ℓ(yᵢ, fᵢ). With Jᵢ = ∂fᵢ/∂θ, each is built on Σ Jᵢᵀ Bᵢ Jᵢ.
+"""Three curvatures of Σᵢ wᵢ ℓ(yᵢ, fᵢ). With Jᵢ = ∂fᵢ/∂θ, each is built on Σ wᵢ Jᵢᵀ Bᵢ Jᵢ.
 
-Gauss–Newton        B = w ∂²ℓ/∂f²
-empirical Fisher    B = w (∂ℓ/∂f)(∂ℓ/∂f)ᵀ
-Hessian             Gauss–Newton + Σ w (∂ℓ/∂f) ∇²f, the model's own bending
+Gauss–Newton        B = ∂²ℓ/∂f²
+empirical Fisher    B = (∂ℓ/∂f)(∂ℓ/∂f)ᵀ
+Hessian             Gauss–Newton + Σ w (∂ℓ/∂f) ∇²f, which is the model's `bending`
 """
 
 from collections.abc import Iterator
@@ -10,8 +10,26 @@ from collections.abc import Iterator
 import numpy as np
 
 from .._base.types import Array
+from .likelihoods import Likelihood
+from .model import Model
 
 _BLOCK = 2**19  # numbers in one working array
+
+
+def output_curvature(kind: str, likelihood: Likelihood, F: Array, y: Array) -> Array:
+    """B, by θ and example, from the outputs F at a stack of θ."""
+    if kind != "empirical_fisher":
+        return likelihood.on_stack("bend", F, y)
+    slopes = likelihood.on_stack("slope", F, y)
+    return slopes**2 if F.ndim == 2 else slopes[..., :, None] * slopes[..., None, :]
+
+
+def pull_back(model: Model, theta: Array, X: Array, w: Array, B: Array, ndim: int) -> Array:
+    """Σ w JᵀBJ, or its diagonal, with the Jacobians of a few rows at a time."""
+    B, G = (B.T * w.ravel()).T, np.zeros(theta.shape * ndim)
+    for rows in blocks(len(B), (B.shape[1] if B.ndim > 1 else 1) * theta.size):
+        G += sandwich(model.jacobian(theta, X[rows]), B[rows], ndim)
+    return G
 
 
 def sandwich(J: Array, B: Array, ndim: int) -> Array:

@@ -1,105 +1,66 @@
-"""The data term of a model on examples, Σᵢ wᵢ ℓ(yᵢ, f_θ(xᵢ)), and its derivatives.
+"""The data term of a model on examples: Σᵢ wᵢ ℓ(yᵢ, fᵢ), where fᵢ = f_θ(xᵢ) + oᵢ.
 
-The chain rule joins the two parts: the likelihood gives ∂ℓ/∂f, and the model carries it back to θ.
-`curvature` has the second derivatives' formulas.
+The chain rule joins the two parts. The likelihood gives ∂ℓ/∂f, its `slope`, and ∂²ℓ/∂f², its
+`bend`. The model carries them back to θ through its Jacobian J = ∂f/∂θ:
+
+    gradient = Σ w Jᵀ ∂ℓ/∂f,    Hessian = Σ w Jᵀ (∂²ℓ/∂f²) J + Σ w (∂ℓ/∂f) ∇²f
+
+The first sum of the Hessian is the Gauss–Newton matrix.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from .._base.types import Array, Derivatives, Function, Indices
-from .curvature import blocks, sandwich
-from .data_term import DataTerm
+from .._base.types import Array, Indices
+from .curvature import blocks, output_curvature, pull_back
 from .likelihoods import Likelihood
-from .model import Model
-
-quietly = np.errstate(all="ignore")  # Every caller checks the result.
+from .model import Model, Tape
+from .stacks import OnStacks, ignore_overflow
 
 
 @dataclass(eq=False)
-class Examples(DataTerm):
+class Examples(OnStacks):
     model: Model
     likelihood: Likelihood
     X: Array
     y: Array
     w: Array  # of shape (n,) for one output and otherwise (n, 1), so that it multiplies f's rows
     n_outputs: int
+    offset: Array | None = None  # o, shaped like f
 
-    @quietly
-    def gradient(self, theta: Array) -> Array:
+    def forward(self, theta: Array) -> tuple[Array, Tape]:
         f, tape = self.model.forward(theta, self.X)
+        return f if self.offset is None else f + self.offset, tape
+
+    @ignore_overflow
+    def gradient(self, theta: Array) -> Array:
+        f, tape = self.forward(theta)
         return self.model.backward(theta, tape, self.w * self.likelihood.slope(f, self.y))
 
-    @quietly
-    def values(self, thetas: Array) -> Array:
-        parts = []
-        for some in blocks(len(thetas), len(self.X) * self.n_outputs):
-            F = self.model.outputs(thetas[some], self.X)
-            losses = self._each(self.likelihood.value, F).reshape(len(F), len(self.X), -1)
-            parts.append(losses.sum(axis=2) @ self.w.ravel())
-        return np.concatenate(parts)
-
-    @quietly
+    @ignore_overflow
     def per_example_gradients(self, theta: Array) -> Array:
-        f, _ = self.model.forward(theta, self.X)
+        f, _ = self.forward(theta)
         slopes = (self.w * self.likelihood.slope(f, self.y)).reshape(len(f), 1, -1)
         pieces = blocks(len(f), self.n_outputs * theta.size)
         return np.vstack(
             [(slopes[k] @ self.model.jacobian(theta, self.X[k]))[:, 0] for k in pieces]
         )
 
-    @quietly
+    @ignore_overflow
     def curvature(self, kind: str, theta: Array, ndim: int) -> Array:
-        f, _ = self.model.forward(theta, self.X)
-        G = self._sandwiched(theta, self._fillings(kind, f[None])[0], ndim)
+        f, _ = self.forward(theta)
+        [B] = output_curvature(kind, self.likelihood, f[None], self.y)
+        G = pull_back(self.model, theta, self.X, self.w, B, ndim)  # Σ w JᵀBJ
         if kind == "hessian" and not self.model.is_linear:
             G += self.model.bending(theta, self.X, self.w * self.likelihood.slope(f, self.y), ndim)
         return G
 
     def batch(self, rows: Indices) -> "Examples":
+        """M of the N examples, weighted by N/M to stand for them all."""
         X, y, w = self.X[rows], self.y[rows], self.w[rows] * (len(self.X) / len(rows))
-        return Examples(self.model, self.likelihood, X, y, w, self.n_outputs)
+        offset = None if self.offset is None else self.offset[rows]
+        return Examples(self.model, self.likelihood, X, y, w, self.n_outputs, offset)
 
     def count(self, theta: Array) -> int:
         return len(self.X)
-
-    def average(self, thetas: Array, weights: Array, kind: str, ndim: int) -> Derivatives:
-        if self.model.is_linear:
-            return self._average_if_linear(thetas, weights, kind, ndim)
-        return super().average(thetas, weights, kind, ndim)
-
-    @quietly
-    def _average_if_linear(
-        self, thetas: Array, weights: Array, kind: str, ndim: int
-    ) -> Derivatives:
-        """J is the same at every θ, so average ∂ℓ/∂f and B first, and apply J once."""
-        slopes = B = np.zeros(())
-        for some in blocks(len(thetas), len(self.X) * self.n_outputs**2):
-            F = self.model.outputs(thetas[some], self.X)
-            slopes = slopes + np.tensordot(weights[some], self._each(self.likelihood.slope, F), 1)
-            B = B + np.tensordot(weights[some], self._fillings(kind, F), 1) if ndim else B
-        theta = thetas[0]
-        g = self.model.backward(theta, self.model.forward(theta, self.X)[1], self.w * slopes)
-        return Derivatives(g, self._sandwiched(theta, B, ndim) if ndim else B)
-
-    def _fillings(self, kind: str, F: Array) -> Array:
-        """B, but for the weights, by θ and example."""
-        if kind != "empirical_fisher":
-            return self._each(self.likelihood.bend, F)
-        slopes = self._each(self.likelihood.slope, F)
-        return slopes**2 if F.ndim == 2 else slopes[..., :, None] * slopes[..., None, :]
-
-    def _sandwiched(self, theta: Array, B: Array, ndim: int) -> Array:
-        """Σ w JᵀBJ, a few rows at a time."""
-        B, G = (B.T * self.w.ravel()).T, np.zeros(theta.shape * ndim)
-        for rows in blocks(len(B), self.n_outputs * theta.size):
-            G += sandwich(self.model.jacobian(theta, self.X[rows]), B[rows], ndim)
-        return G
-
-    def _each(self, formula: Function, F: Array) -> Array:
-        """One of the likelihood's formulas, on the outputs of each θ."""
-        if self.likelihood.broadcasts:
-            return formula(F, self.y)
-        results = np.array([formula(f, self.y) for f in F], dtype=float)
-        return results if results.ndim > 1 else (results * np.ones(F.T.shape)).T  # a constant

@@ -11,7 +11,7 @@ from .mlp import MLP
 from .model import Tape
 
 
-class Linear(MLP):
+class Linear(MLP, keeps_shortcuts=True):
     """A linear model. θ holds the slopes, then the intercept.
 
     With the smoothed hinge as its likelihood it is a support-vector machine.
@@ -28,8 +28,6 @@ class Linear(MLP):
     array([ 1.5, 10.5])
     """
 
-    is_linear = True
-
     def __init__(self, n_features: int, n_outputs: int = 1) -> None:
         super().__init__(
             [checks.count("n_features", n_features), checks.count("n_outputs", n_outputs)]
@@ -45,13 +43,3 @@ class Linear(MLP):
 
     def backward(self, theta: Array, X: Tape, slopes: Array) -> Array:
         return np.append(X.T @ slopes, slopes.sum(axis=0))
-
-    def outputs(self, thetas: Array, X: Array) -> Array:
-        if self.sizes[1] == 1:
-            return thetas[:, :-1] @ X.T + thetas[:, -1:]
-        thetas = thetas.reshape(-1, *self._shape)
-        return X @ thetas[:, :-1] + thetas[:, -1:]
-
-    def jacobian(self, theta: Array, X: Array) -> Array:
-        design, K = np.column_stack([X, np.ones(len(X))]), self.sizes[1]
-        return (design[:, None, :, None] * np.eye(K)[:, None]).reshape(len(X), K, -1)

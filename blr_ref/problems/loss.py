@@ -27,13 +27,14 @@ class Loss(Immutable):
     """A loss given by plain functions of one parameter vector.
 
     A subclass may override `value` and the derivatives instead: every algorithm then calls those.
+    Its ``__init__`` must still call this one, as in ``super().__init__(self.value)``.
 
     Parameters
     ----------
     value, gradient, hessian : callable
         θ ↦ a number, a vector and a matrix. Leave out what your algorithm does not need.
     gauss_newton : callable, optional
-        θ ↦ a positive semidefinite stand-in for the Hessian.
+        θ ↦ a positive semidefinite substitute for the Hessian.
     per_example_gradients : callable, optional
         θ ↦ a matrix whose rows sum to ``gradient(θ)``, for minibatches and the empirical Fisher.
     prior_precision : number or vector
@@ -51,7 +52,6 @@ class Loss(Immutable):
     n_params: int | None = None
     has_kinks = False  # whether the gradient jumps, so that its pointwise derivative misleads
     prior = Prior(np.zeros(()), np.zeros(()))
-    _term: DataTerm = Functions({}, None)
     _n_examples: int | None = None
 
     def __init__(
@@ -73,6 +73,14 @@ class Loss(Immutable):
         self._set_prior(prior_precision)
         self._n_examples = None if n_examples is None else checks.count("n_examples", n_examples)
         self._term = Functions(functions, self._n_examples)
+
+    @functools.cached_property
+    def _term(self) -> DataTerm:
+        """Σᵢ ℓᵢ, which `__init__` sets."""
+        raise TypeError(
+            f"{type(self).__name__}.__init__ never calls super().__init__. Call it with a Risk's "
+            "model and data, or for a Loss as super().__init__(self.value)."
+        )
 
     def _set_prior(self, precision: ArrayLike) -> None:
         delta = checks.non_negative_array("prior_precision", precision, self.n_params, "parameter")

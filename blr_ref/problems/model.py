@@ -8,11 +8,11 @@ Everything else that the library asks of a model follows from those two.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from functools import partial
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from .._base import checks
 from .._base.levels import model_inputs
@@ -51,10 +51,25 @@ class Model(ABC):
     """Set it if f is linear in θ. An average over samples then needs only one Jacobian."""
 
     has_kinks = False  # whether the gradient jumps, so that its pointwise derivative misleads
+    has_hidden_units = False  # whether units can swap places, and learn nothing from θ = 0
+    n_columns: int | None = None  # of X, if it must be a matrix of that width
+    _keeps_shortcuts: ClassVar[bool]
 
-    def __init_subclass__(cls) -> None:
+    @property
+    def has_coefficients(self) -> bool:
+        """Whether θ is a row of slopes for each column of X, and then a row of intercepts."""
+        return False
+
+    @cached_property
+    def is_weight(self) -> NDArray[np.bool_]:
+        """Which entries of θ are not intercepts or biases: by default, all."""
+        return checks.frozen(np.ones(self.n_params, bool))
+
+    def __init_subclass__(cls, keeps_shortcuts: bool = False) -> None:
         """A parent's shortcuts know nothing of its child's passes, so the child loses them."""
-        passes = [k for k in cls.__mro__ if _PASSES & vars(k).keys()]
+        cls._keeps_shortcuts = keeps_shortcuts  # if its passes compute what the parent expects
+        changed = (k for k in cls.__mro__ if not vars(k).get("_keeps_shortcuts"))
+        passes = [k for k in changed if _PASSES & vars(k).keys()]
         for name in _SHORTCUTS:
             owner = next(k for k in cls.__mro__ if name in vars(k))
             if cls.__mro__.index(passes[0]) < cls.__mro__.index(owner):
@@ -63,7 +78,7 @@ class Model(ABC):
     def __setattr__(self, name: str, value: object) -> None:
         """So does an object that is given a pass of its own."""
         if name in _PASSES and hasattr(type(self), name):
-            vars(self).setdefault("is_linear", False)
+            vars(self)["is_linear"] = False
             for shortcut in _SHORTCUTS[1:]:
                 vars(self).setdefault(shortcut, partial(getattr(Model, shortcut), self))
         super().__setattr__(name, value)

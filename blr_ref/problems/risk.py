@@ -1,8 +1,8 @@
 """The regularised empirical risk of a model (the report, eq. 1), and its minibatches.
 
-ℓ(θ) = Σᵢ wᵢ ℓ(yᵢ, f_θ(xᵢ)) + δ‖θ‖²/2
+ℓ(θ) = Σᵢ wᵢ ℓ(yᵢ, f_θ(xᵢ) + oᵢ) + δ‖θ‖²/2
 
-This file checks the parts and joins them. `examples` has the arithmetic.
+This file joins the parts. `inputs` reads the data, and `examples` has the arithmetic.
 """
 
 from __future__ import annotations
@@ -11,21 +11,18 @@ import copy
 from collections.abc import Iterator
 from typing import Protocol, runtime_checkable
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base import checks, tables
-from .._base.levels import Coding, model_inputs
 from .._base.noise import Batches
-from .._base.types import Array, Indices, Seed
+from .._base.types import Array, Indices, Labels, Seed
 from .data_term import DataTerm
 from .examples import Examples
+from .inputs import read_examples, read_inputs
 from .likelihoods import Likelihood, as_likelihood
 from .loss import METHODS, Loss
-from .mlp import MLP
 from .model import Model
 from .prior import Prior
-from .shapes import check_likelihood, output_shape
 
 
 @runtime_checkable
@@ -46,7 +43,9 @@ class Risk(Loss):
     X : array or data frame, one row for each example
         A text or categorical column of L levels becomes L − 1 inputs, against its first level.
     y : array
-        Real targets, labels 0/1 or ±1, classes 0, 1, …, or counts, as the likelihood needs.
+        Real targets, counts or labels, as the likelihood needs. Labels that are plain numbers must
+        be 0/1 or ±1, or 0, 1, … for a softmax. Text, booleans and categoricals are sorted into
+        `classes`, as in `fit`.
     likelihood : a name, or a `Likelihood` of your own
         "squared" is half the squared residual. "logistic", "softmax" and "poisson" are negative
         log probabilities, constants included. "smoothed_hinge" makes an SVM.
@@ -57,6 +56,10 @@ class Risk(Loss):
         w. In the loss, an example of weight 3 counts as three copies, and one of weight 0 as none.
     prior : Gaussian, DiagonalGaussian or FixedGaussian, optional
         N(m₀, S₀⁻¹), in place of `prior_precision`. It adds (θ − m₀)ᵀS₀(θ − m₀)/2 to the loss.
+    offset : number, or one for each example and output, optional
+        o, a known term in the model's output. For counts, it is the logarithm of the exposure.
+    classes : list, optional
+        Every label, of any kind, if these rows may lack some.
 
     Examples
     --------
@@ -78,29 +81,23 @@ class Risk(Loss):
         prior_precision: ArrayLike = 1.0,
         weight: ArrayLike = 1.0,
         prior: _Gaussian | None = None,
+        offset: ArrayLike | None = None,
+        classes: ArrayLike | None = None,
     ) -> None:
         checks.not_a_class("model", model)
         checks.instance("model", model, Model, "a Linear, an MLP or a subclass of Model")
         self._likelihood, formulas = likelihood, as_likelihood(likelihood)
         self.n_params = checks.count("the model's n_params", getattr(model, "n_params", None))
         self.has_kinks = model.has_kinks
-        tables.check_pairing(X=X, y=y, weight=weight)
-        X, coding = _read_inputs(model, X)
-        y, weight = tables.unframed("y", y, len(X)), tables.unframed("weight", weight, len(X))
-        if coding and isinstance(model, MLP) and len(model.sizes) == 2:
-            outputs = model.sizes[1]
+        tables.check_pairing(X=X, y=y, weight=weight, offset=offset)
+        X, coding = read_inputs(model, X)
+        if coding and model.has_coefficients:
+            outputs = model.n_params // (X.shape[1] + 1)
             prior_precision = coding.per_parameter("prior_precision", prior_precision, outputs)
         self._set_prior(prior_precision)
         if prior is not None:
             self.prior = self._as_prior(prior)
-        weight = checks.non_negative_array("weight", weight, len(X), "example")
-        shape, w = output_shape(model, X), np.full(len(X), weight)
-        y = np.array(formulas.targets(y, shape))
-        # Overwrite the examples of weight 0: their losses could overflow, and 0 · ∞ is NaN.
-        X[w == 0], y[w == 0] = X[w.argmax()], y[w.argmax()]
-        check_likelihood(formulas, model, X, y)
-        w, n_outputs = (w, 1) if len(shape) == 1 else (w[:, None], shape[1])
-        self._term = Examples(model, formulas, checks.frozen(X), checks.frozen(y), w, n_outputs)
+        self._term, self._classes = read_examples(model, formulas, X, y, weight, offset, classes)
         self._n_examples = len(X)
 
     def _as_prior(self, prior: _Gaussian) -> Prior:
@@ -128,17 +125,12 @@ class Risk(Loss):
         return len(self.examples.X)
 
     @property
-    def has_examples(self) -> bool:
-        """Without them, a subclass is a plain `Loss` made of its overrides."""
-        return isinstance(self._term, Examples)
+    def classes(self) -> Labels | None:
+        """The labels in sorted order, as the model's outputs have them; None unless classifying."""
+        return self._classes
 
     @property
     def examples(self) -> Examples:
-        if not self.has_examples:
-            raise TypeError(
-                f"this needs a model and its examples, but {type(self).__name__}.__init__ never "
-                "calls super().__init__(model, X, y, likelihood=...). Call it, or extend Loss."
-            )
         return self._term
 
     def on_rows(self, rows: Indices) -> Risk:
@@ -153,28 +145,13 @@ class Risk(Loss):
     def minibatch(self, rows: Indices) -> DataTerm:
         if type(self) is Risk and vars(self).keys().isdisjoint(METHODS):  # the same, but sooner
             return self._term.batch(rows)
-        if not self.has_examples or "per_example_gradients" in vars(self):  # That gives every row.
+        if "per_example_gradients" in vars(self):  # That gives every row.
             return super().minibatch(rows)
         return self.on_rows(rows).data_term
 
     def split(self, theta: Array, batch_size: int | None) -> tuple[int, int]:
-        if not self.has_examples:
-            return super().split(theta, batch_size)
         n = self.n_examples
         return n if batch_size is None else checks.batch_size(batch_size, n), n
-
-
-def _read_inputs(model: Model, X: ArrayLike) -> tuple[Array, Coding | None]:
-    """X as the model reads it, and how it was coded. A user's `inputs` gets X as it was given."""
-    coding = None
-    if getattr(model.inputs, "__func__", None) in (Model.inputs, MLP.inputs):
-        X, coding = model_inputs(X)
-    try:
-        return np.array(model.inputs(X)), coding
-    except ValueError as error:
-        if coding is None:
-            raise
-        raise ValueError(f"{error}{coding.described()}") from None
 
 
 def minibatches(risk: Risk, batch_size: int, rng: Seed) -> Iterator[Risk]:

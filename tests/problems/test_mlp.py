@@ -129,3 +129,28 @@ def test_hidden_biases_are_drawn_like_their_weights():
 def test_a_scale_must_be_positive_and_finite(scale):
     with pytest.raises(ValueError, match="scale must be"):
         blr.MLP([1, 2, 1]).init(0, scale=scale)
+
+
+@pytest.mark.parametrize("K", [1, 3])
+def test_a_network_without_hidden_layers_is_the_linear_model(K):
+    rng, model = np.random.default_rng(0), blr.MLP([4, K])
+    thetas, X = rng.normal(size=(5, model.n_params)), rng.normal(size=(6, 4))
+    assert model.is_linear and model.has_coefficients and not model.has_hidden_units
+    expected = np.c_[X, np.ones(6)] @ thetas.reshape(5, 5, K)
+    np.testing.assert_allclose(model(thetas, X).reshape(5, 6, K), expected)
+    np.testing.assert_allclose(model.jacobian(thetas[0], X) @ thetas[1], expected[1])
+
+
+def test_a_model_answers_for_its_own_passes_only():
+    class Squashed(blr.Linear):
+        def forward(self, theta, X):
+            return np.tanh(X @ theta[:-1] + theta[-1]), X
+
+    class Renamed(blr.Linear):
+        pass
+
+    patched = blr.MLP([2, 1])
+    assert patched.is_linear and Renamed(2).has_coefficients
+    patched.forward = Squashed(2).forward
+    for model in Squashed(2), patched, blr.MLP([2, 2, 1]):
+        assert not (model.is_linear or model.has_coefficients)

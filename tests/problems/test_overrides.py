@@ -44,22 +44,19 @@ def patched(part, functions):
     return part
 
 
-def sized(self):
-    self.n_params = 2
+def as_advised(self):
+    blr.Loss.__init__(self, self.value)
 
 
 PLAIN = blr.Loss(**DOUBLED)
 LOSSES = {
     "Loss": lambda: subclass(blr.Loss, DOUBLED)(**least_squares(A, TARGETS)),
-    "Loss without init": lambda: subclass(blr.Loss, DOUBLED, __init__=sized)(),
+    "Loss of its own methods": lambda: subclass(blr.Loss, DOUBLED, __init__=as_advised)(),
     "Loss object": lambda: patched(blr.Loss(**least_squares(A, TARGETS)), DOUBLED),
-    "Risk without init": lambda: subclass(blr.Risk, DOUBLED, __init__=sized)(),
     "Risk object": lambda: patched(risk_with(blr.Linear(1)), DOUBLED),
     "Linear": lambda: risk_with(subclass(blr.Linear, PASSES)(1)),
-    "Linear without init": lambda: risk_with(subclass(blr.Linear, PASSES, __init__=sized)()),
     "Linear object": lambda: risk_with(patched(blr.Linear(1), PASSES)),
     "MLP": lambda: risk_with(subclass(blr.MLP, PASSES)([1, 1])),
-    "MLP without init": lambda: risk_with(subclass(blr.MLP, PASSES, __init__=sized)()),
     "MLP object": lambda: risk_with(patched(blr.MLP([1, 1]), PASSES)),
 }
 every_loss = pytest.mark.parametrize("make", LOSSES.values(), ids=LOSSES)
@@ -138,9 +135,12 @@ def test_rows_that_disagree_with_the_gradient_are_refused():
         algorithms.sag(risk, START, steps=1, rho=1e-3)
 
 
-def test_a_risk_without_examples_says_so_when_they_are_needed():
+@pytest.mark.parametrize("kind", [blr.Loss, blr.Risk, blr.Linear, blr.MLP])
+def test_a_subclass_that_skips_init_is_told_so(kind):
+    is_model = issubclass(kind, blr.Model)
+    part = subclass(kind, PASSES if is_model else DOUBLED, __init__=lambda self: None, n_params=2)()
     with pytest.raises(TypeError, match=r"never calls super\(\).__init__"):
-        blr.minibatches(LOSSES["Risk without init"](), 4, rng=0)
+        algorithms.sgd(risk_with(part) if is_model else part, START, steps=1, rho=1e-3)
 
 
 @every_loss

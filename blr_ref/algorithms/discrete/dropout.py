@@ -110,7 +110,7 @@ def dropout_sgd(
 
 def _units(loss: Loss, keep: ArrayLike, size: int) -> tuple[Indices, Array]:
     """For each weight, the unit that it leaves and the probability of keeping that unit."""
-    model = loss.model if isinstance(loss, Risk) and loss.has_examples else None
+    model = loss.model if isinstance(loss, Risk) else None
     sizes = model.sizes if isinstance(model, MLP) else ()
     if sum((n + 1) * m for n, m in pairwise(sizes)) != size:  # θ is not just a network's layers.
         return np.arange(size), checks.frozen(_probabilities(keep, size, "parameter"))

@@ -7,7 +7,7 @@ from ..._base.warnings import warn
 from ...families.gaussian import GaussianFamily
 from ...problems.linear import Linear
 from ...problems.loss import Loss
-from ...problems.mlp import MLP, has_hidden_units
+from ...problems.mlp import MLP
 from ...problems.risk import Risk
 
 _UNEVEN = 300.0  # Columns this far apart in scale differ in curvature by a factor near 10⁵.
@@ -20,7 +20,7 @@ def warn_if_stalled(risk: Loss, start: Array, q: GaussianFamily, *, sampled: boo
     The loss then levels off as if at its minimum. Runs on even columns pay only for a glance at
     some rows, and may stop where they like.
     """
-    if not (isinstance(risk, Risk) and risk.has_examples) or q.precision.ndim == 2:
+    if not isinstance(risk, Risk) or q.precision.ndim == 2:
         return
     X, model, end = risk.examples.X, risk.model, q.mean
     if type(model) not in (Linear, MLP):  # Another model may do what it likes with its columns.
@@ -28,7 +28,7 @@ def warn_if_stalled(risk: Loss, start: Array, q: GaussianFamily, *, sampled: boo
     if not risk.examples.likelihood.has_bend:
         return
     scales = np.append(abs(X[:: 1 + len(X) // 1024]).max(axis=0), 1.0)
-    if not (q.curvature_ndim or has_hidden_units(model)):  # A fixed precision may even them out.
+    if not (q.curvature_ndim or model.has_hidden_units):  # A fixed precision may even them out.
         scales /= np.sqrt(q.precision.reshape(len(scales), -1).mean(axis=1))
     large, small = scales.argmax(), np.where(scales > 0, scales, np.inf).argmin()
     if scales[large] <= _UNEVEN * scales[small]:

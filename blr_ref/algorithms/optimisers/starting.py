@@ -15,7 +15,6 @@ from ..._base.types import Array
 from ..._base.warnings import warn
 from ...families.gaussian import GaussianFamily
 from ...problems.loss import Loss, check_fits
-from ...problems.mlp import has_hidden_units
 from ...problems.risk import Risk
 from ...rule.entries import CURVATURES
 from ..result import Result
@@ -79,8 +78,8 @@ def memory(beta2: float | None, steps: int, start: Start) -> float:
 
 
 def warn_if_all_zeros(loss: Loss, mean: Array) -> None:
-    risk = isinstance(loss, Risk) and loss.has_examples and loss
-    if risk and has_hidden_units(risk.model) and not mean.any():
+    risk = isinstance(loss, Risk) and loss
+    if risk and risk.model.has_hidden_units and not mean.any():
         warn(
             "from a start of all zeros a network's hidden units get no gradient and never learn. "
             "Start from model.init(rng)."

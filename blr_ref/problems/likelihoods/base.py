@@ -23,6 +23,7 @@ _SHORTCUTS = (
 class Likelihood(ABC):
     """How a model's output f explains a target y. Subclass it and define the three methods.
 
+    They are the loss, `value`, its first derivative in f, `slope`, and its second, `bend`.
     f has shape (n,) if the model has one output, and otherwise (n, K). y holds the same n rows of
     the targets, as they were given. `check_loss` tests the derivatives.
 
@@ -79,6 +80,14 @@ class Likelihood(ABC):
     @property
     def has_bend(self) -> bool:
         return getattr(self.bend, "__func__", None) is not Likelihood.bend
+
+    def on_stack(self, formula: str, F: Array, y: Array) -> Array:
+        """The "value", "slope" or "bend" for each of a stack of outputs f."""
+        method = getattr(self, formula)
+        if self.broadcasts:
+            return method(F, y)
+        results = np.array([method(f, y) for f in F], dtype=float)
+        return results if results.ndim > 1 else (results * np.ones(F.T.shape)).T  # a constant
 
     def targets(self, y: ArrayLike, shape: tuple[int, ...]) -> NDArray[Any]:
         """Check y against the shape of f, and return a copy in the form that the formulas read."""

@@ -6,6 +6,7 @@ from scipy.special import betainc, betaln, expit, gammaln, pdtr
 
 from ..._base import checks
 from ..._base.types import Array
+from ..._base.warnings import warn
 from ..marginals import Terms
 from .base import Likelihood, numbers
 from .labels import Logistic
@@ -141,6 +142,23 @@ class NegativeBinomial(Likelihood):
 
     def cdf(self, f: Array, y: Array) -> Array:
         return betainc(self.r, y + 1, expit(np.log(self.r) - f))
+
+
+def check_exposure(offset: Array, counts: Array) -> None:
+    """An offset o makes the expected count proportional to exp(o)."""
+    if offset.min() > 0 and offset.max() > 40:
+        raise ValueError(
+            f"offset reaches {offset.max():g}, but for counts it is the logarithm of the exposure. "
+            "Pass np.log(exposure)."
+        )
+    if offset.min() > 0 and np.ptp(offset) > 3 and counts.any():
+        # The deviances of one rate for all rows, as given and as if the logarithm were forgotten.
+        given, logged = (-counts @ np.log(e / e.sum()) for e in (np.exp(offset), offset))
+        if given - logged > 10 + 0.3 * counts.sum():
+            warn(
+                "the counts grow like offset, and not like exp(offset). If it is an exposure, pass "
+                "its logarithm."
+            )
 
 
 def _trials(of_one: Terms, f: Array, successes: Array, failures: Array | float) -> Array:
