@@ -3,6 +3,7 @@
 import math
 import numbers
 from collections.abc import Callable, Collection
+from operator import attrgetter
 from typing import Any, TypeVar
 
 import numpy as np
@@ -72,6 +73,11 @@ def vector(name: str, value: object, size: int | None = None) -> Array:
         wanted = "a non-empty vector" if size is None else f"a vector of length {size}"
         raise ValueError(f"{name} must be {wanted}, but has shape {result.shape}.")
     return result
+
+
+def halves(name: str, value: object, size: int) -> Array:
+    """A flat vector as two rows of `size` entries."""
+    return vector(name, value, 2 * size).reshape(2, size)
 
 
 def points(name: str, value: object, size: int) -> Array:
@@ -188,6 +194,12 @@ def choice(name: str, value: object, options: Collection[str]) -> str:
 def instance(name: str, value: object, kind: Any, wanted: str) -> None:
     if not isinstance(value, kind):
         raise TypeError(f"{name} must be {wanted}, not {type(value).__name__}.")
+
+
+def same_family(q: Any, other: Any) -> None:
+    sizes = attrgetter("mean.size", "natural_params.size")
+    if type(other) is not type(q) or sizes(other) != sizes(q):
+        raise ValueError(f"other must be a {type(q).__name__} of the same size as this one.")
 
 
 def not_a_class(name: str, value: object) -> None:

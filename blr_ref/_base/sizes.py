@@ -11,3 +11,8 @@ def check_square(
             f"{what} would be a {size:,} × {size:,} matrix of {8e-9 * size**2:,.0f} GB, too large "
             f"to hold. {remedy}"
         )
+
+
+def check_fisher(size: int) -> None:
+    remedy = "Use natural_gradient, which never forms it, and at this size a DiagonalGaussian."
+    check_square("the Fisher matrix", size, remedy)

@@ -8,8 +8,6 @@ and the Barron semi-norm [f] is the least of either sum over all networks that c
 are free. See derivations/39-minimum-norm.md.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import ArrayLike
 

@@ -7,8 +7,6 @@ restores c, so that models with different priors, sizes and noise levels can be 
 a Gaussian as the risk's `prior`, read (m − m₀)ᵀS₀(m − m₀) for δ‖m‖², and S₀ for δ.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

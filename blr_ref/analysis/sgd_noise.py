@@ -6,8 +6,6 @@
 of M is a fresh draw without replacement. See derivations/38-sgd-noise.md.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import ArrayLike
 

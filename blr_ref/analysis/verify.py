@@ -1,7 +1,5 @@
 """Check your own mathematics: the laws of an exponential family, and the derivatives of a loss."""
 
-from __future__ import annotations
-
 import math
 import unicodedata
 from collections.abc import Iterator

@@ -6,8 +6,6 @@
 We store logits, which keep their digits long after p has rounded to 1.
 """
 
-from __future__ import annotations
-
 from typing import Self
 
 import numpy as np
@@ -16,9 +14,10 @@ from numpy.typing import ArrayLike
 
 from .._base import checks
 from .._base.checks import DomainError
+from .._base.sizes import check_fisher
 from .._base.types import Array, Seed
-from ._discrete import check_other, check_states
-from .base import ExponentialFamily, _product_grid
+from .base import ExponentialFamily
+from .grids import product_grid
 from .positive import check_support
 
 
@@ -112,7 +111,7 @@ class Bernoulli(ExponentialFamily):
         return float(np.logaddexp(self._low * lam, lam).sum())
 
     def fisher(self) -> Array:
-        self._check_fisher_size()
+        check_fisher(self.natural_params.size)
         return np.diag(self._gap**2 * np.exp(self._log_probs.sum(axis=0)))
 
     # The general forms of these three subtract large numbers when the logits are large.
@@ -126,7 +125,7 @@ class Bernoulli(ExponentialFamily):
         return -float((np.exp(log_p) * log_p).sum())
 
     def kl(self, other: Self) -> float:
-        check_other(self, other)
+        checks.same_family(self, other)
         if other.signed != self.signed:
             raise ValueError(f"other must take the same two values: pass signed={self.signed}.")
         log_p = self._log_probs
@@ -138,9 +137,8 @@ class Bernoulli(ExponentialFamily):
 
     def quadrature(self, n_points: int) -> tuple[Array, Array]:
         """Every state with its probability: exact, whatever n_points is."""
-        check_states(2, self.logits.size, self.logits.size)
         values = np.array([self._low, 1.0])
-        return _product_grid([(values, p) for p in np.exp(self._log_probs).T])
+        return product_grid([(values, p) for p in np.exp(self._log_probs).T])
 
     @property
     def _log_probs(self) -> Array:

@@ -6,8 +6,6 @@ All K indicators would make F singular, since they sum to 1. Flat vectors hold o
 another. We store logits, which still tell classes apart after a probability has rounded to 0.
 """
 
-from __future__ import annotations
-
 from typing import Self
 
 import numpy as np
@@ -16,9 +14,10 @@ from numpy.typing import ArrayLike
 
 from .._base import checks
 from .._base.checks import DomainError
+from .._base.sizes import check_fisher
 from .._base.types import Array, Seed
-from ._discrete import check_other, check_states
-from .base import ExponentialFamily, _product_grid
+from .base import ExponentialFamily
+from .grids import product_grid
 from .positive import check_support
 
 
@@ -99,7 +98,7 @@ class Categorical(ExponentialFamily):
         return -float(self._log_probs[:, -1].sum())
 
     def fisher(self) -> Array:
-        self._check_fisher_size()
+        check_fisher(self.natural_params.size)
         blocks = []
         for p in np.exp(self._log_probs):
             others = (1 - np.eye(len(p))) @ p  # 1 − p, without cancellation
@@ -117,7 +116,7 @@ class Categorical(ExponentialFamily):
         return -float(self.mean @ self._log_probs.ravel())
 
     def kl(self, other: Self) -> float:
-        check_other(self, other)
+        checks.same_family(self, other)
         return float(self.mean @ (self._log_probs - other._log_probs).ravel())
 
     def sample(self, n: int, rng: Seed) -> Array:
@@ -128,9 +127,8 @@ class Categorical(ExponentialFamily):
 
     def quadrature(self, n_points: int) -> tuple[Array, Array]:
         """Every state with its probability: exact, whatever n_points is."""
-        n, K = self._rows.shape
-        check_states(K, n, n * K)
-        return _product_grid([(np.eye(K), p) for p in np.exp(self._log_probs)])
+        one_hot = np.eye(self._rows.shape[1])
+        return product_grid([(one_hot, p) for p in np.exp(self._log_probs)])
 
     def _unflatten(self, name: str, flat: ArrayLike) -> Array:
         size = self._rows.size - len(self._rows)

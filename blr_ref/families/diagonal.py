@@ -5,17 +5,16 @@
 Flat vectors hold the d first components, then the d second ones.
 """
 
-from __future__ import annotations
-
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base import checks
+from .._base.sizes import check_fisher
 from .._base.types import Array
 from .gaussian import LOG_2PI, GaussianFamily
-from .precision import DiagonalPrecision, Precision
+from .precision import DiagonalPrecision
 
 
 class DiagonalGaussian(GaussianFamily):
@@ -35,14 +34,6 @@ class DiagonalGaussian(GaussianFamily):
 
     curvature_ndim = 1
 
-    def _read_precision(self, values: Array) -> Precision:
-        if values.ndim > 1:
-            raise ValueError(
-                f"precision must be a number or a vector, but has shape {values.shape}. "
-                "Pass its diagonal, or use Gaussian for a full matrix."
-            )
-        return super()._read_precision(values)
-
     @property
     def natural_params(self) -> Array:
         m, s = self.mean, self.precision
@@ -54,12 +45,12 @@ class DiagonalGaussian(GaussianFamily):
         return np.concatenate([m, m**2 + 1 / s])
 
     def with_natural_params(self, lam: ArrayLike) -> Self:
-        first, second = self._halves("lam", lam)
+        first, second = checks.halves("lam", lam, self.mean.size)
         precision = DiagonalPrecision(-2 * second)
         return self.of(precision.solve(first), precision)
 
     def with_expectation_params(self, mu: ArrayLike) -> Self:
-        m, second = self._halves("mu", mu)
+        m, second = checks.halves("mu", mu, self.mean.size)
         if (second <= m**2).any():
             raise checks.DomainError("mu must have E[θ²] > E[θ]² in every coordinate.")
         return self.of(m, DiagonalPrecision(1 / (second - m**2)))
@@ -73,7 +64,7 @@ class DiagonalGaussian(GaussianFamily):
         return float((s * m**2 - np.log(s) + LOG_2PI).sum()) / 2
 
     def fisher(self) -> Array:
-        self._check_fisher_size()
+        check_fisher(self.natural_params.size)
         m, v = self.mean, 1 / self.precision
         cross = np.diag(2 * m * v)
         return np.block([[np.diag(v), cross], [cross, np.diag(2 * v**2 + 4 * m**2 * v)]])
@@ -85,6 +76,3 @@ class DiagonalGaussian(GaussianFamily):
     def undo_chain_rule(self, gradient: Array) -> tuple[Array, Array]:
         first, second = gradient.reshape(2, -1)
         return first + 2 * second * self.mean, 2 * second
-
-    def _halves(self, name: str, flat: ArrayLike) -> Array:
-        return checks.vector(name, flat, 2 * self.mean.size).reshape(2, -1)

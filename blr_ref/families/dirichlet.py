@@ -6,22 +6,39 @@ The θₖ sum to 1 but their logarithms obey no linear constraint, so all K are 
 would make the base measure 1/Πθₖ, and the entropy's gradient would no longer be −λ.
 """
 
-from __future__ import annotations
-
 from typing import Self
 
 import numpy as np
-import scipy
 from numpy.typing import ArrayLike
+from scipy.special import digamma, gammaln, logsumexp
 
 from .._base import checks
 from .._base.checks import DomainError
+from .._base.sizes import check_fisher
 from .._base.types import Array, Seed
-from .base import ExponentialFamily, _check_grid, _product_grid
+from .base import ExponentialFamily
+from .grids import check_grid, product_grid
 from .positive import TINY, beta_rule, check_support, positive_vectors, solve_increasing, trigamma
 
 
-class Dirichlet(ExponentialFamily):
+class _OfConcentrations(ExponentialFamily):
+    """What both share. The first axis of α runs over the classes, and any second over variables."""
+
+    _alpha: Array
+
+    @property
+    def natural_params(self) -> Array:
+        return self._alpha.ravel() - 1
+
+    @property
+    def expectation_params(self) -> Array:
+        return (digamma(self._alpha) - digamma(self._alpha.sum(axis=0))).ravel()
+
+    def log_partition(self) -> float:
+        return float(gammaln(self._alpha).sum() - gammaln(self._alpha.sum(axis=0)).sum())
+
+
+class Dirichlet(_OfConcentrations):
     """A distribution over K probabilities: the conjugate prior of a `Categorical`.
 
     Points have K entries. As in SciPy, the density is that of the first K − 1.
@@ -55,14 +72,6 @@ class Dirichlet(ExponentialFamily):
     def mean(self) -> Array:
         return self._alpha / self._alpha.sum()
 
-    @property
-    def natural_params(self) -> Array:
-        return self._alpha - 1
-
-    @property
-    def expectation_params(self) -> Array:
-        return _expected_logs(self._alpha)
-
     def with_natural_params(self, lam: ArrayLike) -> Self:
         return type(self)(checks.vector("lam", lam, self._alpha.size) + 1)
 
@@ -74,11 +83,8 @@ class Dirichlet(ExponentialFamily):
         check_support(theta > 0, "be positive")
         return np.log(checks.probabilities("theta", theta))
 
-    def log_partition(self) -> float:
-        return _log_beta(self._alpha)
-
     def fisher(self) -> Array:
-        self._check_fisher_size()
+        check_fisher(self.natural_params.size)
         return np.diag(trigamma(self._alpha)) - trigamma(self._alpha.sum())
 
     def sample(self, n: int, rng: Seed) -> Array:
@@ -88,16 +94,16 @@ class Dirichlet(ExponentialFamily):
     def quadrature(self, n_points: int) -> tuple[Array, Array]:
         """Break a stick: class k takes a Beta(αₖ, Σⱼ₌ₖ₊₁ αⱼ) share of what is left."""
         alpha, breaks = self._alpha, self._alpha.size - 1
-        n_points = _check_grid(n_points, breaks)
+        n_points = check_grid(n_points, breaks)
         rules = [beta_rule(alpha[k], alpha[k + 1 :].sum(), n_points) for k in range(breaks)]
-        pairs, weights = _product_grid(rules)
+        pairs, weights = product_grid(rules)
         points = np.ones((len(weights), alpha.size))
         points[:, :-1] = pairs[:, ::2]
         points[:, 1:] *= np.cumprod(pairs[:, 1::2], axis=1)
         return np.maximum(points, TINY), weights
 
 
-class Beta(ExponentialFamily):
+class Beta(_OfConcentrations):
     """Independent variables in (0, 1): the conjugate prior of a `Bernoulli`.
 
     T = (log θ, log(1 − θ)); flat vectors hold the d first components, then the d second ones.
@@ -136,31 +142,19 @@ class Beta(ExponentialFamily):
     def mean(self) -> Array:
         return self.a / (self.a + self.b)
 
-    @property
-    def natural_params(self) -> Array:
-        return self._alpha.ravel() - 1
-
-    @property
-    def expectation_params(self) -> Array:
-        return _expected_logs(self._alpha).ravel()
-
     def with_natural_params(self, lam: ArrayLike) -> Self:
-        return type(self)(*checks.vector("lam", lam, self._alpha.size).reshape(2, -1) + 1)
+        return type(self)(*checks.halves("lam", lam, self.a.size) + 1)
 
     def with_expectation_params(self, mu: ArrayLike) -> Self:
-        mu = checks.vector("mu", mu, self._alpha.size).reshape(2, -1)
-        return type(self)(*_concentration_at(mu))
+        return type(self)(*_concentration_at(checks.halves("mu", mu, self.a.size)))
 
     def sufficient_statistics(self, theta: ArrayLike) -> Array:
         theta = checks.points("theta", theta, self.a.size)
         check_support((theta > 0) & (theta < 1), "lie strictly between 0 and 1")
         return np.concatenate([np.log(theta), np.log1p(-theta)], axis=-1)
 
-    def log_partition(self) -> float:
-        return _log_beta(self._alpha)
-
     def fisher(self) -> Array:
-        self._check_fisher_size()
+        check_fisher(self.natural_params.size)
         shared = np.diag(trigamma(self.a + self.b))
         return np.diag(trigamma(self._alpha.ravel())) - np.tile(shared, (2, 2))
 
@@ -169,8 +163,8 @@ class Beta(ExponentialFamily):
         return _inside(checks.generator(rng).beta(self.a, self.b, size))
 
     def quadrature(self, n_points: int) -> tuple[Array, Array]:
-        n_points = _check_grid(n_points, self.a.size)
-        pairs, weights = _product_grid([beta_rule(a, b, n_points) for a, b in self._alpha.T])
+        n_points = check_grid(n_points, self.a.size)
+        pairs, weights = product_grid([beta_rule(a, b, n_points) for a, b in self._alpha.T])
         return _inside(pairs[:, ::2]), weights
 
 
@@ -179,25 +173,13 @@ def _inside(theta: Array) -> Array:
     return np.clip(theta, TINY, np.nextafter(1.0, 0.0))
 
 
-# In these, the first axis runs over the classes.
-
-
-def _expected_logs(alpha: Array) -> Array:
-    return scipy.special.digamma(alpha) - scipy.special.digamma(alpha.sum(axis=0))
-
-
-def _log_beta(alpha: Array) -> float:
-    log_gamma = scipy.special.gammaln
-    return float(log_gamma(alpha).sum() - log_gamma(alpha.sum(axis=0)).sum())
-
-
 def _concentration_at(mu: Array) -> Array:
     """Given the total t, α = ψ⁻¹(μ + ψ(t)). Find the t that those α add up to."""
-    if (scipy.special.logsumexp(mu, axis=0) >= 0).any():
+    if (logsumexp(mu, axis=0) >= 0).any():
         raise DomainError("mu must have Σ exp E[log θₖ] < 1, by Jensen's inequality.")
 
     def alpha(total: Array) -> Array:
-        return _inverse_digamma(mu + scipy.special.digamma(total))
+        return _inverse_digamma(mu + digamma(total))
 
     return alpha(solve_increasing(lambda t: t - alpha(t).sum(axis=0), np.zeros(mu.shape[1:])))
 
@@ -206,5 +188,5 @@ def _inverse_digamma(y: Array) -> Array:
     """Newton's method, from ψ(x) ≈ log(x − ½) for large x and −1/x − γ for small."""
     x = np.where(y > -2.22, np.exp(y) + 0.5, -1 / (np.minimum(y, -2.22) + np.euler_gamma))
     for _ in range(6):
-        x -= (scipy.special.digamma(x) - y) / trigamma(x)
+        x -= (digamma(x) - y) / trigamma(x)
     return x

@@ -3,8 +3,6 @@
 T = θ,    λ = Sm,    μ = m,    A = mᵀSm/2,    F = S⁻¹,    h = N(θ | 0, S⁻¹)
 """
 
-from __future__ import annotations
-
 from typing import Self
 
 import numpy as np

@@ -7,8 +7,6 @@ Flat vectors hold the pairs i ≥ j, row by row. All d² products would make F s
 θᵢθⱼ stands for θⱼθᵢ too, an off-diagonal entry of λ counts twice.
 """
 
-from __future__ import annotations
-
 import functools
 from typing import Self
 
@@ -16,10 +14,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base import checks
-from .._base.sizes import check_square
+from .._base.sizes import check_fisher
 from .._base.types import Array, Indices
 from .gaussian import LOG_2PI, GaussianFamily
-from .precision import DensePrecision, Precision
+from .precision import DensePrecision
 
 
 class Gaussian(GaussianFamily):
@@ -37,12 +35,6 @@ class Gaussian(GaussianFamily):
     """
 
     curvature_ndim = 2
-
-    def _read_precision(self, values: Array) -> Precision:
-        if values.ndim < 2:
-            check_square("a Gaussian's precision", self.mean.size)
-        precision = super()._read_precision(values)
-        return precision if values.ndim == 2 else DensePrecision(np.diag(precision.values))
 
     @property
     def natural_params(self) -> Array:
@@ -77,7 +69,7 @@ class Gaussian(GaussianFamily):
 
     def fisher(self) -> Array:
         """Cov[T], by Isserlis' theorem."""
-        self._check_fisher_size()
+        check_fisher(self.natural_params.size)
         m, C, (i, j, _) = self.mean, self.covariance, _pairs(self.mean.size)
         cross = C[:, i] * m[j] + C[:, j] * m[i]  # Cov(θ, θᵢθⱼ)
         centred = C[np.ix_(i, i)] * C[np.ix_(j, j)] + C[np.ix_(i, j)] * C[np.ix_(j, i)]

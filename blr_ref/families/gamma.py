@@ -6,8 +6,6 @@ Flat vectors hold the d first components, then the d second ones. Taking λ₁ =
 measure 1/θ, and the entropy's gradient would no longer be −λ.
 """
 
-from __future__ import annotations
-
 from typing import Self
 
 import numpy as np
@@ -15,8 +13,10 @@ import scipy
 from numpy.typing import ArrayLike
 
 from .._base import checks
+from .._base.sizes import check_fisher
 from .._base.types import Array, Seed
-from .base import ExponentialFamily, _check_grid, _product_grid
+from .base import ExponentialFamily
+from .grids import check_grid, product_grid
 from .positive import TINY, check_support, gamma_rule, positive_vectors, solve_increasing, trigamma
 
 
@@ -64,11 +64,11 @@ class Gamma(ExponentialFamily):
         return np.concatenate([scipy.special.digamma(self.shape) - np.log(self.rate), self.mean])
 
     def with_natural_params(self, lam: ArrayLike) -> Self:
-        first, second = self._halves("lam", lam)
+        first, second = checks.halves("lam", lam, self.mean.size)
         return type(self)(first + 1, -second)
 
     def with_expectation_params(self, mu: ArrayLike) -> Self:
-        mean_log, mean = self._halves("mu", mu)
+        mean_log, mean = checks.halves("mu", mu, self.mean.size)
         if mean.min() <= 0 or (mean_log >= np.log(mean)).any():
             raise checks.DomainError("mu must have E[θ] > 0 and E[log θ] < log E[θ].")
         a = solve_increasing(
@@ -85,7 +85,7 @@ class Gamma(ExponentialFamily):
         return float((scipy.special.gammaln(self.shape) - self.shape * np.log(self.rate)).sum())
 
     def fisher(self) -> Array:
-        self._check_fisher_size()
+        check_fisher(self.natural_params.size)
         a, b = self.shape, self.rate
         cross = np.diag(1 / b)
         return np.block([[np.diag(trigamma(a)), cross], [cross, np.diag(a / b**2)]])
@@ -95,9 +95,6 @@ class Gamma(ExponentialFamily):
         return np.maximum(checks.generator(rng).gamma(self.shape, 1 / self.rate, size), TINY)
 
     def quadrature(self, n_points: int) -> tuple[Array, Array]:
-        n_points = _check_grid(n_points, self.shape.size)
-        points, weights = _product_grid([gamma_rule(a, n_points) for a in self.shape])
+        n_points = check_grid(n_points, self.shape.size)
+        points, weights = product_grid([gamma_rule(a, n_points) for a in self.shape])
         return points / self.rate, weights
-
-    def _halves(self, name: str, flat: ArrayLike) -> Array:
-        return checks.vector(name, flat, 2 * self.shape.size).reshape(2, -1)

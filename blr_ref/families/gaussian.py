@@ -11,10 +11,13 @@ from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import roots_hermitenorm
 
 from .._base import checks
+from .._base.sizes import check_square
 from .._base.types import Array, Seed
-from .base import ExponentialFamily, _check_grid, _product_grid
+from .base import ExponentialFamily
+from .grids import check_grid, product_grid
 from .precision import DensePrecision, DiagonalPrecision, Precision
 
 LOG_2PI = float(np.log(2 * np.pi))
@@ -29,8 +32,17 @@ class GaussianFamily(ExponentialFamily):
 
     def _read_precision(self, values: Array) -> Precision:
         d = self._mean.size
+        if self.curvature_ndim == 1 and values.ndim > 1:
+            raise ValueError(
+                f"precision must be a number or a vector, but has shape {values.shape}. "
+                "Pass its diagonal, or use Gaussian for a full matrix."
+            )
         if values.shape in ((), (d,)):
-            return DiagonalPrecision(np.full(d, values))
+            diagonal = DiagonalPrecision(np.full(d, values))
+            if self.curvature_ndim < 2:
+                return diagonal
+            check_square("a Gaussian's precision", d)
+            return DensePrecision(np.diag(diagonal.values))
         if values.shape == (d, d):
             return DensePrecision(checks.symmetric("precision", values))
         raise ValueError(
@@ -107,10 +119,8 @@ class GaussianFamily(ExponentialFamily):
 
     def quadrature(self, n_points: int) -> tuple[Array, Array]:
         """The Gauss–Hermite rule, exact for polynomials of degree below 2 · n_points."""
-        from scipy.special import roots_hermitenorm
-
-        nodes, weights = roots_hermitenorm(_check_grid(n_points, self.mean.size))
-        noise, weights = _product_grid([(nodes, weights / weights.sum())] * self.mean.size)
+        nodes, weights = roots_hermitenorm(check_grid(n_points, self.mean.size))
+        noise, weights = product_grid([(nodes, weights / weights.sum())] * self.mean.size)
         return self.mean + self.factorised.color(noise), weights
 
     def _points(self, theta: ArrayLike) -> Array:

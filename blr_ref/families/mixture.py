@@ -4,8 +4,6 @@ It is no exponential family, so it has no λ, μ or A. The joint q(θ, k) is one
 `algorithms.mixture_step` takes its geometry from there (Lin, Khan & Schmidt 2019).
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Self
 

@@ -9,8 +9,6 @@ A point is x and then the lower triangle of Λ. As for the full Gaussian, flat v
 triangle, and an off-diagonal entry of λ counts twice.
 """
 
-from __future__ import annotations
-
 from typing import Self
 
 import numpy as np
@@ -19,10 +17,12 @@ from numpy.typing import ArrayLike
 
 from .._base import checks
 from .._base.checks import DomainError
+from .._base.sizes import check_fisher
 from .._base.types import Array, Seed
-from .base import ExponentialFamily, _check_grid, _product_grid
+from .base import ExponentialFamily
 from .full import _pairs, _symmetric, flatten_quadratic, quadratic_matrix
 from .gaussian import LOG_2PI
+from .grids import check_grid, product_grid
 from .positive import TINY, gamma_rule, normal_rule, solve_increasing, trigamma
 from .precision import DensePrecision
 
@@ -145,7 +145,7 @@ class NormalWishart(ExponentialFamily):
 
     def fisher(self) -> Array:
         """Cov[T] = Cov[E[T | Λ]] + E[Cov[T | Λ]]."""
-        self._check_fisher_size()
+        check_fisher(self.natural_params.size)
         m, W, nu, kappa = self.location, self.scale, self.dof, self.kappa
         d, (i, j, _) = m.size, _pairs(m.size)
         # The covariance of (Λ, log det Λ), in which E[T | Λ] is linear.
@@ -170,9 +170,9 @@ class NormalWishart(ExponentialFamily):
         return self._from_noise(gammas, generator.standard_normal((n, d * (d + 1) // 2)))
 
     def quadrature(self, n_points: int) -> tuple[Array, Array]:
-        d, n_points = self.location.size, _check_grid(n_points, self.mean.size)
+        d, n_points = self.location.size, check_grid(n_points, self.mean.size)
         gammas = [gamma_rule(shape, n_points) for shape in gamma_shapes(self.dof, d)]
-        noise, weights = _product_grid(gammas + [normal_rule(n_points)] * (d * (d + 1) // 2))
+        noise, weights = product_grid(gammas + [normal_rule(n_points)] * (d * (d + 1) // 2))
         return self._from_noise(noise[:, :d], noise[:, d:]), weights
 
     def _from_noise(self, gammas: Array, normals: Array) -> Array:

@@ -1,7 +1,5 @@
 """What the families over positive quantities share: domains, quadrature and the map μ → λ."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

@@ -3,8 +3,6 @@
 θ, T, λ and μ are the factors' laid end to end. A, H and KL add up, and F is block diagonal.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any, Self
 
@@ -13,8 +11,10 @@ import scipy
 from numpy.typing import ArrayLike
 
 from .._base import checks
+from .._base.sizes import check_fisher
 from .._base.types import Array, Seed
-from .base import _MOST_GRID_ENTRIES, ExponentialFamily, _product_grid
+from .base import ExponentialFamily
+from .grids import product_grid
 
 
 class Product(ExponentialFamily):
@@ -72,7 +72,7 @@ class Product(ExponentialFamily):
         return sum(q.log_partition() for q in self.factors)
 
     def fisher(self) -> Array:
-        self._check_fisher_size()
+        check_fisher(self.natural_params.size)
         return scipy.linalg.block_diag(*(q.fisher() for q in self.factors))
 
     # A factor may have a base measure of its own, so each is asked for these four.
@@ -96,15 +96,7 @@ class Product(ExponentialFamily):
         return np.hstack([q.sample(n, generator) for q in self.factors])
 
     def quadrature(self, n_points: int) -> tuple[Array, Array]:
-        rules, entries = [], self.mean.size
-        for q in self.factors:
-            rules.append(q.quadrature(n_points))
-            if (entries := entries * len(rules[-1][1])) > _MOST_GRID_ENTRIES:
-                raise ValueError(
-                    f"n_points={n_points} over all the factors makes too many points to hold. "
-                    "Lower n_points, or sample (monte_carlo)."
-                )
-        return _product_grid(rules)
+        return product_grid([q.quadrature(n_points) for q in self.factors])
 
     def _blocks(self, theta: ArrayLike) -> Iterable[tuple[Any, Array]]:
         ends = np.cumsum([q.mean.size for q in self.factors])

@@ -8,11 +8,12 @@ from __future__ import annotations
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import roots_sh_legendre
 
 from .._base import checks, display
 from .._base.immutable import Immutable
 from .._base.types import Array, Seed
-from .base import _check_grid, _product_grid
+from .grids import check_grid, product_grid
 from .positive import positive_vectors
 
 
@@ -68,8 +69,6 @@ class Uniform(Immutable):
 
     def quadrature(self, n_points: int) -> tuple[Array, Array]:
         """The Gauss–Legendre rule, which `gauss_hermite` uses for this family."""
-        from scipy.special import roots_sh_legendre
-
-        axis = roots_sh_legendre(_check_grid(n_points, self.upper.size))
-        noise, weights = _product_grid([axis] * self.upper.size)
+        axis = roots_sh_legendre(check_grid(n_points, self.upper.size))
+        noise, weights = product_grid([axis] * self.upper.size)
         return self.upper * noise, weights

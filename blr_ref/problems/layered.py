@@ -4,8 +4,6 @@
 gives the same numbers sooner.
 """
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Sequence
 from functools import cached_property

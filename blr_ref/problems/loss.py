@@ -4,8 +4,6 @@ Everywhere in this library ℓ is a *sum* over examples, so that exp(−ℓ) is 
 posterior. R is δ‖θ‖²/2 unless a `Risk` is given another Gaussian.
 """
 
-from __future__ import annotations
-
 import functools
 
 import numpy as np

@@ -5,8 +5,6 @@
 Everything else that the library asks of a model follows from those two.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from functools import cached_property, partial
 from typing import Any, ClassVar

@@ -3,7 +3,8 @@
 from ..._base import checks
 from .base import Likelihood
 from .counts import Binomial, NegativeBinomial, Poisson
-from .labels import Logistic, Probit, SmoothedHinge, Softmax
+from .labels import Logistic, SmoothedHinge, Softmax
+from .probit import Probit
 from .real import GaussianNoise, Squared, StudentT
 
 __all__ = [

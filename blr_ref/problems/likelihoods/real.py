@@ -10,10 +10,17 @@ from ..marginals import average
 from .base import Likelihood, numbers
 
 
-class Squared(Likelihood):
+class _Real(Likelihood):
+    in_units_of_y = True
+
+    def targets(self, y: ArrayLike, shape: tuple[int, ...]) -> Array:
+        return numbers(y, shape)
+
+
+class Squared(_Real):
     """Gaussian noise, whose precision is the example's weight."""
 
-    name, broadcasts, in_units_of_y, is_conjugate = "squared", True, True, True
+    name, broadcasts, is_conjugate = "squared", True, True
 
     def value(self, f: Array, y: Array) -> Array:
         return (f - y) ** 2 / 2
@@ -23,9 +30,6 @@ class Squared(Likelihood):
 
     def bend(self, f: Array, y: Array) -> Array:
         return 1.0 + 0.0 * f
-
-    def targets(self, y: ArrayLike, shape: tuple[int, ...]) -> Array:
-        return numbers(y, shape)
 
     def log_constant(self, weights: Array, n_outputs: int) -> float:
         return n_outputs * float(np.log(weights[weights > 0] / (2 * np.pi)).sum()) / 2
@@ -40,10 +44,10 @@ class Squared(Likelihood):
         return ndtr(y - f)
 
 
-class GaussianNoise(Likelihood):
+class GaussianNoise(_Real):
     """Gaussian noise of precision β, with all its constants, so that β can be learned."""
 
-    name, broadcasts, in_units_of_y, is_conjugate = "squared", True, True, True
+    name, broadcasts, is_conjugate = "squared", True, True
 
     def __init__(self, noise_precision: float = 1.0) -> None:
         self.dispersion = {"noise_precision": checks.positive("noise_precision", noise_precision)}
@@ -60,9 +64,6 @@ class GaussianNoise(Likelihood):
 
     def bend(self, f: Array, y: Array) -> Array:
         return np.full(np.shape(f), self.beta)
-
-    def targets(self, y: ArrayLike, shape: tuple[int, ...]) -> Array:
-        return numbers(y, shape)
 
     def as_weighted(self) -> tuple[Likelihood, float, float]:
         return Squared(), self.beta, float(np.log(2 * np.pi / self.beta)) / 2
@@ -93,13 +94,13 @@ class GaussianNoise(Likelihood):
         return ndtr((y - f) * self.beta**0.5)
 
 
-class StudentT(Likelihood):
+class StudentT(_Real):
     """Noise with heavy tails: (y − f)/scale has Student's t distribution with ν = dof.
 
     The slope fades far from y, so an outlier pulls little. There the bend is negative.
     """
 
-    name, broadcasts, in_units_of_y = "student_t", True, True
+    name, broadcasts = "student_t", True
 
     def __init__(self, scale: float = 1.0, dof: float = 4.0) -> None:
         self.dispersion = dict(
@@ -125,9 +126,6 @@ class StudentT(Likelihood):
     def bend(self, f: Array, y: Array) -> Array:
         a2, r2 = self.a**2, (f - y) ** 2
         return (self.nu + 1) * (a2 - r2) / (a2 + r2) / (a2 + r2)
-
-    def targets(self, y: ArrayLike, shape: tuple[int, ...]) -> Array:
-        return numbers(y, shape)
 
     @property
     def dispersion_powers(self) -> dict[str, int]:
