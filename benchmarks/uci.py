@@ -20,6 +20,7 @@ from scipy.special import logsumexp
 from tqdm import tqdm
 
 import blr_ref as blr
+from blr_ref._base.twins import speed_up
 from blr_ref.algorithms import ivon, vadam, vogn
 
 # Vadam's test RMSE and its band, read from the paper's Figure 4.
@@ -73,10 +74,11 @@ def fit_and_score(X, y, held_out, protocol: Protocol, choice: Choice) -> Score:
     risk = blr.Risk(
         model, X[train], targets, likelihood="squared", prior_precision=prior, weight=noise
     )
+    steps = EPOCHS * math.ceil(len(train) / protocol.batch_size)
     q = METHODS[protocol.method](
-        risk,
+        speed_up(risk, steps * protocol.trials * protocol.folds),  # No one run repays compiling.
         model.init(rng),
-        steps=EPOCHS * math.ceil(len(train) / protocol.batch_size),
+        steps=steps,
         rho=rate,
         batch_size=protocol.batch_size,
         precision=prior if protocol.method == "Vadam" else prior + noise * len(train),

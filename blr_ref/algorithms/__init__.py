@@ -34,9 +34,10 @@ from .evolution import natural_evolution_strategies, score_function_gradient
 from .geometry.lie_group import learn_uniform, uniform_step
 from .geometry.multimodal import learn_mixture, mixture_objective, mixture_step
 from .inference.conjugate import bayes_rule
-from .inference.cvi import conjugate_computation_vi, gp_classification
+from .inference.cvi import conjugate_computation_vi
 from .inference.extended_kalman import extended_kalman_filter
 from .inference.gaussian_mixture import em, svi, vmp
+from .inference.gaussian_process import gp_classification
 from .inference.hidden_markov import forward_backward
 from .inference.kalman import kalman_filter, kalman_smoother
 from .inference.laplace import laplace_approximation

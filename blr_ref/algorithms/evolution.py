@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base import checks
+from .._base.twins import speed_up
 from .._base.types import Array, Schedule, Seed
 from ..families.gaussian import GaussianFamily
 from ..families.named import Family, as_family
@@ -44,6 +45,7 @@ def score_function_gradient(q: GaussianFamily, loss: Loss, *, expectation: Expec
             "expectation=delta would give zero: the score function compares values around the "
             "mean. Use monte_carlo or gauss_hermite."
         )
+    loss = speed_up(loss)
     g, G = np.zeros(q.mean.size), np.zeros(q.mean.shape * q.curvature_ndim)
     baseline = loss.value(q.mean)  # Subtracting it removes noise but no signal: E[score] = 0.
     with np.errstate(over="ignore", invalid="ignore"):
@@ -101,7 +103,7 @@ def natural_evolution_strategies(
     check_rule(rule)
     population = monte_carlo(checks.count("n_samples", n_samples, 2), rng, antithetic=True)
 
-    def advance(q: GaussianFamily, rate: float) -> GaussianFamily:
+    def advance(q: GaussianFamily, loss: Loss, rate: float) -> GaussianFamily:
         gradient = score_function_gradient(q, loss, expectation=population)
         return rule(q, gradient, rate, temperature=temperature)
 

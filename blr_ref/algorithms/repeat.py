@@ -8,15 +8,13 @@ import numpy as np
 
 from .._base import checks
 from .._base.noise import Batches
+from .._base.twins import speed_up
 from .._base.types import Array, Schedule
 from ..problems.data_term import DataTerm
-from ..problems.loss import Loss, finite
+from ..problems.loss import Loss
 from ..problems.prior import Prior
 from ..rule.monitor import HasMean, Monitor
 from .result import Callback, Log, Result, check_callback, recorded_steps, stops
-
-Gradient = Callable[[Array], Array]
-
 
 _Q = TypeVar("_Q", bound=HasMean)
 
@@ -29,7 +27,7 @@ class Part(Loss):
 
 
 def repeat(
-    advance: Callable[[_Q, float], _Q],
+    advance: Callable[[_Q, Loss, float], _Q],
     loss: Loss,
     q: _Q,
     steps: int,
@@ -37,15 +35,17 @@ def repeat(
     records: int,
     callback: Callback | None,
     *,
+    losses: Iterator[Loss] | None = None,
     point: Callable[[_Q], Array] = lambda q: q.mean,
     remedy: str = "and check that exp(−ℓ) has a finite integral",
 ) -> Result:
-    """Apply q ← advance(q, ρ) `steps` times, with a history of point(q)."""
+    """Apply q ← advance(q, loss, ρ), or take each of `losses`, with a history of point(q)."""
     rate = checks.schedule(rho)
     log = Log(recorded_steps(steps, records), point(q), getattr(q, "precision", None))
     check_callback(callback)
-
-    path = Monitor(remedy).follow(lambda q, t: advance(q, rate(t)), q, log.steps[-1])
+    steps = int(log.steps[-1])
+    each = losses or itertools.repeat(speed_up(loss, steps))
+    path = Monitor(remedy).follow(lambda q, t: advance(q, next(each), rate(t)), q, steps)
     steps_taken = () if stops(callback, 0, q) else path
     for t, q in enumerate(steps_taken, start=1):
         if log.note(t, point(q), getattr(q, "precision", None)) and stops(callback, t, q):
@@ -53,14 +53,10 @@ def repeat(
     return Result(q, log.history(loss))
 
 
-def minibatch_gradients(
+def minibatch_losses(
     loss: Loss, theta: Array, batch_size: int | None, rng: np.random.Generator
-) -> Iterator[Gradient]:
-    """The data term's gradient, as a function of θ, on one minibatch after another."""
+) -> Iterator[Loss]:
     size, n = loss.split(theta, batch_size)
-    terms = map(loss.minibatch, Batches(rng, n, size)) if size < n else None
-    return map(_checked_gradient, terms or itertools.repeat(loss.data_term))
-
-
-def _checked_gradient(term: DataTerm) -> Gradient:
-    return lambda theta: finite("gradient", term.gradient(theta))
+    if size == n:
+        return itertools.repeat(loss)
+    return (Part(loss.minibatch(rows), loss.prior) for rows in Batches(rng, n, size))

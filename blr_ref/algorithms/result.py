@@ -1,9 +1,9 @@
 """What a named algorithm returns, and how it is recorded."""
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -14,8 +14,6 @@ from ..problems.loss import Loss
 from .optimisers.loop import Progress
 
 Callback = Callable[[int, Any], object]
-_Q = TypeVar("_Q")
-_Kept = TypeVar("_Kept")
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,14 +100,3 @@ def stops(callback: Callback | None, t: int, q: object) -> bool:
 
 def check_callback(callback: Callback | None) -> None:
     checks.instance("callback", callback, Callable | None, "a function of (step, q)")
-
-
-def follow(
-    q: _Q, path: Iterable[_Q], recorded: Indices, keep: Callable[[_Q], _Kept]
-) -> tuple[_Q, list[_Kept]]:
-    """Follow a path from q. Return its end, and keep(q) at each of the recorded steps."""
-    kept = [keep(q)]
-    for t, q in enumerate(path, start=1):
-        if t == recorded[len(kept)]:
-            kept.append(keep(q))
-    return q, kept

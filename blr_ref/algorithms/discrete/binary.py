@@ -10,18 +10,16 @@ only the mean and the entries off the precision's diagonal do.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..._base import checks
 from ..._base.types import Array, Schedule, Seed
 from ...families.bernoulli import Bernoulli
-from ...problems.loss import Loss
+from ...problems.loss import Loss, finite
 from ...rule.steps import step
 from ..optimisers.starting import starting_mean
-from ..repeat import Gradient, minibatch_gradients, repeat
+from ..repeat import minibatch_losses, repeat
 from ..result import Callback, Result
 
 
@@ -52,13 +50,13 @@ def straight_through(
     """
     bound = None if clip is None else checks.positive("clip", clip)
     q = _start(loss, start)
-    gradients = _gradients(loss, _mode(q), batch_size, checks.generator(rng))
+    batches = minibatch_losses(loss, _mode(q), batch_size, checks.generator(rng))
 
-    def update(q: Bernoulli, rho: float) -> Bernoulli:
-        q = step(q, next(gradients)(_mode(q)), rho, temperature=0.0)  # both departures
+    def update(q: Bernoulli, batch: Loss, rho: float) -> Bernoulli:
+        q = step(q, _gradient(batch, _mode(q)), rho, temperature=0.0)  # both departures
         return q if bound is None else q.with_natural_params(q.natural_params.clip(-bound, bound))
 
-    return repeat(update, loss, q, steps, rho, records, callback, point=_mode)
+    return repeat(update, loss, q, steps, rho, records, callback, losses=batches, point=_mode)
 
 
 def bayes_binn(
@@ -109,34 +107,27 @@ def bayes_binn(
     temperature = checks.non_negative("temperature", temperature)
     lam0 = checks.vector("prior", prior, q.mean.size if np.ndim(prior) else 1)
     generator = checks.generator(rng)
-    gradients = _gradients(loss, _mode(q), batch_size, generator)
+    batches = minibatch_losses(loss, _mode(q), batch_size, generator)
 
     @np.errstate(over="ignore", invalid="ignore")
-    def update(q: Bernoulli, rho: float) -> Bernoulli:
-        gradient = next(gradients)
+    def update(q: Bernoulli, batch: Loss, rho: float) -> Bernoulli:
         if n_samples == 0:
-            g = gradient(q.mean)
+            g = _gradient(batch, q.mean)
         else:
             noise = generator.logistic(scale=0.5, size=(n_samples, q.mean.size))
             weights, slopes = _relax(q.natural_params, noise, softness)
-            g = np.mean(slopes * [gradient(w) for w in weights], axis=0)
+            g = np.mean(slopes * [_gradient(batch, w) for w in weights], axis=0)
         if not np.isfinite(g).all():
             raise checks.DomainError("the relaxed gradient overflowed. Use softness ≤ 1.")
         return step(q, g - lam0, rho, temperature=temperature)  # −log prior = −⟨λ₀, w⟩
 
-    return repeat(update, loss, q, steps, rho, records, callback, point=_mode)
+    return repeat(update, loss, q, steps, rho, records, callback, losses=batches, point=_mode)
 
 
-def _gradients(
-    loss: Loss, w: Array, batch_size: int | None, rng: np.random.Generator
-) -> Iterator[Gradient]:
-    """∇ℓ on each minibatch, less that of the prior's terms in wⱼ², which are constant."""
-    diagonal = loss.prior.curvature(w.size, 1)
-
-    def with_prior(gradient: Gradient) -> Gradient:
-        return lambda w: gradient(w) + (loss.prior.gradient(w) - diagonal * w)
-
-    return map(with_prior, minibatch_gradients(loss, w, batch_size, rng))
+def _gradient(batch: Loss, w: Array) -> Array:
+    """∇ℓ, less that of the prior's terms in wⱼ², which are constant."""
+    prior = batch.prior.gradient(w) - batch.prior.curvature(w.size, 1) * w
+    return finite("gradient", batch.data_term.gradient(w)) + prior
 
 
 def _relax(lam: Array, noise: Array, softness: float) -> tuple[Array, Array]:

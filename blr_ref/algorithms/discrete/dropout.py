@@ -26,7 +26,7 @@ from ...problems.risk import Risk
 from ...rule.monitor import Monitor
 from ...rule.steps import step
 from ..optimisers.starting import starting_mean
-from ..repeat import minibatch_gradients, repeat
+from ..repeat import minibatch_losses, repeat
 from ..result import Callback, Result
 
 
@@ -94,18 +94,19 @@ def dropout_sgd(
     first = DiagonalGaussian(starting_mean(loss, start), precision=precision)
     unit, pi = _units(loss, keep, first.mean.size)
     n_samples, generator = checks.count("n_samples", n_samples), checks.generator(rng)
-    gradients = minibatch_gradients(loss, first.mean, batch_size, generator)
+    batches = minibatch_losses(loss, first.mean, batch_size, generator)
 
     @np.errstate(over="ignore", invalid="ignore")
-    def update(q: _SpikeAndSlab, rho: float) -> _SpikeAndSlab:
-        m, gradient = q.slab.mean, next(gradients)
+    def update(q: _SpikeAndSlab, batch: Loss, rho: float) -> _SpikeAndSlab:
+        m, gradient = q.slab.mean, batch.data_term.gradient
         g = np.mean([z * gradient(z * m) for z in q._masks(n_samples, generator)], axis=0)
         # The slab's expectation parameter within the mixture is πm, hence the division.
-        slab = step(q.slab, finite("gradient", g / pi + loss.prior.gradient(m)), rho)
+        slab = step(q.slab, finite("gradient", g / pi + batch.prior.gradient(m)), rho)
         return replace(q, slab=slab)
 
     q = _SpikeAndSlab(FixedGaussian(first.mean / pi, precision=first.precision), pi, unit)
-    return repeat(update, loss, q, steps, rho, records, callback, remedy=Monitor.remedy)
+    remedy = Monitor.remedy
+    return repeat(update, loss, q, steps, rho, records, callback, losses=batches, remedy=remedy)
 
 
 def _units(loss: Loss, keep: ArrayLike, size: int) -> tuple[Indices, Array]:

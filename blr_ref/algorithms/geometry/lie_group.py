@@ -8,9 +8,12 @@ This is gradient descent on L = E[ℓ] − τH in log b. It is no Fisher natural
 divergence between two such boxes is infinite one way and of first order the other.
 """
 
+from functools import partial
+
 import numpy as np
 
 from ..._base import checks
+from ..._base.twins import speed_up
 from ..._base.types import Schedule
 from ...families.uniform import Uniform
 from ...problems.loss import Loss, check_fits, finite
@@ -43,7 +46,7 @@ def uniform_step(
     Uniform(array([2.71828183]))
     """
     _check(q, loss, expectation, temperature)
-    rho = checks.positive("rho", rho)
+    loss, rho = speed_up(loss), checks.positive("rho", rho)
     gradient = sum(w @ (t * finite("gradient", loss.gradients(t))) for t, w in expectation(q))
     with np.errstate(over="ignore", under="ignore"):
         # H = Σ log b, so its gradient in log b is 1.
@@ -77,10 +80,7 @@ def learn_uniform(
     Uniform(array([1.73205081]))
     """
     _check(start, loss, expectation, temperature, name="start")
-
-    def advance(q: Uniform, rate: float) -> Uniform:
-        return uniform_step(q, loss, rate, expectation=expectation, temperature=temperature)
-
+    advance = partial(uniform_step, expectation=expectation, temperature=temperature)
     return repeat(advance, loss, start, steps, rho, records, callback)
 
 

@@ -7,9 +7,12 @@ With the Fisher matrix of the joint q(θ, k), b = ℓ + log q, and Eₖ under co
 The log q inside b stands for the entropy. It pushes the components apart.
 """
 
+from functools import partial
+
 import numpy as np
 
 from ..._base import checks
+from ..._base.twins import speed_up
 from ..._base.types import Array, Schedule
 from ...families.gaussian import GaussianFamily
 from ...families.mixture import Mixture
@@ -55,7 +58,7 @@ def mixture_step(
     array([3.])
     """
     _check(q, loss, expectation, curvature, rule)
-    rho = checks.positive("rho", rho)
+    loss, rho = speed_up(loss), checks.positive("rho", rho)
     components, costs = [], []
     for k, component in enumerate(q.components):
         try:
@@ -100,10 +103,7 @@ def learn_mixture(
     (array([0.5, 0.5]), array([-2.,  2.]))
     """
     _check(start, loss, expectation, curvature, rule, name="start")
-
-    def advance(q: Mixture, rate: float) -> Mixture:
-        return mixture_step(q, loss, rate, expectation=expectation, curvature=curvature, rule=rule)
-
+    advance = partial(mixture_step, expectation=expectation, curvature=curvature, rule=rule)
     return repeat(advance, loss, start, steps, rho, records, callback)
 
 
@@ -120,6 +120,7 @@ def mixture_objective(q: Mixture, loss: Loss, *, expectation: Expectation) -> fl
     checks.instance("q", q, Mixture, "a Mixture")
     check_fits(loss, "q", q.mean.size)
     check_expectation(expectation)
+    loss = speed_up(loss)
     costs = [
         sum(w @ (finite("value", loss.values(t)) + q.log_pdf(t)) for t, w in expectation(each))
         for each in q.components

@@ -16,6 +16,7 @@ from ..._base import checks
 from ..._base.sizes import check_square
 from ..._base.twins import speed_up
 from ...families.full import Gaussian
+from ...problems.loss import Loss
 from ...problems.risk import Risk
 from ...rule.entries import check_choices
 from ...rule.expectations import Expectation, delta
@@ -69,10 +70,10 @@ def extended_kalman_filter(
     if expectation is delta:
         warn_if_all_zeros(risk, mean)
     rows = map(speed_up(risk, N).minibatch, np.arange(N)[:, None])
-    observations = map(Part, rows)  # each is N ℓₜ
+    examples = map(Part, rows)  # each is N ℓₜ
 
-    def advance(q: Gaussian, rho: float) -> Gaussian:
-        n = natural_gradient(q, next(observations), expectation=expectation, curvature=curvature)
+    def advance(q: Gaussian, example: Loss, rho: float) -> Gaussian:
+        n = natural_gradient(q, example, expectation=expectation, curvature=curvature)
         try:
             return step(q, n / N - q.natural_params, rho)  # −λ is the share of −log q
         except checks.DomainError:
@@ -83,4 +84,4 @@ def extended_kalman_filter(
             ) from None
 
     remedy = "which here means raising prior_precision"
-    return repeat(advance, risk, q, N, 1.0, records, callback, remedy=remedy)
+    return repeat(advance, risk, q, N, 1.0, records, callback, losses=examples, remedy=remedy)

@@ -19,14 +19,13 @@ from ..._base import checks
 from ..._base.noise import Batches
 from ..._base.types import Array, Indices, Schedule, Seed
 from ..._base.warnings import warn
-from ...families.dirichlet import Dirichlet
-from ...families.normal_wishart import NormalWishart, triangle
+from ...families.normal_wishart import NormalWishart
 from ...families.product import Product
 from ...rule.monitor import path
-from ..result import follow, recorded_steps
-from . import mixture_start as _start
-from . import mixture_steps as _steps
+from ..result import recorded_steps
 from .mixture_checks import check_default_prior, has_converged
+from .mixture_start import begin, data
+from .mixture_steps import Model, local_step, point
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +49,7 @@ class _GaussianMixtureFit:
     converged: bool
     steps: Indices = field(repr=False)
     _records: list[Product] = field(repr=False)
-    _model: _Model = field(repr=False)
+    _model: Model = field(repr=False)
 
     @functools.cached_property
     def objectives(self) -> Array:
@@ -58,7 +57,7 @@ class _GaussianMixtureFit:
 
     def responsibilities(self, X: ArrayLike) -> Array:
         """q(z = k) in column k, for each row of X."""
-        return _steps.local_step(self.q, _start.data(X, self.means.shape[1]), mode=self._model.mode)
+        return local_step(self.q, data(X, self.means.shape[1]), mode=self._model.mode)
 
 
 def em(
@@ -174,67 +173,6 @@ def svi(
     return _run(X, start, steps, prior, concentration, rng, records, batch_size=batch_size, rho=rho)
 
 
-@dataclass(frozen=True, eq=False)
-class _Model:
-    X: Array
-    alpha: float
-    prior: NormalWishart | None  # None if flat
-    mode: bool
-
-    def update(self, q: Product, X: Array, r: Array, rho: float) -> Product:
-        if self.mode:
-            _steps.check_weights(self.alpha - 1 + r.sum(axis=0))
-            if self.prior is None:
-                _steps.check_weights(r.sum(axis=0))
-        return _steps.global_step(q, X, r * (len(self.X) / len(X)), rho, self.alpha, self.prior)
-
-    def objective(self, q: Product) -> float:
-        from scipy.special import logsumexp
-
-        (dirichlet, *components), prior = q.factors, self.prior
-        total = logsumexp(_steps.log_joint(q, self.X, mode=self.mode), axis=1).sum()
-        weights_prior = Dirichlet(np.full(len(components), self.alpha))
-        if prior is not None and not self.mode:
-            total -= dirichlet.kl(weights_prior)
-            for c in components:
-                total -= _steps.moved(c, -c.location).kl(_steps.moved(prior, -c.location))
-            return float(total)
-        weights, means, precisions = _steps.point(q, mode=True)
-        if prior is not None or self.alpha != 1:
-            total += weights_prior.log_pdf(weights)
-        if prior is not None:
-            points = np.hstack([means - prior.location, triangle(precisions)])
-            total += _steps.moved(prior, -prior.location).log_pdf(points).sum()
-        return float(total)
-
-
-def _begin(
-    X: Array,
-    start: ArrayLike | Product,
-    prior: NormalWishart | None,
-    alpha: float,
-    mode: bool,
-    rng: np.random.Generator,
-) -> tuple[_Model, Product]:
-    """The model and the first q."""
-    d, flat = X.shape[1], mode and prior is None
-    if isinstance(start, Product):
-        _start.check_q(start, d)
-        prior = None if flat else _start.read_prior(prior, X, len(start.factors) - 1)
-        model, q = _Model(X, alpha, prior, mode), start
-    else:
-        r = _start.responsibilities(start, X, rng)
-        prior = _start.read_prior(prior, X, r.shape[1])
-        model = _Model(X, alpha, None if flat else prior, mode)
-        q = model.update(_start.placeholder(X, r, prior), X, r, 1.0)
-    if mode:
-        if alpha < 1 or (prior is not None and not flat and prior.dof <= d):
-            raise ValueError(f"em needs a prior with a mode: concentration ≥ 1 and dof > {d}.")
-        if q.factors[0].concentration.min() <= 1 or min(c.dof for c in q.factors[1:]) <= d:
-            raise ValueError(f"em needs a start with a mode: concentrations > 1 and dof > {d}.")
-    return model, q
-
-
 def _run(
     X: ArrayLike,
     start: ArrayLike | Product,
@@ -248,24 +186,18 @@ def _run(
     batch_size: int | None = None,
     rho: Schedule = 1.0,
 ) -> _GaussianMixtureFit:
-    X, rate, generator = _start.data(X), checks.schedule(rho), checks.generator(rng)
+    X, rate, generator = data(X), checks.schedule(rho), checks.generator(rng)
     recorded = recorded_steps(steps, records)
     size = len(X) if batch_size is None else checks.batch_size(batch_size, len(X))
     alpha = checks.positive("concentration", concentration)
-    model, q = _begin(X, start, prior, alpha, mode, generator)
+    model, q = begin(X, start, prior, alpha, mode, generator)
     batches = iter(Batches(generator, len(X), size))
-
-    def advance(q: Product, t: int) -> Product:
-        batch = X if size == len(X) else X[next(batches)]
-        return model.update(q, batch, _steps.local_step(q, batch, mode=mode), rate(t))
-
-    q, kept = follow(q, path(advance, q, recorded[-1]), recorded, lambda q: q)
-    weights, means, precisions = _steps.point(q, mode=mode)
-
-    def sweep(q: Product) -> Product:
-        return model.update(q, X, _steps.local_step(q, X, mode=mode), 1.0)
-
-    converged = has_converged(q, sweep, 0.1 if size < len(X) else 0.1 / np.sqrt(len(X)))
+    due, kept = set(recorded.tolist()), [q]
+    sweeps = path(lambda q, t: model.sweep(q, next(batches), rate(t)), q, recorded[-1])
+    kept += [q for t, q in enumerate(sweeps, start=1) if t in due]
+    q = kept[-1]
+    weights, means, precisions = point(q, mode=mode)
+    converged = has_converged(q, model.sweep, 0.1 if size < len(X) else 0.1 / np.sqrt(len(X)))
     if steps and not converged:
         more = f"steps={max(1000, 10 * steps)}"
         remedy = f"Pass {more}, or go on from this fit's q as the start."
@@ -273,7 +205,6 @@ def _run(
             remedy = f"Raise steps and batch_size, or pass this fit's q to vmp with {more}."
         warn(f"after {steps} steps the mixture has not converged, and may be far off. {remedy}")
     if prior is None and model.prior is not None:
-        r = _steps.local_step(q, X, mode=mode)
-        check_default_prior(model.prior, model.update(q, X, r, 1.0), X, r)
+        check_default_prior(model.prior, model.sweep(q), X, local_step(q, X, mode=mode))
     covariances = np.linalg.inv(precisions)
     return _GaussianMixtureFit(q, weights, means, covariances, converged, recorded, kept, model)

@@ -142,8 +142,8 @@ def _update(M: Array, r: Array) -> tuple[Array, Array, Array, float]:
     if not np.isfinite(eta).all():
         raise DomainError("the likelihood overflowed.")
     q = _condition(DiagonalGaussian(np.zeros(d), precision=1.0), eta)  # the step, with ρ = 1
-    misfit = seen @ (seen / q.precision) + r[k:] @ r[k:]
-    log_evidence = -(misfit + np.log(q.precision).sum()) / 2
+    squares = seen @ (seen / q.precision) + r[k:] @ r[k:]
+    log_evidence = -(squares + np.log(q.precision).sum()) / 2
     return q.mean @ Vt, Vt.T / np.sqrt(q.precision), q.precision, log_evidence
 
 

@@ -1,4 +1,4 @@
-"""Two doubts about a fitted mixture: has it arrived, and has the default prior set its spreads?"""
+"""Two checks of a fitted mixture: has it converged, and did the default prior set its spreads?"""
 
 from __future__ import annotations
 

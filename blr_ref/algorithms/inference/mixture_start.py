@@ -13,7 +13,7 @@ from ..._base.warnings import warn
 from ...families.dirichlet import Dirichlet
 from ...families.normal_wishart import NormalWishart
 from ...families.product import Product
-from .mixture_steps import moved
+from .mixture_steps import Model, moved
 
 _RESTARTS = 10
 _MOST_ROWS = 2000  # for k-means
@@ -27,7 +27,37 @@ def data(X: ArrayLike, d: int | None = None) -> Array:
     return X
 
 
-def read_prior(prior: NormalWishart | None, X: Array, n_components: int) -> NormalWishart:
+def begin(
+    X: Array,
+    start: ArrayLike | Product,
+    prior: NormalWishart | None,
+    alpha: float,
+    mode: bool,
+    rng: np.random.Generator,
+) -> tuple[Model, Product]:
+    """The model and the first q."""
+    d, flat = X.shape[1], mode and prior is None
+    if isinstance(start, Product):
+        _check_q(start, d)
+        prior = None if flat else _read_prior(prior, X, len(start.factors) - 1)
+        model, q = Model(X, alpha, prior, mode), start
+    else:
+        r = _responsibilities(start, X, rng)
+        prior = _read_prior(prior, X, r.shape[1])
+        model = Model(X, alpha, None if flat else prior, mode)
+        # With ρ = 1, the q that the first step leaves from affects only the rounding.
+        shifts = r.T @ (X - prior.location) / (prior.kappa + r.sum(axis=0))[:, None]
+        q = Product(Dirichlet(np.ones(r.shape[1])), *(moved(prior, shift) for shift in shifts))
+        q = model.global_step(q, X, r, 1.0)
+    if mode:
+        if alpha < 1 or (model.prior is not None and model.prior.dof <= d):
+            raise ValueError(f"em needs a prior with a mode: concentration ≥ 1 and dof > {d}.")
+        if q.factors[0].concentration.min() <= 1 or min(c.dof for c in q.factors[1:]) <= d:
+            raise ValueError(f"em needs a start with a mode: concentrations > 1 and dof > {d}.")
+    return model, q
+
+
+def _read_prior(prior: NormalWishart | None, X: Array, n_components: int) -> NormalWishart:
     """The caller's prior, or a weak one under which the components share the data's volume."""
     d = X.shape[1]
     if prior is not None:
@@ -41,7 +71,7 @@ def read_prior(prior: NormalWishart | None, X: Array, n_components: int) -> Norm
     return NormalWishart(X.mean(axis=0), kappa=0.01, scale=scale, dof=d + 2)
 
 
-def check_q(q: Product, d: int) -> None:
+def _check_q(q: Product, d: int) -> None:
     first, *rest = q.factors
     if not (
         isinstance(first, Dirichlet)
@@ -54,7 +84,7 @@ def check_q(q: Product, d: int) -> None:
         )
 
 
-def responsibilities(start: ArrayLike, X: Array, rng: np.random.Generator) -> Array:
+def _responsibilities(start: ArrayLike, X: Array, rng: np.random.Generator) -> Array:
     """The caller's responsibilities, or those of k-means with `start` clusters."""
     r = checks.array("start", start)
     if r.ndim == 0:
@@ -72,12 +102,6 @@ def responsibilities(start: ArrayLike, X: Array, rng: np.random.Generator) -> Ar
             "separate. Pass the number of components instead."
         )
     return r
-
-
-def placeholder(X: Array, r: Array, prior: NormalWishart) -> Product:
-    """A q from which to take the first step. With ρ = 1 it affects only the rounding."""
-    shifts = r.T @ (X - prior.location) / (prior.kappa + r.sum(axis=0))[:, None]
-    return Product(Dirichlet(np.ones(r.shape[1])), *(moved(prior, shift) for shift in shifts))
 
 
 def _k_means(X: Array, K: int, rng: np.random.Generator) -> Indices:

@@ -7,14 +7,17 @@ Each component is handled with the origin at its own location. The rule is the s
 origin, and at this one λ holds W⁻¹ without the term κmmᵀ, which would swamp it.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from ..._base.checks import DomainError
-from ..._base.types import Array
+from ..._base.types import Array, Indices
 from ...families.categorical import Categorical
+from ...families.dirichlet import Dirichlet
 from ...families.full import flatten_quadratic
 from ...families.gaussian import LOG_2PI
-from ...families.normal_wishart import NormalWishart
+from ...families.normal_wishart import NormalWishart, triangle
 from ...families.product import Product
 from ...rule.factors import against_last
 from ...rule.steps import step
@@ -70,23 +73,55 @@ def statistics(X: Array, r: Array) -> Array:
     return np.concatenate([r @ X, [-count / 2], flatten_quadratic(-(X.T * r) @ X / 2), [count / 2]])
 
 
-def global_step(
-    q: Product, X: Array, r: Array, rho: float, alpha: float, prior: NormalWishart | None
-) -> Product:
-    """One step of q(θ). No `prior` means a flat one, λ₀ = 0, as does a concentration α of 1."""
-    dirichlet, *components = q.factors
-    factors = [step(dirichlet, -(alpha - 1 + r.sum(axis=0)), rho)]
-    for k, component in enumerate(components):
-        origin = component.location
-        if prior is None:
-            _check_spread(k, component, X, r[:, k])
-        lam0 = 0.0 if prior is None else moved(prior, -origin).natural_params
-        gradient = -(lam0 + statistics(X - origin, r[:, k]))
-        factors.append(moved(step(moved(component, -origin), gradient, rho), origin))
-    return Product(*factors)
+@dataclass(frozen=True, eq=False)
+class Model:
+    """The data and the priors. No `prior` is a flat one, λ₀ = 0, as is a concentration α of 1."""
+
+    X: Array
+    alpha: float
+    prior: NormalWishart | None
+    mode: bool  # whether the labels' step sees only the mode of q(θ), as in EM
+
+    def global_step(self, q: Product, X: Array, r: Array, rho: float) -> Product:
+        """One step of q(θ), on a batch X with responsibilities r."""
+        (dirichlet, *components), prior = q.factors, self.prior
+        r = r * (len(self.X) / len(X))
+        if self.mode:
+            _check_weights(r.sum(axis=0) + (0 if prior is None else self.alpha - 1))
+        factors = [step(dirichlet, -(self.alpha - 1 + r.sum(axis=0)), rho)]
+        for k, component in enumerate(components):
+            origin = component.location
+            if prior is None:
+                _check_spread(k, component, X, r[:, k])
+            lam0 = 0.0 if prior is None else moved(prior, -origin).natural_params
+            gradient = -(lam0 + statistics(X - origin, r[:, k]))
+            factors.append(moved(step(moved(component, -origin), gradient, rho), origin))
+        return Product(*factors)
+
+    def sweep(self, q: Product, rows: Indices | slice = slice(None), rho: float = 1.0) -> Product:
+        """The local step on some rows, and then the global one."""
+        X = self.X[rows]
+        return self.global_step(q, X, local_step(q, X, mode=self.mode), rho)
+
+    def objective(self, q: Product) -> float:
+        (dirichlet, *components), prior = q.factors, self.prior
+        total = np.logaddexp.reduce(log_joint(q, self.X, mode=self.mode), axis=1).sum()
+        weights_prior = Dirichlet(np.full(len(components), self.alpha))
+        if prior is not None and not self.mode:
+            total -= dirichlet.kl(weights_prior)
+            for c in components:
+                total -= moved(c, -c.location).kl(moved(prior, -c.location))
+            return float(total)
+        weights, means, precisions = point(q, mode=True)
+        if prior is not None or self.alpha != 1:
+            total += weights_prior.log_pdf(weights)
+        if prior is not None:
+            points = np.hstack([means - prior.location, triangle(precisions)])
+            total += moved(prior, -prior.location).log_pdf(points).sum()
+        return float(total)
 
 
-def check_weights(counts: Array) -> None:
+def _check_weights(counts: Array) -> None:
     """Refuse a mode that lies on the edge of the simplex."""
     if counts.min() <= _RESOLUTION * counts.sum():
         raise DomainError(

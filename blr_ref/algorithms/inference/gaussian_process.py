@@ -1,0 +1,87 @@
+"""Gaussian-process classification: CVI with a logistic loss on each value of the process."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..._base import checks
+from ..._base.types import Array
+from ...problems.likelihoods import Logistic
+from .cvi import _SitePosterior, conjugate_computation_vi
+
+_Kernel = Callable[[Array, Array], ArrayLike]
+
+
+@dataclass(frozen=True, eq=False)
+class _GPClassifier:
+    """A fitted classifier, whose `posterior` is over the logits of the training points."""
+
+    posterior: _SitePosterior
+    _X: Array = field(repr=False)
+    _kernel: _Kernel = field(repr=False)
+
+    def latent(self, X: ArrayLike) -> tuple[Array, Array]:
+        """The mean and the variance of the logit at each row of X."""
+        X = checks.points("X", X, self._X.shape[1]).reshape(-1, self._X.shape[1])
+        parts = [np.empty((2, 0))]
+        for start in range(0, len(X), 256):  # so that memory is linear in the number of rows
+            rows = X[start : start + 256]
+            cross, own = _gram(self._kernel, self._X, rows), _gram(self._kernel, rows, rows)
+            parts.append(np.array(self.posterior._marginals(cross, np.diag(own))))
+        mean, variance = np.hstack(parts)
+        return mean, variance
+
+    def predict(self, X: ArrayLike) -> Array:
+        """The probability of class 1 at each row of X, averaged over the logit."""
+        return Logistic().expected_prediction(*self.latent(X))
+
+
+def gp_classification(
+    X: ArrayLike,
+    y: ArrayLike,
+    *,
+    kernel: _Kernel,
+    delta_method: bool = False,
+    rho: float = 1.0,
+    steps: int = 1000,
+    tolerance: float = 1e-8,
+) -> _GPClassifier:
+    """Classify with a Gaussian process as the logit, fitted by `conjugate_computation_vi`.
+
+    X has one point a row, or is a vector of one feature, and y holds 0/1 or ±1. `kernel` maps two
+    stacks of points to their covariance matrix, as scikit-learn's kernels do. It is not tuned.
+    The result has ``predict(X)``, ``latent(X)`` and the `posterior` over the training logits.
+
+    Examples
+    --------
+    >>> def kernel(A, B):
+    ...     return 4 * np.exp(-((A - B.T) ** 2) / 2)
+    >>> gp_classification([-2, -1, 1, 2], [0, 0, 1, 1], kernel=kernel).predict([0, 50]).round(6)
+    array([0.5, 0.5])
+    """
+    X = checks.frozen(checks.rows("X", X))
+    signs = Logistic().targets(y, (len(X),))
+    checks.instance("kernel", kernel, Callable, "a function of two stacks of points")
+    posterior = conjugate_computation_vi(
+        _gram(kernel, X, X),
+        lambda m, v: Logistic().expected(m, v, signs),
+        delta_method=delta_method,
+        rho=rho,
+        steps=steps,
+        tolerance=tolerance,
+    )
+    return _GPClassifier(posterior, X, kernel)
+
+
+def _gram(kernel: _Kernel, A: Array, B: Array) -> Array:
+    K = checks.array("the result of kernel", kernel(A, B))
+    if K.shape != (len(A), len(B)):
+        raise ValueError(
+            f"kernel must return one entry for each pair of points, shape {(len(A), len(B))}, "
+            f"but returned shape {K.shape}."
+        )
+    return K
