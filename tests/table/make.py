@@ -36,14 +36,14 @@ def long_form(measure):
         file = Path(inspect.getfile(inspect.unwrap(function)))
         file = file.relative_to(Path(blr_ref.__file__).parents[1])
         return [
-            *row[:4],
+            f"[{row.algorithm}](../derivations/{row.derivation})",
+            *row[1:4],
             f"[`{function.__name__}`](../{file.as_posix()})",
-            f"[{int(row.derivation[:2])}](../derivations/{row.derivation})",
             row.oracle,
             f"{measure(row):.0e}",
         ]
 
-    head = "Algorithm, Family, Approximation, Status, Function, Derivation, Oracle, Deviation"
+    head = "Algorithm, Family, Approximation, Status, Function, Oracle, Deviation"
     return markdown(head.split(", "), *map(cells, ROWS))
 
 

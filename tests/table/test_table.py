@@ -15,7 +15,7 @@ def block(name):
 
 def printed():
     lines = block("docs/algorithms.md").splitlines()[2:]
-    return {line.split(" | ")[0][2:]: float(line.split("|")[-2]) for line in lines}
+    return {line.split("](")[0][3:]: float(line.split("|")[-2]) for line in lines}
 
 
 @pytest.mark.parametrize("row", ROWS, ids=lambda row: row.algorithm)
