@@ -119,6 +119,6 @@ def _k_means(X: Array, K: int, rng: np.random.Generator) -> Indices:
                 "Lower it."
             )
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "One of the clusters is empty")  # such a run loses
+        warnings.simplefilter("ignore", UserWarning)  # of an empty cluster: such a run loses
         runs = [kmeans2(sample, K, minit="++", seed=rng)[0] for _ in range(_RESTARTS)]
     return vq(Z, min(runs, key=lambda centres: (vq(sample, centres)[1] ** 2).sum()))[0]
