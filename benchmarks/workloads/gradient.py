@@ -1,18 +1,19 @@
-"""Monte Carlo averages: the natural gradient of logistic regression, and Figure 1's heat map."""
+"""Monte Carlo averages: logistic regression by the rule, and Figure 1's heat map."""
 
+from collections import deque
 from functools import partial
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.scipy.linalg import solve_triangular
+from jax.scipy.linalg import cho_solve, solve_triangular
 from scipy.linalg.blas import dtrsm
 
 import blr_ref as blr
 from blr_ref.figures.report.smoothing import heat_map
 from workloads import Race
 
-SAMPLES, CALLS = 32, 500
+SAMPLES, CALLS, STEPS, RHO = 32, 500, 500, 0.05
 MEANS, STDS, DRAWS = np.linspace(-2, 2, 401), np.linspace(0.1, 1, 91), 300
 EVALUATIONS = len(MEANS) * len(STDS) * DRAWS
 
@@ -26,15 +27,17 @@ ZT, SQUARES, LOWER, EYE = Z.T.copy(), Z * Z, np.tril_indices(D), np.eye(D)
 SHARES = (1 - EYE / 2)[LOWER]  # An entry below the diagonal stands for its mirror image too.
 
 
-def by_hand(xp, m, thetas, full):
-    """∇_μ E[ℓ] by Bonnet's and Price's theorems, where `xp` is NumPy or JAX's."""
+def derivatives(xp, thetas, full):
+    """The average gradient and Hessian, or its diagonal, where `xp` is NumPy or JAX's."""
     p, weights = 1 / (1 + xp.exp(thetas @ ZT)), np.full(len(thetas), 1 / len(thetas))
     g, c = weights @ thetas - (weights @ p) @ Z, weights @ (p - p * p)
-    if not full:
-        h = c @ SQUARES + 1
-        return xp.concatenate([g - h * m, h / 2])
-    H = (ZT * c) @ Z + EYE
-    return xp.concatenate([g - H @ m, H[LOWER] * SHARES])
+    return g, (ZT * c) @ Z + EYE if full else c @ SQUARES + 1
+
+
+def by_hand(xp, m, thetas, full):
+    """∇_μ E[ℓ] by Bonnet's and Price's theorems."""
+    g, H = derivatives(xp, thetas, full)
+    return xp.concatenate([g - H @ m, H[LOWER] * SHARES] if full else [g - H * m, H / 2])
 
 
 def by_numpy(m, root, noise):
@@ -43,21 +46,67 @@ def by_numpy(m, root, noise):
     return [by_hand(np, m, m + offset, full) for offset in offsets]
 
 
+def points(m, root, e):
+    return m + (solve_triangular(root, e.T, trans=1, lower=True).T if root.ndim == 2 else e / root)
+
+
 @jax.jit
 def by_jax(m, root, noise):
-    def one(e):
-        full = root.ndim == 2
-        offset = solve_triangular(root, e.T, trans=1, lower=True).T if full else e / root
-        return by_hand(jnp, m, m + offset, full)
+    return jax.lax.map(lambda e: by_hand(jnp, m, points(m, root, e), root.ndim == 2), noise)
 
-    return jax.lax.map(one, noise)
+
+@jax.jit
+def by_scan(m, S, noise):
+    """The whole run, in mean and precision, with one factorisation a step."""
+    full = S.ndim == 2
+    factorise = partial(jnp.linalg.cholesky, symmetrize_input=False) if full else jnp.sqrt
+
+    def step(state, e):
+        m, S, root = state
+        g, H = derivatives(jnp, points(m, root, e), full)
+        S = (1 - RHO) * S + RHO * H
+        root = factorise(S)
+        return (m - RHO * (cho_solve((root, True), g) if full else g / S), S, root), None
+
+    return jax.lax.scan(step, (m, S, factorise(S)), noise)[0][:2]
+
+
+def start(family):
+    precision = 10 * EYE + Z.T @ Z / len(Z)
+    return family(
+        np.full(D, 0.1), precision=precision if family is blr.Gaussian else np.diag(precision)
+    )
+
+
+def by_learn(q, expectation):
+    return deque(blr.learn(q, logistic, rho=RHO, steps=STEPS, expectation=expectation), 1)[0]
+
+
+def by_loop(q, expectation):
+    for _ in range(STEPS):
+        q = blr.step(q, blr.natural_gradient(q, logistic, expectation=expectation), RHO)
+    return q
+
+
+def runs(family, run):
+    q = start(family)
+
+    def ours():
+        return run(q, blr.monte_carlo(SAMPLES, rng=0))
+
+    def theirs():
+        noise = np.random.default_rng(0).standard_normal((STEPS, SAMPLES, D))
+        return jax.block_until_ready(by_scan(q.mean, q.precision, noise))
+
+    end, (mean, precision) = ours(), theirs()
+    np.testing.assert_allclose(end.mean, mean, rtol=1e-8, atol=1e-8)
+    np.testing.assert_allclose(end.precision, precision, rtol=1e-8, atol=1e-8)
+    return ours, theirs
 
 
 def gradients(family, peer, samples=SAMPLES, calls=CALLS):
     """Both sides start from a factorised precision, and draw the same noise from NumPy."""
-    full = family is blr.Gaussian
-    precision = 10 * EYE + Z.T @ Z / len(Z)
-    q = family(np.full(D, 0.1), precision=precision if full else np.diag(precision))
+    q, full = start(family), family is blr.Gaussian
     root = np.linalg.cholesky(q.precision) if full else np.sqrt(q.precision)
 
     def ours():
@@ -123,6 +172,10 @@ def races():
                 prepare = partial(gradients, family, peer, samples, calls)
                 label = f"Natural gradient, {shape}{suffix}"
                 yield Race(label, name, prepare, (calls, calls), "gradient")
+    for label, run in ("`learn`", by_learn), ("A loop by hand", by_loop):
+        for shape, family in ("diagonal", blr.DiagonalGaussian), ("full", blr.Gaussian):
+            prepare = partial(runs, family, run)
+            yield Race(f"{label}, {shape}", "lax.scan", prepare, (STEPS, STEPS), "step")
     for name, hashed in ("JAX, our generator", True), ("JAX, NumPy's generator", False):
         prepare = partial(heat_maps, hashed)
         yield Race("Figure 1's heat map", name, prepare, (EVALUATIONS,) * 2, "draw")

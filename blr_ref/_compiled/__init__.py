@@ -6,6 +6,7 @@ Each function takes a job, and returns None if the NumPy reference is to run it.
 from typing import TYPE_CHECKING
 
 from .parts import heat_map, speed_up  # noqa: F401
+from .rule import natural_gradient, step  # noqa: F401
 
 if TYPE_CHECKING:
     from ..algorithms.optimisers.loop import Progress

@@ -1,132 +1,17 @@
 """The loops over samples that `averages` calls. Each adds to its last arguments, or fills them."""
 
-from functools import partial
-
 import numpy as np
 
 from .._base.types import Array, Function, Indices
-from ..problems.likelihoods import Logistic, Softmax
+from ..problems.likelihoods import Softmax
 from . import network
 from .arrays import borrowed
 from .cache import jitable
 from .formulas import formula
+from .linear import linear_average, linear_slopes, linear_tiles  # noqa: F401
 from .network import A, D, U, Y, Z, load, sum_products, top_row
 from .noise import draw_normal
 from .vecmath import cospi, exp
-
-_AT_ONCE = 32  # θ whose outputs on a tile fit the processor's cache
-
-
-@jitable
-def _logistic(f: float, y: float) -> tuple[float, float]:
-    """The slope and the bend from one exponential, where the reference's formulas take two."""
-    e = exp(-abs(f))
-    r = 1.0 / (1.0 + e)
-    return -y * (e * r if y * f > 0.0 else r), e * r * r
-
-
-def _slope_and_bend(likelihood: type) -> Function:
-    slope, bend = formula(likelihood, "slope"), formula(likelihood, "bend")
-
-    def both(f: float, y: float) -> tuple[float, float]:
-        return slope(f, y), bend(f, y)
-
-    return _logistic if likelihood is Logistic else jitable(both)
-
-
-@partial(jitable, inline=False, fastmath=("reassoc",))
-def _add_rows(design: Array, c: Array, squared: bool, out: Array) -> None:
-    for j in range(len(design)):
-        total = 0.0
-        for i in range(design.shape[1]):
-            total += c[i] * design[j, i] * (design[j, i] if squared else 1.0)
-        out[j] += total
-
-
-def linear_tiles() -> Function:
-    """An example a column: x, 1, y and w. Spare columns repeat the first, at a weight of zero."""
-
-    def fill(X: Array, y: Array, w: Array, tiles: Array) -> None:
-        p, width = X.shape[1], tiles.shape[2]
-        for t in range(len(tiles)):
-            for i in range(width):
-                row = t * width + i if t * width + i < len(X) else 0
-                for j in range(p):
-                    tiles[t, j, i] = X[row, j]
-                tiles[t, p, i], tiles[t, p + 1, i] = 1.0, y[row]
-                tiles[t, p + 2, i] = w[row] if row == t * width + i else 0.0
-
-    return fill
-
-
-def linear_average(likelihood: type, fisher: bool, ndim: int) -> Function:
-    """With one output, average each example's two coefficients over θ, then apply its x once."""
-    slope_and_bend = _slope_and_bend(likelihood)
-
-    def add(
-        tiles: Array, thetas: Array, weights: Array, m0: Array, S0: Array, g: Array, G: Array
-    ) -> None:
-        d, width, m = len(g), tiles.shape[2], len(g) if ndim == 2 else 0
-        memory = np.empty((m + _AT_ONCE + 2) * width + 8)
-        skip = -np.intp(memory.ctypes.data // 8) % 8  # to the start of a cache line
-        work, part = memory[skip : skip + len(memory) - 8].reshape(-1, width), np.empty((m, m))
-        slopes, bends, scaled, F = work[0], work[1], work[2 : 2 + m], work[2 + m :]
-        mean, total = np.zeros(d), 0.0
-        for k in range(len(thetas)):
-            total += weights[k]
-            for j in range(d):
-                mean[j] += weights[k] * thetas[k, j]
-        for j in range(d):  # The prior's mean and precision have one entry, or d.
-            precision = S0[min(j, len(S0) - 1)]
-            g[j] += precision * (mean[j] - total * m0[min(j, len(m0) - 1)])
-            if ndim == 1:
-                G[j] += total * precision
-            if ndim == 2:
-                G[j, j] += total * precision
-        for t in range(len(tiles)):
-            design, y, w = tiles[t, :d], tiles[t, d], tiles[t, d + 1]
-            for i in range(width):
-                slopes[i] = bends[i] = 0.0
-            for start in range(0, len(thetas), _AT_ONCE):
-                some = thetas[start : start + _AT_ONCE]
-                np.dot(some, design, F[: len(some)])
-                for k in range(len(some)):
-                    weight = weights[start + k]
-                    for i in range(width):
-                        s, b = slope_and_bend(F[k, i], y[i])
-                        slopes[i] += weight * s
-                        if ndim:
-                            bends[i] += weight * (s * s if fisher else b)
-            for i in range(width):
-                slopes[i], bends[i] = w[i] * slopes[i], w[i] * bends[i]
-            _add_rows(design, slopes, False, g)
-            if ndim == 1:
-                _add_rows(design, bends, True, G)
-            if ndim == 2:
-                for j in range(d):
-                    for i in range(width):
-                        scaled[j, i] = bends[i] * design[j, i]
-                np.dot(scaled, design.T, part)
-                for i in range(d):
-                    for j in range(i + 1):
-                        G[i, j] += part[i, j]
-        if ndim == 2:
-            for i in range(d):
-                for j in range(i):
-                    G[j, i] = G[i, j]
-
-    return add
-
-
-def linear_slopes(likelihood: type) -> Function:
-    slope = formula(likelihood, "slope")
-
-    def replace_outputs(y: Array, w: Array, F: Array) -> None:
-        for k in range(F.shape[0]):
-            for i in range(F.shape[1]):
-                F[k, i] = w[i] * slope(F[k, i], y[i])
-
-    return replace_outputs
 
 
 def network_outputs(activation: type) -> Function:

@@ -14,29 +14,27 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from scipy.linalg.blas import dsyrk
 
-from .._base.checks import frozen
 from .._base.noise import Stream
 from .._base.types import Array, Derivatives, Function, Indices
 from ..problems.curvature import blocks
 from ..problems.examples import Examples
 from ..problems.mlp import MLP
-from ..problems.prior import Prior
 from ..problems.stacks import ignore_overflow
 from . import cache
 
+NARROW = 64  # parameters of a linear model, up to which a wide tile fits the processor's cache
 _PIECE = 2**27  # multiplications in one call of a kernel
 _KEPT = 2**21  # numbers in a second copy of a linear model's data
 
-_NO_PRIOR = Prior(np.zeros(()), frozen(np.zeros(())))  # typed like a Risk's, to share a kernel
 _dot = ignore_overflow(np.dot)
-_kept: WeakKeyDictionary[Examples, tuple[Array, ...]] = WeakKeyDictionary()
+_kept: WeakKeyDictionary[Examples, tuple[tuple[object, ...], list[Array]]] = WeakKeyDictionary()
 
 
 def average(
     examples: Examples, thetas: Array, weights: Array, kind: str, ndim: int
 ) -> Derivatives | None:
     if (sizes := examples.model.sizes)[1:] == (1,):  # type: ignore[attr-defined]
-        return _linear_average(examples, _NO_PRIOR, thetas, weights, kind, ndim)
+        return _linear_average(examples, thetas, weights, kind, ndim)
     if ndim == 2 and (len(sizes) == 2 or kind == "hessian"):
         return None
     each, G = _network_sums(examples, thetas, weights, kind, ndim)
@@ -84,34 +82,35 @@ def heat_map(stream: Stream, means: Array, stds: Array, samples: int) -> Array:
 
 
 def _linear_average(
-    examples: Examples, prior: Prior, thetas: Array, weights: Array, kind: str, ndim: int
+    examples: Examples, thetas: Array, weights: Array, kind: str, ndim: int
 ) -> Derivatives:
-    add = _kernel("linear_average", type(examples.likelihood), kind == "empirical_fisher", ndim)
     thetas, weights = np.ascontiguousarray(thetas, float), np.ascontiguousarray(weights, float)
-    n, d = thetas.shape
+    (n, d), fisher = thetas.shape, kind == "empirical_fisher"
+    add = _kernel("linear_average", type(examples.likelihood), fisher, ndim, d <= NARROW)
     g, G, most = np.zeros(d), np.zeros((d,) * ndim), _PIECE // ((d + 20) * (n + d * (ndim == 2)))
-    for tiles in _tiles(examples, max(min(most, _KEPT // d), 32)):
-        add(tiles, thetas, weights, prior.mean.ravel(), prior.precision.ravel(), g, G)
-        prior = _NO_PRIOR
-    return Derivatives(g, G)
+    for some in tiles(examples, max(min(most, _KEPT // d), 32)):
+        add(some, thetas, weights, g, G)
+    return Derivatives(g, np.where(np.tri(d, dtype=bool), G, G.T) if ndim == 2 else G)
 
 
-def _tiles(examples: Examples, most: int) -> Iterable[Array]:
+def tiles(examples: Examples, most: int) -> Iterable[Array]:
     """Runs of at most so many examples, as the kernel reads them. A single run is kept."""
-    X, y, w = data = examples.X, examples.y, examples.w
-    if len(X) > most:
-        return (_tiled(X[rows], y[rows], w[rows]) for rows in _pieces(len(X), most))
-    if (kept := _kept.get(examples)) is None or not all(map(is_, kept, data)):
-        kept = _kept[examples] = *data, _tiled(*data)
-    return kept[3:]
+    if len(examples.X) > most:
+        return (_tiled(examples, rows) for rows in _pieces(len(examples.X), most))
+    data = examples.X, examples.y, examples.w, examples.likelihood
+    owner = getattr(examples, "original", None) or examples
+    if (kept := _kept.get(owner)) is None or not all(map(is_, kept[0], data)):
+        kept = _kept[owner] = data, [_tiled(examples, slice(None))]
+    return kept[1]
 
 
-def _tiled(X: Array, y: Array, w: Array) -> Array:
+def _tiled(examples: Examples, rows: slice) -> Array:
     from .arrays import aligned
 
-    width = _width(X.shape[1:], len(X), 192)
+    X, y, w = (_plain(part[rows]) for part in (examples.X, examples.y, examples.w))
+    width = _width(X.shape[1:], len(X))
     tiles = aligned(-(-len(X) // width), X.shape[1] + 3, width)
-    _kernel("linear_tiles")(_plain(X), _plain(y), _plain(w), tiles)
+    _kernel("linear_tiles", type(examples.likelihood))(X, y, w, tiles)
     return tiles
 
 
@@ -149,9 +148,9 @@ def _room(sizes: tuple[int, ...], width: int, thread: int) -> tuple[Indices, Arr
     return layout(sizes), workspace(sizes, width)
 
 
-def _width(sizes: tuple[int, ...], n: int, most: int = 320) -> int:
+def _width(sizes: tuple[int, ...], n: int) -> int:
     """Equal tiles of examples, in whole vectors, whose workspace fits the processor's cache."""
-    tiles = -(-n // min(max(2**14 // sum(sizes), 32), most))
+    tiles = -(-n // min(max(2**14 // sum(sizes), 32), 320))
     return 8 * -(-n // (8 * tiles))
 
 

@@ -17,7 +17,6 @@ import hashlib
 import os
 import shutil
 import sys
-import tempfile
 import threading
 from collections.abc import Callable, Hashable
 from pathlib import Path
@@ -25,13 +24,14 @@ from types import CodeType, FunctionType
 from typing import TypeVar, cast
 
 import numpy as np
+import platformdirs
 
 from .._base.types import Function
 
 _F = TypeVar("_F", bound=Function)
 _FLAGS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _FASTMATH = ("contract",)
-_SOURCES = "_base", "_compiled", "algorithms/optimisers", "problems", "rl"
+_SOURCES = "_base", "_compiled", "algorithms/optimisers", "problems", "rl", "rule"
 _KEPT = 200  # kernels on disk; those that have lain unused the longest go first
 _lock = threading.RLock()
 
@@ -63,12 +63,17 @@ def jitable(function: _F, *, inline: bool = True, fastmath: tuple[str, ...] = ()
 
 
 @functools.cache
-def kernel(build: Callable[..., Function], *choices: Hashable) -> Function:
-    """`build(*choices)`, compiled at its first call with each set of argument types."""
+def kernel(
+    build: Callable[..., Function], *choices: Hashable, same_types: bool = False
+) -> Function:
+    """`build(*choices)`, compiled at its first call with each set of argument types.
+
+    A caller whose arguments always have the `same_types` saves the microseconds of reading them.
+    """
     function, compiled = build(*choices), dict[object, Function]()
 
     def call(*arguments: object) -> object:
-        if (kinds := _kind(arguments)) not in compiled:
+        if (kinds := same_types or _kind(arguments)) not in compiled:
             with _lock:
                 compiled[kinds] = _compile(function, arguments)
         return compiled[kinds](*arguments)
@@ -78,9 +83,9 @@ def kernel(build: Callable[..., Function], *choices: Hashable) -> Function:
 
 def folder() -> Path:
     """Where kernels are kept: under NUMBA_CACHE_DIR, or else in the user's cache."""
-    usual = "~/Library/Caches" if sys.platform == "darwin" else "~/.cache"
-    given = filter(None, map(os.getenv, ("NUMBA_CACHE_DIR", "XDG_CACHE_HOME", "LOCALAPPDATA")))
-    return Path(next(given, usual)).expanduser() / "blr_ref" / "kernels"
+    given = os.getenv("NUMBA_CACHE_DIR")
+    home = Path(given, "blr_ref") if given else platformdirs.user_cache_path("blr_ref", False)
+    return home.expanduser() / "kernels"
 
 
 def _compile(function: Function, arguments: tuple[object, ...]) -> Function:
@@ -114,10 +119,11 @@ def _compile(function: Function, arguments: tuple[object, ...]) -> Function:
 
 
 def _prepare(key: str) -> Path:
-    """Make a kernel's folder, prove it writable, mark it as used, and drop the oldest others."""
+    """Make a kernel's folder, mark it as used, and drop the oldest others."""
     home = folder() / key
     home.mkdir(parents=True, exist_ok=True)
-    tempfile.TemporaryFile(dir=home).close()
+    if not os.access(home, os.W_OK):  # Numba would otherwise write beside the source.
+        raise PermissionError(home)
     os.utime(home)
     with contextlib.suppress(OSError):  # Another process may be tidying too.
         for old in sorted(home.parent.iterdir(), key=os.path.getmtime)[:-_KEPT]:

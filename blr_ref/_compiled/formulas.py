@@ -50,7 +50,7 @@ def serves(examples: object) -> bool:
     """Whether this is a data term of built-in parts, whose likelihood is elementwise or softmax."""
     if not (isinstance(examples, Examples) and is_builtin(examples) and is_network(examples.model)):
         return False
-    if getattr(examples, "offset", None) is not None:
+    if examples.offset is not None:
         return False
     likelihood = examples.likelihood
     return is_builtin(likelihood, Softmax) or is_elementwise(likelihood, "slope", "bend")

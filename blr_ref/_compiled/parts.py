@@ -1,6 +1,5 @@
 """A data term and a network that run on kernels, and which jobs are worth them."""
 
-from dataclasses import dataclass
 from operator import attrgetter
 from typing import TypeVar
 
@@ -14,8 +13,8 @@ from . import averages, cache, formulas
 _T = TypeVar("_T")
 
 # Rough seconds that a twin saves for each θ of a network, and for each exp or tanh.
-_PER_PASS, _PER_NUMBER = 2e-5, 1e-8
-_WORTH_A_RUN = 0.1  # what a run of known length must save
+_PER_PASS, PER_NUMBER = 2e-5, 1e-8
+WORTH_A_RUN = 0.1  # what a run of known length must save
 _WORTH_A_CALL = 1.5e-4  # what a lone call must, as it is likely to be one of many
 
 _METHODS = attrgetter(*(f"{name}.__func__" for name in (
@@ -30,8 +29,8 @@ def speed_up(part: object, calls: int | None) -> object:
     if isinstance(part, Risk) and isinstance(term := part.data_term, Examples):
         twin = speed_up(term, calls)
         return part if twin is term else _as(type(part), part, _term=twin)
-    if type(part) is Examples and _is_served(part):
-        return _as(CompiledExamples, part, calls=calls)
+    if type(part) is Examples and is_served(part):
+        return _as(CompiledExamples, part, original=part, calls=calls)
     if type(part) is MLP and formulas.is_network(part):
         return _as(CompiledMLP, part, calls=calls)
     return part
@@ -46,13 +45,14 @@ class CompiledMLP(MLP):
         return super().outputs(thetas, X)
 
 
-@dataclass(eq=False)
 class CompiledExamples(Examples):
     model: MLP
+    original: Examples | None = None  # Its tiles are kept from one job to the next.
     calls: int | None = None
 
     def batch(self, rows: Indices) -> Examples:
-        return _as(CompiledExamples, super().batch(rows), calls=self.calls)
+        batch = super().batch(rows)
+        return _as(CompiledExamples, batch, original=batch, calls=self.calls)
 
     def values(self, thetas: Array) -> Array:
         if len(thetas) <= 16:
@@ -69,12 +69,12 @@ class CompiledExamples(Examples):
         return twin or super().average(thetas, weights, kind, ndim)
 
     def _takes(self, thetas: Array) -> bool:
-        return _takes(self.model, thetas, self.X, self.calls) and _is_served(self)
+        return _takes(self.model, thetas, self.X, self.calls) and is_served(self)
 
 
 def heat_map(stream: Stream, means: Array, stds: Array, samples: int) -> Array | None:
-    saving = len(stds) * samples * (len(means) + 100) * 4 * _PER_NUMBER
-    if saving < _WORTH_A_RUN or not cache.available():
+    saving = len(stds) * samples * (len(means) + 100) * 4 * PER_NUMBER
+    if saving < WORTH_A_RUN or not cache.available():
         return None
     return averages.heat_map(stream, means, stds, samples)
 
@@ -86,9 +86,9 @@ def _as(kind: type[_T], part: object, **changes: object) -> _T:
     return twin
 
 
-def _is_served(examples: Examples) -> bool:
+def is_served(examples: Examples) -> bool:
     try:  # `serves` takes as long as a small average, so remember the methods that it passed.
-        methods = _METHODS(examples), getattr(examples, "offset", None) is None
+        methods = _METHODS(examples), examples.offset is None
     except AttributeError:
         return False
     if methods not in _served and formulas.serves(examples):
@@ -99,10 +99,12 @@ def _is_served(examples: Examples) -> bool:
 def _takes(model: MLP, thetas: Array, X: Array, calls: int | None, share: float = 1.0) -> bool:
     """Whether this stack is worth a kernel, and fits: kernels do not check their indices."""
     sizes = model.sizes  # A linear model's reference takes all θ at once, and so has no passes.
-    each = share * (_PER_PASS * (len(sizes) - 2) + _PER_NUMBER * len(X) * sum(sizes[1:]))
-    if calls is None:
-        worth = len(thetas) >= 8 and len(thetas) * each >= _WORTH_A_CALL
-    else:
-        worth = calls * len(thetas) * each >= _WORTH_A_RUN
+    each = share * (_PER_PASS * (len(sizes) - 2) + PER_NUMBER * len(X) * sum(sizes[1:]))
     fits = thetas.shape[1:] == (model.n_params,) and X.shape[1:] == sizes[:1]
-    return worth and fits and cache.available()
+    return is_worth(len(thetas), len(thetas) * each, calls) and fits and cache.available()
+
+
+def is_worth(n_thetas: int, saving: float, calls: int | None) -> bool:
+    if calls is None:
+        return n_thetas >= 8 and saving >= _WORTH_A_CALL
+    return calls * saving >= WORTH_A_RUN

@@ -55,14 +55,14 @@ def _power_of_two(rounded: float) -> float:
 
 
 @jitable
-def _clamp(x: float, low: float, high: float) -> float:
+def clamp(x: float, low: float, high: float) -> float:
     x = low if x < low else x  # NaN passes through.
     return high if x > high else x
 
 
 @jitable
 def exp(x: float) -> float:
-    x = _clamp(x, -746.0, 710.0)  # Beyond these the result is 0 or ∞.
+    x = clamp(x, -746.0, 710.0)  # Beyond these the result is 0 or ∞.
     k = (x * _LOG2_E + _ROUNDER) - _ROUNDER
     r = x - k * _LN2_HIGH - k * _LN2_LOW
     p = r + r * r * ((0.5 + r * (1 / 6)) + r * r * _polynomial(_EXP_TAIL, r))
@@ -71,38 +71,35 @@ def exp(x: float) -> float:
 
 
 @jitable
-def _pade(x: float) -> tuple[float, float, float]:
-    """s, E and O with exp(x) = s (E + O)/(E − O), for |x| ≤ 690 and to about |x| roundings.
+def reduce(x: float) -> tuple[float, float]:
+    """2ᵏ and a small r with exp(x) = 2ᵏ exp(r), for |x| ≤ 700 and to about |x| roundings."""
+    rounded = x * _LOG2_E + _ROUNDER
+    return _power_of_two(rounded), x - (rounded - _ROUNDER) * _LN2
+
+
+@jitable
+def pade(r: float) -> tuple[float, float]:
+    """E and O with exp(r) = (E + rO)/(E − rO), for |r| ≤ log(2)/2.
 
     Padé's ratio needs half of a polynomial's terms, and its division is free in a formula that
     divides anyway.
     """
-    rounded = x * _LOG2_E + _ROUNDER
-    r = x - (rounded - _ROUNDER) * _LN2
     r2 = r * r
-    even = (r2 + 840.0) * (r2 * r2) + (75600.0 * r2 + 665280.0)
-    return _power_of_two(rounded), even, r * ((42.0 * r2 + 10080.0) * r2 + 332640.0)
+    even = ((r2 + 840.0) * r2 + 75600.0) * r2 + 665280.0
+    return even, (42.0 * r2 + 10080.0) * r2 + 332640.0
 
 
 @jitable
 def tanh(x: float) -> float:
-    s, even, odd = _pade(40.0 if abs(x) > 20.0 else 2.0 * abs(x))
-    below, above = s - 1.0, s + 1.0  # So grouped, it keeps its relative accuracy near zero.
+    s, r = reduce(40.0 if abs(x) > 20.0 else 2.0 * abs(x))
+    even, odd = pade(r)
+    odd, below, above = r * odd, s - 1.0, s + 1.0  # So grouped, it stays accurate near zero.
     return math.copysign((even * below + odd * above) / (even * above + odd * below), x)
 
 
 @jitable
 def expit(x: float) -> float:
     return 1.0 / (1.0 + exp(-x))
-
-
-@jitable
-def expits(x: float) -> tuple[float, float]:
-    """expit(x) and expit(−x), to about |x| roundings. Neither falls below 1e-300."""
-    s, even, odd = _pade(_clamp(x, -690.0, 690.0))
-    up, down = s * (even + odd), even - odd
-    share = 1.0 / (up + down)
-    return up * share, down * share
 
 
 @jitable

@@ -9,17 +9,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base import checks
-from .._base.twins import speed_up
+from .._base.twins import speed_up, twins
 from .._base.types import Array, Function
 from ..families.base import ExponentialFamily
 from ..families.bernoulli import Bernoulli
 from ..families.categorical import Categorical
 from ..families.gaussian import GaussianFamily
 from ..problems.loss import Loss, check_fits, finite
-from .expectations import Expectation, check_expectation, delta
+from .expectations import Expectation, MonteCarlo, check_expectation, delta
 from .factors import PATHWISE, curvature_ndim, factors_of
 
 _F = TypeVar("_F", bound=Function)
+_LONG_LOOP = 700  # calls, after which a loop by hand is taken to run as long again
 CURVATURES = ("hessian", "gauss_newton", "empirical_fisher", "reparameterization")
 
 
@@ -32,8 +33,11 @@ def checked_gradient(natural_gradient: _F) -> _F:
         expectation: Expectation = delta,
         curvature: str = "hessian",
     ) -> Array:
+        if (gradient := twins().natural_gradient(q, loss, expectation, curvature)) is not None:
+            return gradient
         check_choices(q, loss, expectation, curvature)
-        loss = speed_up(loss)
+        uses = expectation.uses if isinstance(expectation, MonteCarlo) else 0
+        loss = speed_up(loss, uses if uses >= _LONG_LOOP else None)
         with np.errstate(all="ignore"):
             gradient = natural_gradient(q, loss, expectation=expectation, curvature=curvature)
         return finite("gradient or curvature", gradient)
@@ -46,6 +50,8 @@ def checked_step(step: _F) -> _F:
     def entry(
         q: ExponentialFamily, gradient: ArrayLike, rho: float, *, temperature: float = 1.0
     ) -> object:
+        if (new := twins().step(q, gradient, rho, temperature)) is not None:
+            return new
         rho, temperature = check_step(q, rho, temperature)
         with np.errstate(over="ignore", invalid="ignore"):
             return step(q, gradient, rho, temperature=temperature)

@@ -6,6 +6,7 @@ that memory does not grow with the number of samples. The weights of all blocks 
 
 import functools
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -50,18 +51,26 @@ def monte_carlo(n_samples: int, rng: Seed, *, antithetic: bool = False) -> Expec
     n, generator = checks.count("n_samples", n_samples), checks.generator(rng)
     if antithetic and n % 2:
         raise ValueError(f"n_samples must be even to form antithetic pairs, not {n}.")
-    return functools.partial(_samples, n, generator, antithetic)  # A closure cannot be pickled.
+    return MonteCarlo(n, generator, antithetic)
 
 
-def _samples(n: int, rng: np.random.Generator, antithetic: bool, q: ExponentialFamily) -> Blocks:
-    most = block_size(q)
-    for start in range(0, n, most):
-        size = min(most, n - start)
-        points = q.sample(size // 2 if antithetic else size, rng)
-        if antithetic:
-            checks.instance("q", q, GaussianFamily, "a Gaussian for antithetic sampling")
-            points = np.concatenate([points, 2 * q.mean - points])
-        yield points, np.full(size, 1 / n)
+@dataclass(eq=False)
+class MonteCarlo:
+    n_samples: int
+    rng: np.random.Generator
+    antithetic: bool
+    uses: int = 0  # so far
+
+    def __call__(self, q: ExponentialFamily) -> Blocks:
+        self.uses += 1
+        n, most = self.n_samples, block_size(q)
+        for start in range(0, n, most):
+            size = min(most, n - start)
+            points = q.sample(size // 2 if self.antithetic else size, self.rng)
+            if self.antithetic:
+                checks.instance("q", q, GaussianFamily, "a Gaussian for antithetic sampling")
+                points = np.concatenate([points, 2 * q.mean - points])
+            yield points, np.full(size, 1 / n)
 
 
 def gauss_hermite(n_points: int) -> Expectation:

@@ -10,6 +10,7 @@ from unittest.mock import patch
 
 import numpy as np
 import pytest
+from scipy.special import expit
 
 import blr_ref as blr
 from blr_ref._base.twins import speed_up
@@ -37,7 +38,7 @@ def kernels_called():
 
 
 def assert_twin_agrees(kernel, job):
-    with patch.object(parts, "_WORTH_A_RUN", 0.0), kernels_called() as called:
+    with patch.object(parts, "WORTH_A_RUN", 0.0), kernels_called() as called:
         twin = job()
     assert kernel in called
     with patch.object(cache, "available", lambda: False), kernels_called() as called:
@@ -173,8 +174,45 @@ def test_a_subclass_or_a_replaced_method_takes_the_reference():
         assert not ran("logistic")
 
 
+@pytest.mark.parametrize("ndim", [1, 2])
+def test_a_wide_linear_average_equals_the_reference(ndim):
+    rng = np.random.default_rng(10)
+    X, thetas = rng.normal(size=(500, 70)), rng.normal(size=(37, 71))
+    risk = quick(blr.Risk(blr.Linear(70), X, X[:, 0] > 0, likelihood="logistic"))
+    weights = rng.random(37)
+    assert_twin_agrees("linear_average", lambda: risk.average(thetas, weights, "hessian", ndim))
+
+
+def test_the_logistic_kernel_keeps_its_relative_accuracy_far_into_both_tails():
+    risk = blr.Risk(blr.Linear(1), [1.0], [-1], likelihood="logistic", prior_precision=0)
+    twin = speed_up(risk, 10**12)
+    for f in np.random.default_rng(11).uniform(-1, 1, 200) * np.geomspace(0.01, 680, 200):
+        with kernels_called() as called:
+            g, G = twin.average(np.array([[f, 0.0]]), np.ones(1), "hessian", 1)
+        assert "linear_average" in called
+        expected = expit(f), expit(f) * expit(-f)
+        np.testing.assert_allclose([g[0], G[0]], expected, rtol=2e-15 + 2e-16 * abs(f))
+    assert np.isnan(twin.average(np.array([[np.nan, 0]]), np.ones(1), "hessian", 1)).all()
+
+
+def test_an_offset_takes_the_reference():
+    X = np.random.default_rng(12).normal(size=(50, 2))
+    risk = blr.Risk(blr.Linear(2), X, X[:, 0] > 0, likelihood="logistic")
+    shifted = blr.Risk(blr.Linear(2), X, X[:, 0] > 0, likelihood="logistic", offset=X[:, 1])
+    assert quick(risk) is not risk and quick(shifted) is shifted
+
+
+def test_a_networks_values_and_minibatches_take_the_twin():
+    risk, *_ = problem(rng := np.random.default_rng(13), "squared", [9], n=50)
+    thetas, twin = rng.normal(size=(20, risk.n_params)), quick(risk)
+    assert_twin_agrees("network_outputs", lambda: twin.values(thetas))
+    assert_twin_agrees("network_sums", lambda: twin.minibatch(np.arange(9)).gradients(thetas))
+
+
 def test_the_size_of_the_job_chooses_the_twin():
     risk, *_ = problem(np.random.default_rng(8), "logistic", n=569)
+    full = blr.Gaussian(np.zeros(risk.n_params), precision=1.0)  # `rule` has no twin for it
+    risk = blr.Risk(risk.model, risk.examples.X, risk.examples.y, likelihood="logistic", prior=full)
     q = blr.DiagonalGaussian(np.zeros(risk.n_params), precision=10.0)
 
     def ran(samples, steps=None):
@@ -187,6 +225,11 @@ def test_the_size_of_the_job_chooses_the_twin():
         return bool(called)
 
     assert [ran(4), ran(32), ran(32, steps=60), ran(32, steps=5000)] == [False, True, False, True]
+    draws = blr.monte_carlo(4, rng=0)
+    draws.uses = 10**5  # as deep in a loop by hand
+    with kernels_called() as called:
+        blr.natural_gradient(q, risk, expectation=draws)
+    assert called
 
 
 def test_memory_does_not_grow_with_the_samples():

@@ -75,6 +75,11 @@ def test_it_runs_with_no_writable_folder(tmp_path):
     assert afresh(2) == 2 and not written(Path(__file__).parent)
 
 
+def test_a_folder_that_forbids_writing_is_left_alone(home, monkeypatch):
+    monkeypatch.setattr(os, "access", lambda path, mode: False)
+    assert afresh(2) == 2 and not written(home) and not written(Path(__file__).parent)
+
+
 def test_the_kernels_unused_the_longest_are_dropped(home, monkeypatch):
     monkeypatch.setattr(cache, "_KEPT", 2)
     afresh(2)
