@@ -12,17 +12,16 @@ from numpy.typing import NDArray
 
 from .types import Array, Indices
 
-_STRIDE = np.uint64(0x9E3779B97F4A7C15)
+STRIDE = np.uint64(0x9E3779B97F4A7C15)
 _MIXERS = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
 _AHEAD = 2**12  # numbers made at once
 
 
-def uniform_at(position: NDArray[np.uint64]) -> Array:
-    """The number in (0, 1) at each position."""
-    z = position * _STRIDE
+def scrambled(z: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """52 random bits from each multiple of STRIDE."""
     z = (z ^ (z >> np.uint64(30))) * _MIXERS[0]
     z = (z ^ (z >> np.uint64(27))) * _MIXERS[1]
-    return (np.int64((z ^ (z >> np.uint64(31))) >> np.uint64(12)) + 0.5) * 2.0**-52  # type: ignore[return-value]
+    return (z ^ (z >> np.uint64(31))) >> np.uint64(12)
 
 
 def _box_muller(uniforms: Array) -> Array:
@@ -56,7 +55,8 @@ class Stream:
     def _rows(self, width: int, shape: Callable[[Array], Array], at_once: int) -> Iterator[Array]:
         while True:
             positions = np.arange(at_once * width, dtype=np.uint64) + np.uint64(self.position)
-            for row in shape(uniform_at(positions).reshape(at_once, width)):
+            uniforms = (scrambled(positions * STRIDE).astype(np.int64) + 0.5) / 2**52  # in (0, 1)
+            for row in shape(uniforms.reshape(at_once, width)):
                 self.position = (self.position + width) % 2**64
                 yield row
 

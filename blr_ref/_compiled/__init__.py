@@ -9,6 +9,8 @@ from .parts import heat_map, speed_up  # noqa: F401
 from .rule import natural_gradient, step  # noqa: F401
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from ..algorithms.optimisers.loop import Progress
     from ..problems.loss import Loss
     from ..rl.dqn import Learner
@@ -21,7 +23,7 @@ def advance(run: "Progress", loss: "Loss") -> "Advance | None":
     return optimising.advance(run, loss)
 
 
-def episode(learner: "Learner") -> int | None:
+def episode(learner: "Learner") -> "Callable[[], int] | None":
     from . import cache, formulas
 
     agent, n_params = learner.agent, learner.network.n_params
@@ -33,4 +35,4 @@ def episode(learner: "Learner") -> int | None:
         return None
     from . import episodes
 
-    return episodes.episode(learner)
+    return episodes.Twin(learner)

@@ -9,7 +9,7 @@ from .arrays import borrowed
 from .cache import jitable
 from .formulas import formula
 from .linear import linear_average, linear_slopes, linear_tiles  # noqa: F401
-from .network import A, D, U, Y, Z, load, sum_products, top_row
+from .network import A, D, U, Y, Z, load, top_row
 from .noise import draw_normal
 from .vecmath import cospi, exp
 
@@ -42,7 +42,7 @@ def network_sums(activation: type, likelihood: type, kind: str, ndim: int) -> Fu
     With ndim 2, `out` instead gets columns √b · Jᵀu, whose outer products sum to the matrix.
     """
     forward, backward = network.forward_pass(activation), network.backward_pass(activation)
-    slopes = network.output_slopes(likelihood)
+    slopes, sum_products = network.output_slopes(likelihood), network.product_sums()
     diagonal = network.diagonal(activation, likelihood, kind)
     coupled, fisher = likelihood is Softmax, kind == "empirical_fisher"
     bend = formula(activation if coupled else likelihood, "bend")  # A softmax does not call it.
@@ -57,7 +57,7 @@ def network_sums(activation: type, likelihood: type, kind: str, ndim: int) -> Fu
             forward(layers, thetas[k], work)
             slopes(layers, work)
             backward(layers, thetas[k], work, np.intp(D))
-            sum_products(layers, work, np.intp(A), np.intp(D), spare)  # type: ignore[arg-type]
+            sum_products(layers, work, np.intp(A), np.intp(D), spare)
             for i in range(d):
                 gradients[k, i] += spare[i]
                 h[i] = 0.0

@@ -5,6 +5,7 @@ as in SAG, the table gets each example's new gradient and g only the change.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,9 +17,10 @@ from . import network
 from .arrays import aligned
 from .cache import jitable
 from .formulas import formula
-from .network import A, D, add_gradient, load
+from .network import A, D, load
 
 _FLOPS = 2**28  # in one tile, at most, unless one example takes more
+_SMALL = 2**14  # weights in a layer, up to which our own products are quicker than BLAS
 
 
 class Data(NamedTuple):
@@ -43,15 +45,19 @@ def source(examples: Examples, model: MLP, size: int, kind: str | None, stores: 
         passes = 1 + (model.sizes[-1] if kind else 0)
         passes += sum(model.sizes[2:-1]) if kind == "hessian" else 0
         cost = passes * (3 * d + 30 * sum(model.sizes))
-        width = _even_share(size, min(256, max(1, _FLOPS // cost)))
+        layers = network.layout(model.sizes)
+        if (layers[:, 0] * layers[:, 1]).max() <= _SMALL:
+            build, width = _small_network, padded(_even_share(size, 64))
+        else:
+            build, width = _large_network, _even_share(size, min(256, max(1, _FLOPS // cost)))
         work = network.workspace(model.sizes, width)
-        return Source(_network, Data(X, y, w, network.layout(model.sizes), work), cost * width)
+        return Source(build, Data(X, y, w, layers, work), cost * width)
     if size < len(X) or stores:
         design, width = aligned(len(X), padded(d)), padded(min(size, 256))
         design[:, : d - 1], design[:, d - 1] = X, 1.0
         data = Data(design, y, w, np.zeros((1, 1), np.intp), aligned(1, 5, width))
         return Source(_linear_by_rows, data, 10 * (d + 30) * width)
-    width = -(-_even_share(size, 256) // 32) * 32
+    width = -(-_even_share(size, 96) // 32) * 32
     n_tiles = -(-size // width)
     tiles, rows = aligned(n_tiles, d, width), np.arange(n_tiles * width).clip(max=size - 1)
     tiles[:, :-1], tiles[:, -1] = X[rows].reshape(n_tiles, width, -1).swapaxes(1, 2), 1.0
@@ -69,10 +75,13 @@ def _even_share(size: int, most: int) -> int:
     return -(-size // -(-size // most))
 
 
-def _network(activation: type, likelihood: type, kind: str | None, stores: bool) -> Function:
-    forward, backward = network.forward_pass(activation), network.backward_pass(activation)
-    slopes, curved = network.output_slopes(likelihood), kind is not None
-    add_curvature = network.diagonal(activation, likelihood, kind or "")
+def _network(
+    small: bool, activation: type, likelihood: type, kind: str | None, stores: bool
+) -> Function:
+    forward, sum_products = network.forward_pass(activation, small), network.product_sums(small)
+    slopes, backward = network.output_slopes(likelihood), network.backward_pass(activation, small)
+    add_curvature = network.diagonal(activation, likelihood, kind or "", small)
+    curved = kind is not None
 
     def add(
         data: Data, table: Array, rows: Indices, tile: int, is_new: bool, scale: float,
@@ -87,11 +96,16 @@ def _network(activation: type, likelihood: type, kind: str | None, stores: bool)
         if stores:
             _exchange(layers, work, table, rows, g)
         else:
-            add_gradient(layers, work, spare, g)
+            sum_products(layers, work, np.intp(A), np.intp(D), spare)
+            for i in range(len(g)):
+                g[i] += spare[i]
         if curved:
             add_curvature(layers, theta, work, spare, h)
 
     return jitable(add)
+
+
+_small_network, _large_network = partial(_network, True), partial(_network, False)
 
 
 @jitable

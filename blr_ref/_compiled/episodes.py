@@ -1,27 +1,29 @@
 """The twin of `rl.dqn.Learner.episode`."""
 
+from functools import partial
 from typing import NamedTuple, cast
 
 import numpy as np
 
 from .._base.types import Array, Function, Indices
-from ..algorithms.optimisers.base import Optimiser, State
 from ..problems.activations import ReLU
 from ..rl import agents, cartpole
 from ..rl.dqn import Learner
 from . import network, noisy_layers
 from .arrays import aligned, borrowed
+from .batches import padded
 from .cache import jitable, kernel
-from .network import A, D, Z, sum_products, top_row
+from .network import A, D, Z, top_row
 from .noise import uniform
-from .noisy_layers import STD, Constants, M, S, add_with_squares
+from .noisy_layers import CONSTANTS, STD, M, S, add_with_squares, updating
+from .stepping import Numbers
 
 _STATE, _NEXT, _ACTION, _ALIVE = 0, 4, 8, 9  # columns of the replay buffer
 _near_rest, _has_fallen = jitable(cartpole.near_rest), jitable(cartpole.has_fallen)
 _push = jitable(cartpole.push, inline=False)
 
 
-class Numbers(NamedTuple):
+class Settings(NamedTuple):
     rho: float
     discount: float
     n_examples: float
@@ -32,50 +34,47 @@ class Numbers(NamedTuple):
     time_limit: int
 
 
-def episode(learner: Learner) -> int:
-    given, agent, sizes = learner.settings, learner.agent, learner.network.sizes
-    optimisers = agent.plain_optimiser, agent.noisy_optimiser
-    numbers = Numbers(
-        float(given.rho), float(given.discount), agent.n_examples, agent.prior_precision,
-        agents.PERTURBATION, agent.n_samples, given.target_period, cartpole.TIME_LIMIT,
-    )  # fmt: skip
-    counts = np.array([learner.buffer.count, learner.updates])
-    plain, noisy = _packed(learner.plain, learner.updates), _packed(learner.noisy, learner.updates)
-    vectors = aligned(3, learner.network.n_params)
-    vectors[1] = learner.target
-    length, position = kernel(_playing, *map(type, (agent, *optimisers)))(
-        numbers, *map(_constants, optimisers), np.uint64(learner.stream.position), counts,
-        network.layout(sizes), learner.buffer.rows, plain, noisy, vectors,
-        network.workspace(sizes, 1), network.workspace(sizes, -(-given.batch_size // 8) * 8),
-        np.zeros(given.batch_size, np.intp), np.zeros(given.batch_size + 4),
-    )  # fmt: skip
-    learner.buffer.count, t = counts.tolist()
-    learner.stream.position, learner.updates, learner.target = position, t, vectors[1]
-    learner.plain = _unpacked(plain, t, like=learner.plain)
-    learner.noisy = _unpacked(noisy, t, like=learner.noisy)
-    if not length:
-        raise learner.diverged()
-    return int(length)
+class Twin:
+    """Called as `Learner.episode`. Between calls it keeps only constants and room to work in."""
 
+    def __init__(self, learner: Learner) -> None:
+        self.learner, given, agent = learner, learner.settings, learner.agent
+        optimisers, sizes = (agent.plain_optimiser, agent.noisy_optimiser), learner.network.sizes
+        parts = agent, agent.plain_optimiser, learner.plain, agent.noisy_optimiser, learner.noisy
+        numbers = Settings(
+            float(given.rho), float(given.discount), agent.n_examples, agent.prior_precision,
+            agents.PERTURBATION, agent.n_samples, given.target_period, cartpole.TIME_LIMIT,
+        )  # fmt: skip
+        # Update t reads plane t % 2 and writes the other, so a failure spoils nothing. The third
+        # plane holds the sums of the derivatives, and the fourth a draw's noise.
+        self.planes = [aligned(4, 4, len(state.mean)) for state in (learner.plain, learner.noisy)]
+        self.vectors, size = aligned(3, learner.network.n_params), given.batch_size
+        self.play = partial(
+            kernel(_playing, *map(type, parts)), numbers,
+            *(tuple(getattr(each, name, 0.0) for name in CONSTANTS) for each in optimisers),
+            network.layout(sizes), *self.planes, self.vectors, network.workspace(sizes, 1),
+            network.workspace(sizes, padded(size)), np.zeros(size, np.intp), np.zeros(size + 4),
+        )  # fmt: skip
 
-def _packed(state: State, t: int) -> Array:
-    """Update t reads plane t % 2 and writes the other, so a failure spoils nothing.
-
-    The third plane holds the sums of the derivatives, and the fourth a draw's noise.
-    """
-    planes = aligned(4, 4, len(state.mean))
-    for row, values in zip(planes[t % 2], cast(tuple, state)[1:], strict=False):
-        row[:] = values
-    return planes
-
-
-def _unpacked(planes: Array, t: int, like: State) -> State:
-    kind = cast(Function, type(like))
-    return cast(State, kind(t, *planes[t % 2][: len(cast(tuple, like)) - 1]))
-
-
-def _constants(optimiser: Optimiser) -> Constants:
-    return Constants(*(getattr(optimiser, name, 0.0) for name in Constants._fields))
+    def __call__(self) -> int:
+        learner = self.learner
+        states = cast(list[tuple], [learner.plain, learner.noisy])
+        for planes, state in zip(self.planes, states, strict=True):
+            planes[learner.updates % 2, : len(state) - 1], planes[2] = state[1:], 0.0
+        self.vectors[1], counts = learner.target, np.array([learner.buffer.count, learner.updates])
+        length, position = self.play(
+            np.uint64(learner.stream.position), counts, learner.buffer.rows
+        )
+        learner.buffer.count, t = counts.tolist()
+        learner.stream.position, learner.updates = position, t
+        learner.target = self.vectors[1].copy()
+        learner.plain, learner.noisy = (
+            cast(Function, type(state))(t, *planes[t % 2, : len(state) - 1].copy())
+            for planes, state in zip(self.planes, states, strict=True)
+        )
+        if not length:
+            raise learner.diverged()
+        return int(length)
 
 
 @jitable
@@ -91,16 +90,18 @@ def _load(buffer: Array, rows: Indices, column: int, work: Array) -> None:
             work[A, i, j] = buffer[rows[j], column + i]
 
 
-def _playing(agent: type, plain_optimiser: type, noisy_optimiser: type) -> Function:
-    forward, backward = network.forward_pass(ReLU), network.backward_pass(ReLU)
+def _playing(agent: type, *optimisers: type) -> Function:
+    """`optimisers` are the plain layer's and its state's type, then the noisy layers'."""
+    forward, backward = network.forward_pass(ReLU, True), network.backward_pass(ReLU, True)
+    sum_products = network.product_sums(True)
     draw_weights, add_derivatives = noisy_layers.drawing(agent), noisy_layers.adding(agent)
-    update_plain, update_noisy = map(noisy_layers.updating, (plain_optimiser, noisy_optimiser))
+    update_plain, update_noisy = updating(*optimisers[:2]), updating(*optimisers[2:])
     needs_std = agent in (agents.VadamNoisyNet, agents.NaturalNoisyNet)
 
     def play(
-        c: Numbers, for_plain: Constants, for_noisy: Constants, position: np.uint64,
-        counts: Indices, layers: Indices, buffer: Array, plain: Array, noisy: Array,
-        vectors: Array, one: Array, work: Array, rows: Indices, spare: Array,
+        c: Settings, for_plain: Numbers, for_noisy: Numbers, layers: Indices, plain: Array,
+        noisy: Array, vectors: Array, one: Array, work: Array, rows: Indices, spare: Array,
+        position: np.uint64, counts: Indices, buffer: Array,
     ) -> tuple[int, np.uint64]:  # fmt: skip
         """Return the episode's length, or 0 if an update failed, and the stream's position."""
         layers, buffer, rows = borrowed(layers), borrowed(buffer), borrowed(rows)

@@ -8,10 +8,11 @@ units follow from row + n + 1, so the outputs f are work[Z, top : top + K], with
     forward(layers, theta, work)                             # forward = forward_pass(Tanh)
     slopes(layers, work)                                     # slopes = output_slopes(Softmax)
     backward(layers, theta, work, D)                         # backward = backward_pass(Tanh)
-    add_gradient(layers, work, spare, g)                     # spare is as long as θ
+    sum_products(layers, work, A, D, gradient)               # sum_products = product_sums()
     add_curvature(layers, theta, work, spare, h)             # = diagonal(Tanh, Softmax, "hessian")
 
 Pass `borrowed` arrays. Both sums are linear in the weights w, so those can carry any scale.
+With `small`, our own loops multiply in place of BLAS, and the sums need a width that 8 divides.
 """
 
 from collections.abc import Sequence
@@ -25,6 +26,7 @@ from ..problems.likelihoods import Softmax
 from .arrays import aligned
 from .cache import jitable
 from .formulas import formula
+from .products import combine_rows, dot_rows
 from .vecmath import exp
 
 # The planes: activations above a row of ones; their inputs; ∂ℓ/∂Z; the targets, at the outputs'
@@ -73,29 +75,33 @@ def _flat(work: Array, plane: int, row: int, n: int) -> Array:
     return work.reshape(work.size)[start : start + n * work.shape[2]]
 
 
-def forward_pass(activation: type) -> Function:
+def forward_pass(activation: type, small: bool = False) -> Function:
     value = formula(activation, "value")
 
     def forward(layers: Indices, theta: Array, work: Array) -> None:
         for k in range(len(layers)):
             n, m, start, row = layers[k, 0], layers[k, 1], layers[k, 2], layers[k, 3]
-            W, units = theta[start : start + (n + 1) * m].reshape(n + 1, m), row + n + 1
-            np.dot(W.T, work[A, row:units], work[Z, units : units + m])
+            W, units = theta[start : start + (n + 1) * m], row + n + 1
+            if small:
+                combine_rows(W, np.intp(1), m, work[A, row:units], work[Z, units : units + m + 1])  # type: ignore[arg-type]
+            else:
+                np.dot(W.reshape(n + 1, m).T, work[A, row:units], work[Z, units : units + m])
             if k + 1 < len(layers):
                 z, a = _flat(work, Z, units, m), _flat(work, A, units, m)
-                for i in range(len(z)):
-                    a[i] = value(z[i])
+                for i in range((len(z) + 1) >> 1):  # Two at once overlap their long formulas.
+                    j = np.uint64(i + (len(z) >> 1))
+                    a[i], a[j] = value(z[i]), value(z[j])
 
     return jitable(forward, inline=False)
 
 
-def backward_pass(activation: type) -> Function:
-    slope = formula(activation, "slope")
+def backward_pass(activation: type, small: bool = False) -> Function:
+    slope, pull_back = formula(activation, "slope"), _pulling_back(small)
 
     def backward(layers: Indices, theta: Array, work: Array, plane: int) -> None:
         """Fill a plane's hidden rows, from those of the last of `layers`."""
         for k in range(len(layers) - 1, 0, -1):
-            _pull_back(layers, k, theta, work, plane, plane)
+            pull_back(layers, k, theta, work, plane, plane)
             n, row = layers[k, 0], layers[k, 3]
             d, z, a = _flat(work, plane, row, n), _flat(work, Z, row, n), _flat(work, A, row, n)
             for i in range(len(d)):
@@ -104,12 +110,17 @@ def backward_pass(activation: type) -> Function:
     return jitable(backward, inline=False)
 
 
-@jitable
-def _pull_back(layers: Indices, k: int, theta: Array, work: Array, plane: int, out: int) -> None:
-    """From the slopes in layer k's units to those in its inputs."""
-    n, m, start, row = layers[k, 0], layers[k, 1], layers[k, 2], layers[k, 3]
-    W, units = theta[start : start + n * m].reshape(n, m), row + n + 1
-    np.dot(W, work[plane, units : units + m], work[out, row : row + n])
+def _pulling_back(small: bool) -> Function:
+    def pull_back(layers: Indices, k: int, theta: Array, work: Array, plane: int, out: int) -> None:
+        """From the slopes in layer k's units to those in its inputs."""
+        n, m, start, row = layers[k, 0], layers[k, 1], layers[k, 2], layers[k, 3]
+        W, slopes = theta[start : start + n * m], work[plane, row + n + 1 : row + n + 1 + m]
+        if small:
+            combine_rows(W, m, np.intp(1), slopes, work[out, row : row + n + 1])  # type: ignore[arg-type]
+        else:
+            np.dot(W.reshape(n, m), slopes, work[out, row : row + n])
+
+    return jitable(pull_back)
 
 
 def output_slopes(likelihood: type) -> Function:
@@ -148,20 +159,18 @@ def _softmax_slopes(layers: Indices, work: Array) -> None:
             d[j] = w[j] * (P[c, j] - y[j])
 
 
-@partial(jitable, inline=False)
-def sum_products(layers: Indices, work: Array, left: int, right: int, out: Array) -> None:
-    """Each layer's inputs in one plane times its units in another. A and D give the gradient."""
-    for k in range(len(layers)):
-        n, m, start, row = layers[k, 0], layers[k, 1], layers[k, 2], layers[k, 3]
-        block, units = out[start : start + (n + 1) * m].reshape(n + 1, m), row + n + 1
-        np.dot(work[left, row:units], work[right, units : units + m].T, block)
+def product_sums(small: bool = False) -> Function:
+    def sum_products(layers: Indices, work: Array, left: int, right: int, out: Array) -> None:
+        """Each layer's inputs in one plane times its units in another. A and D give ∇ℓ."""
+        for k in range(len(layers)):
+            n, m, start, row = layers[k, 0], layers[k, 1], layers[k, 2], layers[k, 3]
+            block, units = out[start : start + (n + 1) * m].reshape(n + 1, m), row + n + 1
+            if small:
+                dot_rows(work[left, row:units], work[right, units : units + m], block)
+            else:
+                np.dot(work[left, row:units], work[right, units : units + m].T, block)
 
-
-@jitable
-def add_gradient(layers: Indices, work: Array, spare: Array, g: Array) -> None:
-    sum_products(layers, work, np.intp(A), np.intp(D), spare)  # type: ignore[arg-type]
-    for i in range(len(g)):
-        g[i] += spare[i]
+    return jitable(sum_products, inline=False)
 
 
 @partial(jitable, inline=False)
@@ -172,14 +181,15 @@ def _add_squares(work: Array, plane: int, first: int, stop: int, v: Array) -> No
             s[j] += v[j] * u[j] * u[j]
 
 
-def diagonal(activation: type, likelihood: type, kind: str) -> Function:
+def diagonal(activation: type, likelihood: type, kind: str, small: bool = False) -> Function:
     """Add a curvature's diagonal to h, after the backward pass.
 
     A gradient's entries are products a·d, so a weighted sum of their squares is Σ a² S, where S
     gathers the weighted d² of one backward pass after another.
     """
     coupled, fisher, hessian = likelihood is Softmax, kind == "empirical_fisher", kind == "hessian"
-    backward, sigma_bend = backward_pass(activation), formula(activation, "bend")
+    backward, sigma_bend = backward_pass(activation, small), formula(activation, "bend")
+    pull_back, sum_products = _pulling_back(small), product_sums(small)
     bend = sigma_bend if coupled else formula(likelihood, "bend")
 
     def add_curvature(layers: Indices, theta: Array, work: Array, spare: Array, h: Array) -> None:
@@ -204,7 +214,7 @@ def diagonal(activation: type, likelihood: type, kind: str) -> Function:
         if hessian:  # Each hidden unit adds (∂ℓ/∂a) σ″ (∇z)².
             for k in range(1, len(layers)):
                 n, row = layers[k, 0], layers[k, 3]
-                _pull_back(layers, k, theta, work, D, Y)  # Y's hidden rows are free.
+                pull_back(layers, k, theta, work, D, Y)  # Y's hidden rows are free.
                 for c in range(row, row + n):
                     for j in range(len(w)):
                         v[j] = work[Y, c, j] * sigma_bend(work[Z, c, j], work[A, c, j])
@@ -218,7 +228,7 @@ def diagonal(activation: type, likelihood: type, kind: str) -> Function:
         squares, a = _flat(work, U, 0, top), _flat(work, A, 0, top)
         for i in range(len(a)):
             squares[i] = a[i] * a[i]
-        sum_products(layers, work, u, np.intp(S), spare)  # type: ignore[arg-type]
+        sum_products(layers, work, u, np.intp(S), spare)
         for i in range(len(h)):
             h[i] += spare[i]
 

@@ -5,32 +5,19 @@ STD, and `sums` a row each for the gradients and the curvatures.
 """
 
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
 from .._base.types import Array, Derivatives, Function, Indices
-from ..algorithms.optimisers.adam import AdamState
-from ..algorithms.optimisers.ivon import IVON, IVONState
 from ..rl.agents import IndependentNoisyNet, NaturalNoisyNet, VadamNoisyNet
 from .cache import jitable
-from .formulas import method
 from .noise import draw_normal
+from .stepping import Numbers, elementwise, is_sane
 
 M, S, U, V = range(4)  # mean, precision, momentum and squares
 EPSILON, NORMALS, STD = range(3)
-_TINY = 1e-150
-
-
-class Constants(NamedTuple):
-    """The `self` of an optimiser's `update`."""
-
-    beta1: float
-    beta2: float
-    eps: float
-    n_examples: float
-
-
+CONSTANTS = "beta1", "beta2", "eps", "n_examples"  # what the agents' optimisers read from `self`
+_LARGEST = np.finfo(float).max
 _normals = jitable(draw_normal, inline=False)
 
 
@@ -106,36 +93,20 @@ def adding(agent: type) -> Function:
     return jitable(add_derivatives)
 
 
-def updating(optimiser: type) -> Function:
+def updating(optimiser: type, State: type) -> Function:
     """The optimiser's own `update`, from one state into another. It empties `sums`."""
-    body = method(optimiser, "update", ("arcp",))
+    coordinate = elementwise(optimiser, State, CONSTANTS, False)
 
-    def of_ivon(c: Constants, t: float, old: tuple, rest: tuple) -> tuple:
-        new = body(c, IVONState(t, old[M], old[S], old[U]), *rest)  # type: ignore[arg-type]
-        return new.mean, new.precision, new.momentum, 0.0
-
-    def of_adam(c: Constants, t: float, old: tuple, rest: tuple) -> tuple:
-        new = body(c, AdamState(t, old[M], old[S], old[U], old[V]), *rest)  # type: ignore[arg-type]
-        return new.mean, new.precision, new.momentum, new.squares
-
-    one = jitable(of_ivon if optimiser is IVON else of_adam)
-
-    def update(
-        c: Constants, numbers: tuple[float, ...], old: Array, sums: Array, new: Array
-    ) -> bool:
+    def update(c: Numbers, numbers: Numbers, old: Array, sums: Array, new: Array) -> bool:
         t, rho, delta, share = numbers
         valid = True
         for i in range(old.shape[1]):
             data = Derivatives(share * sums[0, i], share * sums[1, i])
             prior = Derivatives(delta * old[M, i], delta)  # type: ignore[arg-type]
-            m, s, u, v = one(c, t, (old[M, i], old[S, i], old[U, i], old[V, i]), (data, prior, rho))
-            # A dead unit's state decays for ever, and subnormal products are a hundredfold slower.
-            new[M, i], new[S, i] = 0.0 if abs(m) < _TINY else m, s
-            new[U, i], new[V, i] = 0.0 if abs(u) < _TINY else u, 0.0 if v < _TINY * _TINY else v
-            valid &= (abs(m) < np.inf) & (s > 0.0) & (s < np.inf)
-        flat = sums.reshape(sums.size)
-        for i in range(len(flat)):
-            flat[i] = 0.0
+            state = coordinate(c, t, (old[M, i], old[S, i], old[U, i], old[V, i]), data, prior, rho)
+            new[M, i], new[S, i], new[U, i], new[V, i] = state
+            sums[0, i] = sums[1, i] = 0.0
+            valid &= is_sane(state[0], state[1], _LARGEST)
         return valid
 
     return jitable(update, inline=False)

@@ -44,13 +44,20 @@ def _flushed(x: float, floor: float) -> float:
     return 0.0 if abs(x) < floor else x
 
 
+@jitable
+def is_sane(m: float, s: float, limit: float) -> bool:
+    """|m| < limit and 0 < s < ∞. A comparison with ∞ would compile to many integer operations."""
+    return (abs(m) + 0.0 * s < limit) & (s > 0.0)
+
+
 @functools.cache
 def elementwise(optimiser: type, State: type, names: tuple[str, ...], has_none: bool) -> Function:
     """An optimiser's own update of one coordinate, whose state is always four numbers.
 
     `names` are its constants. The step t is a float, so that a power of it leaves the loop.
     """
-    update, Self = method(optimiser, "update"), namedtuple("Self", names)
+    # "arcp" lets a division by a constant of the step become a product.
+    update, Self = method(optimiser, "update", ("arcp",)), namedtuple("Self", names)
     fields, n, read = State._fields, len(names), _none_for_nan if has_none else _same  # type: ignore[attr-defined]
     counts = int(fields[0] == "t")
     first, stop = 1 - counts, 1 - counts + len(fields)
@@ -108,6 +115,7 @@ def steps(
         d, P, width, draws = means.shape[1], V.shape[1] & -8, work.shape[2], max(n_samples, 1)
         t, sample, tile, kept = cursor[0], cursor[1], cursor[2], cursor[3]
         batches, noise, share, valid = streams[0], streams[1], 1.0 / draws, True
+        averages = curved or draws > 1
         g, h, mean_g, mean_h, offset = V[G], V[H], V[MEAN_G], V[MEAN_H], V[NOISE]
         std, theta, prior_g, prior_h, m0 = V[STD], V[THETA], V[PRIOR_G], V[PRIOR_H], V[PRIOR_MEAN]
         for _ in range(turns):
@@ -116,6 +124,8 @@ def steps(
             if tile == 0:
                 if sample == 0:
                     batches = draw_batch(batches, order, size)
+                    for j in range(P if averages else 0):
+                        mean_g[j] = mean_h[j] = 0.0
                 if n_samples:
                     if sample == 0 and (t == first or not fixed):
                         for j in range(P):
@@ -137,13 +147,13 @@ def steps(
             if tile * width < size:
                 continue
 
-            if curved or draws > 1:
+            if averages:
                 for j in range(P):
                     gj = g[j]
                     hj = h[j] if of_model else s[j] * (std[j] * offset[j]) * gj if stein else gj**2
-                    mean_g[j] = share * gj + (mean_g[j] if sample else 0.0)
+                    mean_g[j] += share * gj
                     if curved:
-                        mean_h[j] = share * hj + (mean_h[j] if sample else 0.0)
+                        mean_h[j] += share * hj
             tile, sample = 0, sample + 1
             if sample < draws:
                 continue
@@ -154,7 +164,7 @@ def steps(
                 gap = m[i] - m0[i]
                 for j in range(d):
                     prior_g[j] += gap * full_prior[i, j]
-            gradient, rho = mean_g if curved or draws > 1 else g, rhos[t - first]
+            gradient, rho = mean_g if averages else g, rhos[t - first]
             for j in range(P):
                 state = coordinate(
                     constants, float(t), (m[j], s[j], old[2, j], old[3, j]),
@@ -165,8 +175,7 @@ def steps(
                     new[2, j] = state[2]
                 if n_vectors > 3:
                     new[3, j] = state[3]
-                sane = (abs(state[0]) < limit) & (state[1] > 0.0) & (state[1] < np.inf)
-                valid &= sane | (j >= d)
+                valid &= is_sane(state[0], state[1], limit) | (j >= d)
             if not valid:
                 break
             t, sample = t + 1, 0

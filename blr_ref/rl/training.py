@@ -14,9 +14,8 @@ class Training(Iterator[int]):
 
     def __init__(self, learner: Learner) -> None:
         self._learner = learner
-        self._returns = (
-            twins().episode(learner) or learner.episode() for _ in range(learner.episodes)
-        )
+        play = twins().episode(learner) or learner.episode
+        self._returns = (play() for _ in range(learner.episodes))
 
     def __next__(self) -> int:
         return next(self._returns)

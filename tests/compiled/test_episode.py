@@ -38,8 +38,9 @@ def test_the_twin_plays_and_learns_as_the_reference_does(agent):
             warmup=warmup,
         )  # fmt: skip
         twin, reference = learner(settings, seed), learner(settings, seed)
+        play = twins().episode(twin)
         for _ in range(4):
-            assert twins().episode(twin) == reference.episode()  # None, had the twin declined
+            assert play() == reference.episode()
         assert reference.updates > 10
         assert_same(twin, reference)
 
@@ -47,16 +48,18 @@ def test_the_twin_plays_and_learns_as_the_reference_does(agent):
 def test_each_can_go_on_from_where_the_other_stopped_at_the_time_limit(monkeypatch):
     monkeypatch.setattr(cartpole, "TIME_LIMIT", 5)
     mixed, reference = (learner(Settings(batch_size=4, target_period=4)) for _ in range(2))
-    for play in twins().episode, Learner.episode, twins().episode:
-        assert play(mixed) == reference.episode() == 5
+    twin = twins().episode(mixed)
+    for play in twin, mixed.episode, twin:
+        assert play() == reference.episode() == 5
     assert_same(mixed, reference)
 
 
 def test_both_report_an_overflow_at_the_same_step_with_the_same_last_weights():
     errors = []
-    for play in twins().episode, Learner.episode:
+    first, second = (learner(Settings(rho=1e200, batch_size=2)) for _ in range(2))
+    for play in twins().episode(first), second.episode:
         with pytest.raises(blr.DomainError, match="at step 2, the Q-network diverged") as caught:
-            play(learner(Settings(rho=1e200, batch_size=2)))
+            play()
         errors.append(caught.value)
     np.testing.assert_allclose(errors[0].last, errors[1].last, rtol=1e-9)
 
