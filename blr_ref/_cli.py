@@ -6,11 +6,11 @@ import json
 import sys
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from blr_ref import __version__
-from blr_ref.figures import FigureError, registry
+from blr_ref.figures import registry
+from blr_ref.figures.errors import FigureError
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -117,52 +117,62 @@ def _figures(arguments: argparse.Namespace) -> None:
         _describe(entries) if arguments.names else _list_figures()
         return
 
-    from blr_ref.figures import drawing, making, study, style
+    from blr_ref.figures import drawing, making, settings, study, style
 
-    folder, overwrite = arguments.out.expanduser(), arguments.overwrite
-    base = making.Run(folder, arguments.seed, arguments.quick, arguments.jobs, progress=True)
+    folder = arguments.out.expanduser()
+    run = study.Run(arguments.seed, arguments.jobs, None, folder / ".checkpoints", progress=True)
     formats = tuple(dict.fromkeys(arguments.format.lower().replace(",", " ").split()))
     with style.sheet(arguments.style):
         look = drawing.Look(
             arguments.panels, not arguments.no_caption, arguments.width, formats, arguments.style
         )
-        runs = {}
+        planned = []  # Every figure is checked before work starts on any.
         for entry in entries:
-            changes = {name: study.parse(entry.load(), name, text) for name, text in arguments.set}
-            runs[entry] = replace(base, changes=changes)
+            files = making.Files(entry, folder, look, arguments.overwrite)
+            changes = {key: settings.parse(entry.load(), key, text) for key, text in arguments.set}
             try:
-                making.check(entry, runs[entry], look, overwrite=overwrite, replot=arguments.replot)
+                asked = making.request(entry, run, arguments.quick, changes)
+                if arguments.replot:
+                    stem, saved = files.find(asked, bool(changes))
+                else:
+                    stem, saved = files.stem_for(asked), None
+                files.check(stem, saved)
             except FigureError as error:
                 raise FigureError(f"{entry.name}: {error}") from None
-        for entry, run in runs.items():
+            planned.append((entry, files, asked, stem, saved))
+
+        pictures = []
+        for entry, files, asked, stem, saved in planned:
             print(f"{entry.name}: {entry.description}", flush=True)
             start = time.perf_counter()
-            action = making.replot if arguments.replot else making.make
-            stem = action(entry, run, look, overwrite=overwrite)
+            if saved:
+                written = files.replot(stem, saved)
+            else:
+                result = making.compute(entry, run, asked)
+                written = files.save(stem := files.stem_for(result), result)
             if stem.name != entry.name:
                 print(f"  kept the existing {folder / entry.name}.*; --overwrite replaces it")
-            pictures = making.pictures_stem(entry, stem, look, overwrite)
-            written = [f"{pictures}.{kind}" for kind in formats]
-            written += [] if arguments.replot else [f"{stem}.json"]
-            print(
-                f"  wrote {', '.join(written)} in {time.perf_counter() - start:.1f} s", flush=True
-            )
+            names, seconds = ", ".join(map(str, written)), time.perf_counter() - start
+            print(f"  wrote {names} in {seconds:.1f} s", flush=True)
+            pictures += [path.resolve() for path in written if path.suffix == f".{formats[0]}"]
+    if len(entries) > 1:
+        print("\nThe pictures:", *pictures, sep="\n  ")
 
 
 def _describe(entries: Sequence[registry.Entry]) -> None:
-    from blr_ref.figures import study
+    from blr_ref.figures.settings import flatten
 
     for entry in entries:
-        module = entry.load()
+        study = entry.load()
         print(f"{entry.name}: {entry.description}\n\nSettings (--set NAME=VALUE):")
-        quick, choices = study.flatten(module.QUICK), getattr(module, "CHOICES", {})
-        for name, value in study.flatten(module.SETTINGS).items():
+        quick, choices = flatten(study.quick), study.choices
+        for name, value in flatten(study.settings).items():
             notes = f"  (--quick: {json.dumps(quick[name])})" if name in quick else ""
             notes += f"  (one of {', '.join(choices[name])})" if name in choices else ""
             print(f"  {name} = {json.dumps(value)}{notes}")
         print("\nPanels (--panels LETTERS):")
-        for letter, panel in study.panels_of(module).items():
-            print(f"  {letter}  {study.describe(module, panel)}")
+        for letter, panel in study.chosen(None, None).items():
+            print(f"  {letter}  {panel.title}")
         print()
 
 

@@ -3,17 +3,19 @@ import os
 import shutil
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import joblib
 import matplotlib
 import numpy as np
 import pytest
+from joblib import Parallel
 
 import blr_ref
+from blr_ref._base import sweep
 from blr_ref._cli import main
-from blr_ref.figures import registry, style, sweeping
-from blr_ref.figures.making import Run
+from blr_ref.figures import registry, style
+from blr_ref.figures.study import Run
 from tests.figures import toy
 
 REAL_FIGURES = registry.FIGURES
@@ -31,7 +33,7 @@ def figures(tmp_path, monkeypatch):
 
 @pytest.fixture
 def no_work(monkeypatch):
-    return lambda: monkeypatch.setattr(toy, "compute", lambda *_: pytest.fail("work was done"))
+    return lambda: toy.change(monkeypatch, compute=lambda *_: pytest.fail("work was done"))
 
 
 def files(folder):
@@ -53,7 +55,7 @@ def test_asking_for_information_loads_neither_numba_nor_matplotlib(arguments, te
 def test_every_registered_figure_has_its_own_name_and_a_study():
     assert len({entry.name for entry in REAL_FIGURES}) == len(REAL_FIGURES)
     for entry in REAL_FIGURES:
-        assert callable(entry.load().compute) and entry.load().PANELS
+        assert callable(entry.load().compute) and entry.load().panels
 
 
 def test_no_name_makes_the_default_set_in_three_formats(figures, tmp_path):
@@ -66,9 +68,11 @@ def test_no_name_makes_the_default_set_in_three_formats(figures, tmp_path):
     assert (result["settings"], result["statistics"]) == (toy.SETTINGS, {"nan": None})
 
 
-def test_all_makes_every_figure(figures, tmp_path):
+def test_all_makes_every_figure_and_ends_with_where_they_are(figures, tmp_path, capsys):
     assert figures("all") == 0
-    assert {"toy.png", "more.png"} <= set(files(tmp_path))
+    pictures = list(map(Path, capsys.readouterr().out.split()[-2:]))
+    assert pictures == [tmp_path / "toy.png", tmp_path / "more.png"]
+    assert all(path.is_file() for path in pictures)
 
 
 def test_the_seed_decides_the_numbers(figures, tmp_path):
@@ -82,18 +86,18 @@ def test_the_seed_decides_the_numbers(figures, tmp_path):
 def test_the_data_keep_six_significant_digits(figures, tmp_path):
     figures()
     saved = json.loads((tmp_path / "toy.json").read_text())["data"]["y"]
-    np.testing.assert_allclose(saved, toy.compute(toy.SETTINGS, Run())["data"]["y"], rtol=5e-6)
+    np.testing.assert_allclose(saved, toy.compute(toy.SETTINGS, Run())[1]["y"], rtol=5e-6)
 
 
 def test_jobs_reach_the_sweep(figures, monkeypatch):
     asked = []
-    monkeypatch.setattr(sweeping, "_processes", lambda n: asked.append(n) or ThreadPoolExecutor(n))
+    monkeypatch.setattr(joblib, "Parallel", lambda n, **_: asked.append(n) or Parallel(1))
     assert figures("--jobs", "2") == 0 and asked == [2]
 
 
 def test_the_same_command_resumes_from_its_checkpoints(figures, monkeypatch):
     figures()
-    monkeypatch.setattr(sweeping, "_run", lambda *task: pytest.fail("a task ran again"))
+    monkeypatch.setattr(sweep, "_run", lambda *task: pytest.fail("a task ran again"))
     assert figures() == 0
 
 
@@ -182,7 +186,7 @@ def test_a_stop_while_writing_leaves_the_old_files_whole(
         if len(writes) == 3:
             raise error
 
-    monkeypatch.setattr(toy, "compute", lambda *_: json.loads(before["toy.json"]))
+    toy.change(monkeypatch, compute=lambda *_: ({}, {"y": [1]}))
     monkeypatch.setattr(os, "fsync", stop_at_the_last_file)
     assert figures("--seed", "1", "--overwrite") == status
     assert files(tmp_path) == before
@@ -192,12 +196,13 @@ def test_an_interrupt_inside_a_kernel_exits_cleanly(figures, monkeypatch):
     def interrupted(settings, run):
         raise SystemError from KeyboardInterrupt()
 
-    monkeypatch.setattr(toy, "compute", interrupted)
+    toy.change(monkeypatch, compute=interrupted)
     assert figures() == 130
 
 
 def test_each_algorithm_has_a_colour_and_a_marker_of_its_own():
-    assert len(set(style.COLORS.values())) == len(set(style.MARKERS.values())) == len(style.COLORS)
+    looks = [look for name, look in style.LOOKS.items() if name != "weight noise"]
+    assert all(len({look[key] for look in looks}) == len(looks) for key in ("color", "marker"))
 
 
 def test_a_quick_replot_names_a_cut_file_and_a_command_that_mends_it(figures, tmp_path, capsys):
@@ -271,7 +276,7 @@ def test_a_variation_keeps_the_full_files_and_says_where_it_wrote(
 def test_a_view_keeps_saved_numbers_that_differ_from_its_own(figures, tmp_path, monkeypatch):
     figures()
     full = files(tmp_path)
-    monkeypatch.setattr(toy, "compute", lambda *_: {"statistics": {}, "data": {"y": [1]}})
+    toy.change(monkeypatch, compute=lambda *_: ({}, {"y": [1]}))
     assert figures("--panels=a") == 0 and files(tmp_path).items() > full.items()
 
 

@@ -1,6 +1,6 @@
 """The experiments behind ``blr-ref figures``, to run, vary and draw from Python.
 
-A figure is one line of `registry` and one module, its study: see `study`.
+A figure is one line of `registry`, and one `study.Study`.
 """
 
 from importlib import import_module
@@ -11,10 +11,6 @@ if TYPE_CHECKING:
     from blr_ref.figures.running import FigureResult, run
 
 __all__ = ["FigureResult", "explore", "run"]
-
-
-class FigureError(ValueError):
-    """A figure cannot be made, for a reason that the user can put right."""
 
 
 def __getattr__(name: str) -> object:

@@ -8,16 +8,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Real
 from pathlib import Path
-from types import ModuleType
 
 import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
-from blr_ref.figures import FigureError, style
-from blr_ref.figures.results import Numbers
-from blr_ref.figures.study import Panel, Text, panels_of
+from blr_ref.figures import style
+from blr_ref.figures.errors import FigureError
+from blr_ref.figures.study import Result, Study
 
 FORMATS = ("png", "pdf", "svg", "pgf")
 WIDTHS = {"column": 3.4, "page": 8.5, "slide": 12.0}
@@ -53,10 +52,10 @@ class Look:
                 "name another program as pgf.texsystem in your style, or choose pdf or svg."
             )
 
-    def suffix(self, study: ModuleType) -> str:
+    def suffix(self, study: Study) -> str:
         """What sets the names of these pictures apart from those of the whole figure."""
         parts = [
-            self.panels is not None and "".join(panels_of(study, self.panels)),
+            self.panels is not None and "".join(study.chosen(self.panels, None)),
             f"{self.width:g}in" if isinstance(self.width, int | float) else self.width,
             not self.caption and "nocaption",
             self.sheet and Path(self.sheet).stem,
@@ -64,29 +63,35 @@ class Look:
         return f"-view-{'-'.join(str(part) for part in parts if part)}" if any(parts) else ""
 
 
-def draw(study: ModuleType, result: Numbers, look: Look) -> Figure:
+def draw(study: Study, result: Result, look: Look) -> Figure:
     """Return the chosen panels, in as many columns as leave their text room."""
-    panels = panels_of(study, look.panels, result)
+    panels = study.chosen(look.panels, result)
+
+    def lettered(letters: list[str], text: str) -> str:
+        return f"({', '.join(letters)}) {text}" if len(panels) > 1 else text
+
     with style.filled_in(_scale(look, len(panels))):
         em = matplotlib.rcParams["font.size"] / 72
         width = _inches(look, len(panels))
-        columns = max(1, min(getattr(study, "COLUMNS", 2), len(panels), int(width / (19 * em))))
+        columns = max(1, min(study.columns, len(panels), int(width / (19 * em))))
         rows = math.ceil(len(panels) / columns)
         figure = Figure(layout="constrained")
+        captions: dict[str, list[str]] = {}  # One that several panels share is given once.
         for index, (letter, panel) in enumerate(panels.items()):
             axes = figure.add_subplot(rows, columns, index + 1)
             for axis in "xy":  # Ticks are made later, when our style no longer holds.
                 size = FontProperties(size=matplotlib.rcParams[f"{axis}tick.labelsize"]).get_size()  # type: ignore[index]
                 axes.tick_params(axis, which="both", labelsize=size)  # type: ignore[arg-type]
-            title = f"({letter}) " * (len(panels) > 1) + _text(panel.title, result)
+            axes.set_title(panel.title)
+            captions.setdefault(panel.draw(axes, result), []).append(letter)
+            title = lettered([letter], axes.get_title(matplotlib.rcParams["axes.titlelocation"]))
             room = width / columns - 5.5 * em
             axes.set_title(_wrap(title, room, matplotlib.rcParams["axes.titlesize"]))
-            panel.draw(axes, result)
-        lines = 0
-        if look.caption and (caption := _wrap(_caption(panels, result), width - em, "small")):
+        lines, text = 0, " ".join(lettered(each, text) for text, each in captions.items() if text)
+        if look.caption and (caption := _wrap(text, width - em, "small")):
             figure.supxlabel(caption, x=0.5 * em / width, ha="left", fontsize="small", alpha=0.8)
             lines += caption.count("\n") + 1
-        if result["quick"]:
+        if result.quick:
             stamp = _wrap(_PREVIEW, 0.85 * width, "small")
             figure.suptitle(stamp, fontsize="small", color=style.VERMILION, weight="bold")
             lines += stamp.count("\n") + 1
@@ -95,7 +100,7 @@ def draw(study: ModuleType, result: Numbers, look: Look) -> Figure:
     return figure
 
 
-def render(study: ModuleType, result: Numbers, look: Look, stem: Path) -> dict[Path, bytes]:
+def render(study: Study, result: Result, look: Look, stem: Path) -> dict[Path, bytes]:
     """Return the contents of STEM.png and so on, and of any images that a PGF file includes."""
     figure = draw(study, result, look)
     with style.filled_in(), tempfile.TemporaryDirectory() as folder:
@@ -124,21 +129,6 @@ def _inches(look: Look, count: int) -> float:
     if style.is_the_users("figure.figsize"):
         return matplotlib.rcParams["figure.figsize"][0]
     return WIDTHS["page"] if count > 1 else 5.5
-
-
-def _text(text: Text, result: Numbers) -> str:
-    return text(result) if callable(text) else text
-
-
-def _caption(panels: dict[str, Panel], result: Numbers) -> str:
-    """Join the panels' captions. One that several panels share is given once."""
-    letters: dict[str, list[str]] = {}
-    for letter, panel in panels.items():
-        if text := _text(panel.caption, result):
-            letters.setdefault(text, []).append(letter)
-    return " ".join(
-        f"({', '.join(each)}) " * (len(panels) > 1) + text for text, each in letters.items()
-    )
 
 
 def _wrap(text: str, inches: float, size: str | float) -> str:

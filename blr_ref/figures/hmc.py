@@ -40,7 +40,7 @@ def sample(
     for t in range(warmup + draws):
         size = step * rng.uniform(0.5, 1.5, step.shape)  # A fixed length could loop back.
         momentum = rng.standard_normal(theta.shape)
-        end, end_momentum = _leapfrog(loss, theta, momentum, size, leaps)
+        end, end_momentum = leapfrog(lambda t: loss(t)[1], theta, momentum, size, leaps)
         fall = loss(theta)[0] - loss(end)[0] + np.sum(momentum**2 - end_momentum**2, axis=1) / 2
         chance = np.where(np.isfinite(fall), np.exp(np.minimum(fall, 0)), 0.0)[:, None]
         theta = np.where(rng.random(chance.shape) < chance, end, theta)
@@ -52,12 +52,13 @@ def sample(
     return Chains(np.array(kept), float(np.mean(chances)))
 
 
-def _leapfrog(
-    loss: _Loss, theta: Array, momentum: Array, size: Array, leaps: int
+def leapfrog(
+    gradient: Callable[[Array], Array], theta: Array, momentum: Array, size: Array, leaps: int
 ) -> tuple[Array, Array]:
+    """Follow Hamilton's equations, in a way that can be reversed and keeps volumes."""
     theta = theta + size / 2 * momentum
     for _ in range(leaps):
-        momentum = momentum - size * loss(theta)[1]
+        momentum = momentum - size * gradient(theta)
         theta = theta + size * momentum
     return theta - size / 2 * momentum, momentum
 

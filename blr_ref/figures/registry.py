@@ -3,10 +3,12 @@
 import difflib
 from collections.abc import Sequence
 from importlib import import_module
-from types import ModuleType
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from blr_ref.figures import FigureError
+from blr_ref.figures.errors import FigureError
+
+if TYPE_CHECKING:
+    from blr_ref.figures.study import Study
 
 
 class Entry(NamedTuple):
@@ -17,8 +19,8 @@ class Entry(NamedTuple):
     description: str
     default: bool = False
 
-    def load(self) -> ModuleType:
-        return import_module(self.module, __package__)
+    def load(self) -> "Study":
+        return import_module(self.module, __package__).STUDY
 
 
 FIGURES = (

@@ -10,22 +10,21 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from blr_ref._base.files import write_atomically
-from blr_ref.figures import FigureError, drawing, making, registry, results
-from blr_ref.figures.making import Pair
-from blr_ref.figures.report import own_data
+from blr_ref.figures import drawing, making, own_data, registry, results
+from blr_ref.figures.errors import FigureError, prepare_folder
+from blr_ref.figures.study import Numbers, Result, Run
 
 
 class FigureResult:
     """The numbers of one run of a figure, as its JSON file holds them."""
 
-    settings: results.Numbers
-    statistics: results.Numbers
-    data: results.Numbers
+    settings: Numbers
+    statistics: Numbers
+    data: Numbers
 
-    def __init__(self, entry: registry.Entry, numbers: results.Numbers) -> None:
-        self._entry, self._numbers = entry, numbers
-        self.settings, self.statistics = numbers["settings"], numbers["statistics"]
-        self.data = numbers["data"]
+    def __init__(self, entry: registry.Entry, result: Result) -> None:
+        self._entry, self._result = entry, result
+        self.settings, self.statistics, self.data = result.settings, result.statistics, result.data
 
     def __repr__(self) -> str:
         return f"<FigureResult of {self._entry.name!r}: {', '.join(self.statistics)}>"
@@ -40,7 +39,7 @@ class FigureResult:
 
         `panels` are letters, such as "b" or "ac". `width` is "column", "page", "slide" or inches.
         """
-        return drawing.draw(self._entry.load(), self._numbers, drawing.Look(panels, caption, width))
+        return drawing.draw(self._entry.load(), self._result, drawing.Look(panels, caption, width))
 
     def save(
         self,
@@ -60,18 +59,19 @@ class FigureResult:
         path = Path(path).expanduser()
         kind = path.suffix[1:]
         if kind == "json":
-            files = {path: results.encode(self._numbers)}
+            contents = {path: results.encode(self._result)}
         elif kind in drawing.FORMATS:
             look = drawing.Look(panels, caption, width, (kind,))
-            files = drawing.render(self._entry.load(), self._numbers, look, path.with_suffix(""))
+            contents = drawing.render(self._entry.load(), self._result, look, path.with_suffix(""))
         else:
             kinds = formats.split(",") if isinstance(formats, str) else formats
             look = drawing.Look(panels, caption, width, tuple(kinds))
-            stem = making.stem_for(self._entry, self._numbers, path, look, overwrite)
-            files = making.files_of(self._entry, self._numbers, stem, look, overwrite)
-        making.prepare_folder(next(iter(files)).parent, "path")
-        write_atomically(files)
-        return sorted(files)
+            files = making.Files(self._entry, path, look, overwrite)
+            prepare_folder(path, "path")
+            return files.save(files.stem_for(self._result), self._result)
+        prepare_folder(path.parent, "path")
+        write_atomically(contents)
+        return sorted(contents)
 
 
 def run(
@@ -100,25 +100,25 @@ def run(
         What ``blr-ref figures NAME --list`` prints. Give a nested one as a dict,
         ``report={"batch_size": 5}``, or by its dotted name, ``**{"report.batch_size": 5}``.
     """
-    entries = registry.select([name])
+    entry, *others = registry.select([name])
     if name == "all":
-        raise FigureError(f"name must be one of {', '.join(each.name for each in entries)}.")
+        raise FigureError(f"name must be one of {', '.join(e.name for e in (entry, *others))}.")
     for option, value, least in ("seed", seed, 0), ("jobs", jobs, 1):
         if not isinstance(value, Integral) or value < least:
             raise FigureError(f"{option} must be a whole number from {least}, not {value!r}.")
-    own = None if data is None else _own_data(entries[0], data)
-    asked = making.Run(None, int(seed), bool(quick), jobs, executor, not quick, own, settings)
-    return FigureResult(entries[0], making.compute(entries[0], asked))
+    own = None if data is None else _own_data(entry, data)
+    how = Run(int(seed), jobs, executor, progress=not quick, data=own)
+    asked = making.request(entry, how, bool(quick), settings)
+    return FigureResult(entry, making.compute(entry, how, asked))
 
 
-def _own_data(entry: registry.Entry, data: Pair) -> Pair:
-    if not getattr(entry.load(), "TAKES_DATA", False):
-        takers = [e.name for e in registry.FIGURES if getattr(e.load(), "TAKES_DATA", False)]
+def _own_data(entry: registry.Entry, data: object) -> own_data.Examples:
+    if not entry.load().takes_data:
+        takers = [each.name for each in registry.FIGURES if each.load().takes_data]
         raise FigureError(f"{entry.name} takes no data. These do: {', '.join(takers)}.")
     if not (isinstance(data, tuple | list) and len(data) == 2):
         raise FigureError(f"data must be a pair (X, y), not {type(data).__name__}.")
     try:
-        own_data.read(*data)  # The study reads them again, with their names.
+        return own_data.read(*data)
     except (TypeError, ValueError) as error:
         raise FigureError(f"in data, {error}") from None
-    return data[0], data[1]

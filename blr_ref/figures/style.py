@@ -1,19 +1,15 @@
 """The look that all figures share. Nothing here touches pyplot or leaves a setting changed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
 import matplotlib.style
-import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.axis import Axis
 from matplotlib.rcsetup import cycler
-from numpy.typing import ArrayLike
 
 from blr_ref import plot
-from blr_ref.figures import FigureError
+from blr_ref.figures.errors import FigureError
 
 BLUE, ORANGE, GREEN, VERMILION, PURPLE, SKY = plot.PALETTE
 BLACK, GREY = plot.BLACK, plot.GREY
@@ -37,8 +33,13 @@ _ALGORITHMS = {
     "L-BFGS": ("#882255", "h"),
     "natural gradient": ("#332288", "d"),
 }
-COLORS = {name: color for name, (color, _) in _ALGORITHMS.items()}
-MARKERS = {name: marker for name, (_, marker) in _ALGORITHMS.items()}
+_ALGORITHMS["weight noise"] = _ALGORITHMS["natural gradient"]  # No figure shows both.
+LOOKS: dict[str, dict[str, Any]] = {
+    name: {"color": color, "marker": marker} for name, (color, marker) in _ALGORITHMS.items()
+}
+# For two things that are not algorithms.
+FIRST: dict[str, Any] = {"color": BLUE, "marker": "o"}
+SECOND: dict[str, Any] = {"color": VERMILION, "marker": "s"}
 
 _SETTINGS: dict[str, Any] = {
     "axes.prop_cycle": cycler(color=plot.PALETTE),
@@ -84,15 +85,3 @@ def sheet(name: str | None) -> AbstractContextManager[None]:
         )
     chosen = name if name in matplotlib.style.available else path.resolve()
     return matplotlib.style.context(["default", chosen])
-
-
-def band(axes: Axes, x: ArrayLike, low: ArrayLike, high: ArrayLike, color: str) -> None:
-    """Shade between two curves. The panel's caption must say what the band means."""
-    x, low, high = (np.asarray(values, dtype=float) for values in (x, low, high))
-    axes.fill_between(x, low, high, color=color, alpha=0.2, linewidth=0)
-
-
-def ticks(axis: Axis, values: Sequence[float], spec: str = "g") -> None:
-    """Mark just these values, as plain numbers, on a logarithmic axis."""
-    axis.set_ticks(values, [format(value, spec) for value in values])
-    axis.set_ticks([], minor=True)

@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.stats import trim_mean
 
 from blr_ref._base.types import Array, Function
-from blr_ref.figures.results import Numbers
+
+Numbers = dict[str, Any]
 
 
 def stack(results: Sequence[Numbers], axis: int = 0) -> Numbers:
@@ -26,8 +28,6 @@ def interval(*samples: ArrayLike, combine: Function = np.asarray) -> list[Any]:
 
     Seeds are the first axis. With `combine`, the same for a function of each sample's mean.
     """
-    from scipy.stats import trim_mean
-
     rng, arrays = np.random.default_rng(0), [np.asarray(x) for x in samples]
     draws = [trim_mean(x[rng.integers(len(x), size=(len(x), 5000))], 0.25) for x in arrays]
     low, high = np.percentile(combine(*draws), [2.5, 97.5], axis=0)

@@ -14,10 +14,16 @@ from scipy.special import logsumexp, ndtr
 import blr_ref as blr
 from blr_ref._base.types import Array
 from blr_ref.algorithms import adam, ivon, vadam, vogn
-from blr_ref.figures import hmc, style
-from blr_ref.figures.making import Run
-from blr_ref.figures.results import Numbers
-from blr_ref.figures.study import Panel
+from blr_ref.figures import hmc, marks, style
+from blr_ref.figures.study import (
+    Findings,
+    Numbers,
+    Panel,
+    Requirements,
+    Result,
+    Run,
+    Study,
+)
 from blr_ref.figures.summaries import mean_and_error, stack
 
 _METHODS = ("HMC", "Adam", "Vadam", "VOGN", "IVON", "Laplace")
@@ -25,6 +31,10 @@ _GRID = np.linspace(-5, 5, 101)
 _INNER, _OUTER = 1.5, 3.0  # Training inputs have |x| between these.
 _ON_DATA = (np.abs(_GRID).round(6) >= _INNER) & (np.abs(_GRID).round(6) <= _OUTER)
 _LEVELS = np.linspace(0, 1, 21)
+# The empirical Fisher would count the noise precision as repeats of an example.
+_VOGN: Any = partial(vogn, curvature="gauss_newton")
+_LOOKS = style.LOOKS | {"HMC": {"color": style.BLACK}}
+_LEGEND = {"ncols": 2, "columnspacing": 1, "handlelength": 1.4}
 
 # The optimisers share the loss, start, batch size and rate, which falls linearly to zero.
 SETTINGS: Numbers = {
@@ -43,22 +53,19 @@ SETTINGS: Numbers = {
     "seeds": 12,
 }
 QUICK: Numbers = {"steps": 3000, "warmup": 30, "draws": 50, "seeds": 2}
-COLUMNS = 3
 
 
-def check(settings: Numbers) -> None:
-    if len(sizes := settings["sizes"]) != 3 or sizes[::2] != [1, 1]:
-        raise ValueError(f"sizes must be [1, width, 1], which HMC's loss assumes, not {sizes}.")
-    if settings["batch_size"] > settings["n_train"]:
-        raise ValueError(f"batch_size must be at most n_train, which is {settings['n_train']}.")
+def requirements(s: Numbers) -> Requirements:
+    shallow = len(s["sizes"]) == 3 and s["sizes"][::2] == [1, 1]
+    yield "sizes", shallow, "[1, width, 1], which HMC's loss assumes"
+    yield "batch_size", s["batch_size"] <= s["n_train"], f"at most n_train ({s['n_train']})"
     for name, least in (("seeds", 2), ("draws", 4), ("predictive_samples", 2)):
-        if settings[name] < least:
-            raise ValueError(f"{name} must be {least} or more to give a spread.")
+        yield name, s[name] >= least, f"{least} or more to give a spread"
 
 
-def compute(settings: Numbers, run: Run) -> Numbers:
+def compute(settings: Numbers, run: Run) -> Findings:
     seeds = run.seeds(settings["seeds"])
-    trials = run.sweep(trial, [(settings, seed) for seed in seeds], "data sets")
+    trials = run.sweep([partial(trial, settings, seed) for seed in seeds], "data sets")
     statistics: Numbers = {"seeds": seeds}
     for method in _METHODS:
         scores = stack([each["scores"][method] for each in trials])
@@ -70,12 +77,11 @@ def compute(settings: Numbers, run: Run) -> Numbers:
     for name in ("coverage", "spread"):
         curves = stack([each[name] for each in trials])
         data[name] = {method: mean_and_error(x) for method, x in curves.items()}
-    return {"statistics": statistics, "data": data}
+    return statistics, data
 
 
-def trial(task: tuple[Numbers, int]) -> Numbers:
+def trial(settings: Numbers, seed: int) -> Numbers:
     """Draw a network and its data, fit them in six ways, and score fresh targets on the grid."""
-    settings, seed = task
     rng, model, noise = np.random.default_rng(seed), blr.MLP(settings["sizes"]), settings["noise"]
     truth = rng.standard_normal(model.n_params)
     x = rng.uniform(_INNER, _OUTER, settings["n_train"]) * np.resize([-1, 1], settings["n_train"])
@@ -152,16 +158,8 @@ def _optimise(risk: blr.Risk, settings: Numbers, rng: np.random.Generator) -> di
     }
     networks = {"Adam": adam(risk, start, **common).q.mean[None]}
     common |= {"n_samples": settings["samples_per_step"], "precision": 1000.0}
-    # The empirical Fisher would count the noise precision as repeats of an example.
-    variational: dict[str, Any] = {
-        "Vadam": vadam,
-        "VOGN": partial(vogn, curvature="gauss_newton"),
-        "IVON": ivon,
-    }
-    for name, optimiser in variational.items():
-        networks[name] = optimiser(risk, start, **common).q.sample(
-            settings["predictive_samples"], rng
-        )
+    for name, method in ("Vadam", vadam), ("VOGN", _VOGN), ("IVON", ivon):
+        networks[name] = method(risk, start, **common).q.sample(settings["predictive_samples"], rng)
     return networks
 
 
@@ -177,10 +175,10 @@ def coverage(rank: Array, level: float) -> float:
     return float(np.mean(np.abs(rank - 0.5) <= level / 2))
 
 
-def _draw_fit(axes: Axes, result: Numbers, method: str) -> None:
-    data, color = result["data"], style.COLORS.get(method, style.BLACK)
+def _draw_fit(method: str, axes: Axes, result: Result) -> str:
+    data, statistics, color = result.data, result.statistics, _LOOKS[method]["color"]
     grid, fit, reference = data["grid"], data["fits"][method], data["fits"]["HMC"]
-    style.band(axes, grid, fit["low"], fit["high"], color)
+    marks.band(axes, grid, fit["low"], fit["high"], color)
     [line] = axes.plot(grid, fit["mean"], color=color, label=method)
     thin, dot = 0.6 * line.get_linewidth(), 0.5 * line.get_markersize()
     for edge, label in (("low", "HMC's band"), ("high", None)):
@@ -190,73 +188,53 @@ def _draw_fit(axes: Axes, result: Numbers, method: str) -> None:
     # Every method gets the same scale, with room at the top for the legend.
     edges = [curve for each in data["fits"].values() for curve in each.values()]
     heights = np.concatenate([*edges, data["truth"], data["y"]])
-    limits = heights.min() + np.ptp(heights) * np.array([-0.03, 1.3])
-    axes.set(xlabel="$x$", ylabel="$y$", ylim=limits)
-    axes.legend(loc="upper left", ncols=2, columnspacing=1, handlelength=1.4)
+    axes.set(ylim=heights.min() + np.ptp(heights) * np.array([-0.03, 1.3]))
+    marks.label(axes, "$x$", "$y$", "upper left", **_LEGEND)
 
-
-def _fit_title(result: Numbers, method: str) -> str:
-    if method in ("HMC", "Adam"):
-        return "HMC: the reference" if method == "HMC" else "Adam: no doubt at all"
-    narrow = "data" in result and result["statistics"][method]["spread_over_hmc_away"]["mean"] < 0.9
-    return f"{method}: too sure off data" if narrow else f"{method} beside HMC"
-
-
-def _fit_caption(result: Numbers, method: str) -> str:
+    text = "Mean and central 90% of outputs, first data set."
     if method == "Adam":
         return "One network, on the first data set."
-    text = "Mean and central 90% of outputs, first data set."
-    if method != "HMC":
-        return text + " The network is linearised at a mode." * (method == "Laplace")
-    r_hat = max(result["statistics"]["diagnostics"]["largest_r_hat"])
-    return rf"{text} The largest split $\hat R$ is {r_hat:.3f}."
+    if method == "HMC":
+        r_hat = max(statistics["diagnostics"]["largest_r_hat"])
+        return rf"{text} The largest split $\hat R$ is {r_hat:.3f}."
+    if statistics[method]["spread_over_hmc_away"]["mean"] < 0.9:
+        axes.set_title(f"{method}: too sure off data")
+    return text + " The network is linearised at a mode." * (method == "Laplace")
 
 
-def _draw_calibration(axes: Axes, result: Numbers) -> None:
-    levels = result["data"]["levels"]
-    for method, curve in result["data"]["coverage"].items():
-        color, marker = style.COLORS.get(method, style.BLACK), style.MARKERS.get(method)
-        mean, error = np.array(curve["mean"]), np.array(curve["standard_error"])
-        axes.plot(levels, mean, color=color, marker=marker, markevery=4, label=method)
-        style.band(axes, levels, mean - error, mean + error, color)
+def _draw_means(axes: Axes, x: list[float], curves: Numbers, markevery: int) -> None:
+    for method, curve in curves.items():
+        estimate = curve["mean"] + np.outer([0, -1, 1], curve["standard_error"])
+        marks.curve(axes, x, estimate, method, markevery=markevery, **_LOOKS[method])
+
+
+def _draw_calibration(axes: Axes, result: Result) -> str:
+    _draw_means(axes, result.data["levels"], result.data["coverage"], markevery=4)
     axes.plot([0, 1], [0, 1], "--", color=style.GREY)
     axes.text(0.98, 0.04, "overconfident", ha="right", color=style.GREY, fontsize="small")
-    axes.set(xlabel="level of the predictive interval", ylabel="share of targets inside")
-    axes.legend(loc="upper left", labelspacing=0.2)
-
-
-def _calibration_caption(result: Numbers) -> str:
-    count = len(result["statistics"]["diagnostics"]["acceptance"])
+    x, y = "level of the predictive interval", "share of targets inside"
+    marks.label(axes, x, y, "upper left", labelspacing=0.2)
+    count = len(result.statistics["diagnostics"]["acceptance"])
     return f"Mean and standard error over {count} data sets. The diagonal is calibrated."
 
 
-def _draw_spread(axes: Axes, result: Numbers) -> None:
-    grid = result["data"]["grid"]
-    for method in _METHODS[2:]:
-        curve, color = result["data"]["spread"][method], style.COLORS[method]
-        mean, error = np.array(curve["mean"]), np.array(curve["standard_error"])
-        axes.plot(grid, mean, color=color, marker=style.MARKERS[method], markevery=20, label=method)
-        style.band(axes, grid, mean - error, mean + error, color)
+def _draw_spread(axes: Axes, result: Result) -> str:
+    curves = {method: result.data["spread"][method] for method in _METHODS[2:]}
+    _draw_means(axes, result.data["grid"], curves, markevery=20)
     for side in (-1, 1):
-        axes.axvspan(side * _INNER, side * _OUTER, color=style.GREY, alpha=0.15, linewidth=0)
+        axes.axvspan(side * _INNER, side * _OUTER, **marks.STRIP)
     axes.axhline(1, linestyle="--", color=style.GREY)
-    axes.set(xlabel="$x$", ylabel="spread over HMC's", ylim=(0, 1.3 * axes.get_ylim()[1]))
-    axes.legend(loc="upper left", ncols=2, columnspacing=1, handlelength=1.4)
-
-
-def _fit_panel(method: str, needs: str | None = None) -> Panel:
-    title, caption = partial(_fit_title, method=method), partial(_fit_caption, method=method)
-    return Panel(title, partial(_draw_fit, method=method), caption, needs)
+    axes.set_ylim(0, 1.3 * axes.get_ylim()[1])
+    marks.label(axes, "$x$", "spread over HMC's", "upper left", **_LEGEND)
+    return "Mean and standard error over data sets. The data lie in the grey strips."
 
 
 PANELS = (
-    *map(_fit_panel, _METHODS[:-1]),
-    Panel("Calibration off the data", _draw_calibration, _calibration_caption),
-    _fit_panel("Laplace", needs="spread"),
-    Panel(
-        "Where the doubt lies",
-        _draw_spread,
-        "Mean and standard error over data sets. The data lie in the grey strips.",
-        needs="spread",
-    ),
+    Panel("HMC: the reference", partial(_draw_fit, "HMC")),
+    Panel("Adam: no doubt at all", partial(_draw_fit, "Adam")),
+    *(Panel(f"{name} beside HMC", partial(_draw_fit, name)) for name in ("Vadam", "VOGN", "IVON")),
+    Panel("Calibration off the data", _draw_calibration),
+    Panel("Laplace beside HMC", partial(_draw_fit, "Laplace"), needs="spread"),
+    Panel("Where the doubt lies", _draw_spread, needs="spread"),
 )
+STUDY = Study(SETTINGS, QUICK, compute, PANELS, requirements, columns=3)

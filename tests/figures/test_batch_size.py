@@ -5,8 +5,9 @@ import pytest
 from matplotlib.figure import Figure
 
 import blr_ref as blr
-from blr_ref.figures.making import Run
+from blr_ref.figures.settings import settings_of
 from blr_ref.figures.smith_le import _network, batch_size
+from blr_ref.figures.study import Run
 
 NOT = "not reproduced at this scale"
 PROTOCOL = batch_size.SETTINGS["protocol"]
@@ -33,7 +34,7 @@ def test_without_noise_equal_times_give_equal_networks():
     task = batch_size.Task(time=100.0, width=10, n_examples=100, batch=100, rate=0.1, momentum=0.0)
 
     def loss(**changes):
-        return batch_size.train(replace(task, **changes))["test_cross_entropy"]
+        return batch_size.train(replace(task, **changes), 0)["test_cross_entropy"]
 
     assert loss(rate=0.05, momentum=0.5) == pytest.approx(loss(), 0.01)
     assert loss(weight_noise=1e-6) == pytest.approx(loss(), 1e-3)
@@ -45,12 +46,12 @@ def test_memorised_labels_do_not_help_on_the_test_images(monkeypatch):
     X, y = rng.normal(size=(2 * n, 50)), rng.integers(10, size=2 * n)
     monkeypatch.setattr(_network, "_digits", lambda: (X, y))
     monkeypatch.setattr(_network, "N_TEST", n)
-    scores = batch_size.train(batch_size.Task(time=50.0, width=20, n_examples=n, batch=n))
+    scores = batch_size.train(batch_size.Task(time=50.0, width=20, n_examples=n, batch=n), 0)
     assert scores["train_accuracy"] == 100
     assert scores["test_accuracy"] < 10 + 4 * 100 * np.sqrt(0.1 * 0.9 / n)
 
 
-def planted(task):
+def planted(task, seed):
     """Points for a small batch, unless there is decay; for decay; and for weight noise."""
     small = 0 if task.batch == task.n_examples else 1 if task.decay else 4
     return {"test_accuracy": 80.0 + small + 7 * bool(task.decay) + 2 * bool(task.weight_noise)}
@@ -66,7 +67,7 @@ def test_planted_gains_are_recovered(monkeypatch):
 def test_decay_shrinks_each_weight_by_rate_times_decay_whatever_the_number_of_examples():
     for n in (10, 40):
         task = _network.Task(time=0.1, width=3, n_examples=n, batch=n, rate=0.1, momentum=0.0)
-        start, plain, decayed = (_network.Network(task) for _ in range(3))
+        start, plain, decayed = (_network.Network(task, 0) for _ in range(3))
         plain.learn(task)
         decayed.learn(replace(task, decay=0.3))
         shrinkage = 0.1 * 0.3 * start.theta * start.model.is_weight
@@ -75,7 +76,7 @@ def test_decay_shrinks_each_weight_by_rate_times_decay_whatever_the_number_of_ex
 
 def test_the_evidence_is_that_of_the_dense_gauss_newton_matrix():
     task = _network.Task(time=20.0, width=3, n_examples=12, batch=12, decay=0.05)
-    found, network = _network.train_and_weigh(task), _network.Network(task)
+    found, network = _network.train_and_weigh(task, 0), _network.Network(task, 0)
     network.learn(task)
     model, theta, X, y = network.model, network.theta, network.X[:12], network.y[:12]
     free, delta = model.is_weight, 12 * 0.05
@@ -91,22 +92,22 @@ def test_arriving_data_goes_on_from_the_last_weights_with_each_stages_batch():
     task = _network.Task(time=5.0, width=3, n_examples=20, batch=20, momentum=0.0)
 
     def losses(*arrivals):
-        return _network.train_as_data_arrives(replace(task, arrivals=arrivals))[
+        return _network.train_as_data_arrives(replace(task, arrivals=arrivals), 0)[
             "test_cross_entropy"
         ]
 
-    twice_as_long = _network.train(replace(task, time=10.0))["test_cross_entropy"]
+    twice_as_long = _network.train(replace(task, time=10.0), 0)["test_cross_entropy"]
     assert losses((20, 20), (20, 20))[1] == pytest.approx(twice_as_long)
     for last in ((20, 5), (40, 20)):
         assert losses((20, 20), last)[1] != pytest.approx(twice_as_long)
 
 
 def test_each_budget_gets_its_own_planted_exponent(monkeypatch):
-    def peaked(task):
+    def peaked(task, seed):
         best = 7 * (task.n_examples / 250) ** (100 / task.time)
         return {"test_accuracy": 90 - np.log(task.batch / best) ** 2}
 
-    monkeypatch.setattr(batch_size, "train", _at_top(peaked))
+    monkeypatch.setattr(batch_size, "train", peaked)
     p = PROTOCOL | {"seeds": 2, "budgets": [100.0, 400.0], "size_batches": BATCHES}
     fits = batch_size.budgets(p, FULL, Run())[0]["budgets"]
     np.testing.assert_allclose([fit["exponent"][0] for fit in fits], [1, 0.25], atol=0.01)
@@ -116,7 +117,7 @@ def test_each_budget_gets_its_own_planted_exponent(monkeypatch):
     ("breadth", "elsewhere", "verdict"), [(3, 0, "reproduced"), (3, 5, "partly"), (1, 0, NOT)]
 )
 def test_the_evidence_agrees_if_breadth_outweighs_cost(monkeypatch, breadth, elsewhere, verdict):
-    def weighed(task):
+    def weighed(task, seed):
         best = task.batch == 20
         return {
             "test_accuracy": 80.0 + best,
@@ -124,25 +125,20 @@ def test_the_evidence_agrees_if_breadth_outweighs_cost(monkeypatch, breadth, els
             "log_occam_factor": breadth * best + elsewhere * (task.batch == 8),
         }
 
-    monkeypatch.setattr(batch_size, "train_and_weigh", _at_top(weighed))
+    monkeypatch.setattr(batch_size, "train_and_weigh", weighed)
     found = batch_size.evidence(PROTOCOL, FULL, Run())[0]["evidence"]
     assert (found["best_by_test"], found["verdict"]) == (20, verdict)
 
 
 @pytest.mark.parametrize(("penalty", "verdict"), [(1, "reproduced"), (-1, NOT)])
 def test_growing_wins_if_a_batch_proportional_to_the_data_is_best(monkeypatch, penalty, verdict):
-    def staged(task):
+    def staged(task, seed):
         misses = np.cumsum([batch * 250 != 13 * n for n, batch in task.arrivals])
         return {"test_accuracy": 90.0 - penalty * misses}
 
-    monkeypatch.setattr(batch_size, "train_as_data_arrives", _at_top(staged))
+    monkeypatch.setattr(batch_size, "train_as_data_arrives", staged)
     found = batch_size.arrival(PROTOCOL, FULL, Run())[0]["arrival"]
     assert (found["batches"], found["verdict"]) == ([13, 26, 52, 104], verdict)
-
-
-def _at_top(function):
-    function.__module__ = None  # A sweep refuses local functions, for its checkpoints' sake.
-    return function
 
 
 @pytest.mark.parametrize(
@@ -151,15 +147,13 @@ def _at_top(function):
 )
 def test_a_setting_that_cannot_run_is_named(name, value):
     with pytest.raises(ValueError, match=f"protocol.{name} must"):
-        batch_size.check({"protocol": PROTOCOL | {name: value}})
+        settings_of(batch_size.STUDY, changes={"protocol": {name: value}})
 
 
 def test_the_preview_draws_and_too_much_noise_ruins_training():
-    settings = {"protocol": PROTOCOL | batch_size.QUICK["protocol"]}
-    batch_size.check(settings)
-    result = batch_size.compute(settings, Run()) | {"settings": settings}
-    (slow, fast) = result["data"]["rate"]["test_accuracy"].mean(axis=0)
+    result = blr.figures.run("batch-size", quick=True)
+    (slow, fast) = np.mean(result.data["rate"]["test_accuracy"], axis=0)
     assert fast[0] < 50 and min(fast[-1], slow[-1]) > 80
     for panel in batch_size.PANELS:
-        panel.draw(axes := Figure().add_subplot(), result)
-        assert axes.has_data() and "2 seeds" in panel.caption(result)
+        caption = panel.draw(axes := Figure().add_subplot(), result)
+        assert axes.has_data() and "2 seeds" in caption

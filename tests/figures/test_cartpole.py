@@ -1,17 +1,15 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 
 import blr_ref as blr
 from blr_ref import rl
-from blr_ref.figures import FigureError
-from blr_ref.figures.making import Run
+from blr_ref.figures.errors import FigureError
 from blr_ref.figures.report import cartpole
 from blr_ref.figures.report import cartpole_report as report
 from blr_ref.figures.report import cartpole_solving as solving
 from blr_ref.figures.report._tuning import tune
-from blr_ref.figures.study import settings_of
+from blr_ref.figures.settings import settings_of
+from blr_ref.figures.study import Run
 
 
 def test_level_and_drawdown_by_hand():
@@ -35,9 +33,9 @@ def test_verdicts_fall_either_way():
 
 
 def test_a_diverged_run_scores_zero_from_then_on_and_is_unsolved():
-    blocks = report.play(report.Task(rl.Settings(rho=1e200), 20, 1))
+    blocks = report.play(rl.Settings(rho=1e200), 20, 1, seed=0)
     assert blocks[0] > 0 and blocks[-1] == 0
-    outcome = solving.solve(solving.Task(rl.Settings(rho=1e200), 100, 90, 5, 1.0))
+    outcome = solving.solve(rl.Settings(rho=1e200), 100, 90, 5, 1.0, seed=0)
     assert outcome["diverged"] and not outcome["solved"]
 
 
@@ -76,7 +74,7 @@ class Scripted:
 def test_solving_takes_a_check_in_time_and_then_fresh_episodes(monkeypatch, scores, steps, solved):
     training = Scripted(scores)
     monkeypatch.setattr(blr.rl, "train", lambda *_, **__: training)
-    outcome = solving.solve(solving.Task(rl.Settings(), 600, 200, 10, 475.0))
+    outcome = solving.solve(rl.Settings(), 600, 200, 10, 475.0, seed=0)
     assert (outcome["steps"], outcome["solved"]) == (steps, solved)
     assert len(set(training.starts)) == 10 * len(scores)
 
@@ -95,16 +93,16 @@ def test_the_share_solved_has_wilsons_interval_and_only_solved_runs_count_their_
 def test_tuning_runs_are_as_long_as_the_reported_ones_and_share_no_seed_with_them():
     calls = []
 
-    def repeat(function, tasks, seeds, label):
-        calls.append((tasks, seeds))
-        outcome = dict.fromkeys(["solved", "passed_check", "diverged"], False) | {"steps": 1}
-        return {task: [[9, 9] if function is report.play else outcome] * 2 for task in tasks}
+    class Recorded(Run):
+        def sweep(self, batch, label):
+            calls.append(batch)
+            outcome = dict.fromkeys(["solved", "passed_check", "diverged"], False) | {"steps": 1}
+            return [[9, 9] if call.func is report.play else outcome for call in batch]
 
-    settings = settings_of(cartpole, changes={"protocol.extensions": 0, "solving.extensions": 0})
-    cartpole.compute(settings, SimpleNamespace(seeds=Run().seeds, repeat=repeat))
-    assert len({seed for _, seeds in calls for seed in seeds}) == 4 + 20 + 3 + 12
-    assert {task.episodes for tasks, _ in calls[:2] for task in tasks} == {1300}
-    assert {task.steps for tasks, _ in calls[2:] for task in tasks} == {80_000}
+    changes = {"protocol.extensions": 0, "solving.extensions": 0}
+    cartpole.compute(settings_of(cartpole.STUDY, changes=changes), Recorded())
+    assert len({call.keywords["seed"] for batch in calls for call in batch}) == 4 + 20 + 3 + 12
+    assert [{call.args[1] for call in batch} for batch in calls] == 2 * [{1300}] + 2 * [{80_000}]
 
 
 @pytest.mark.parametrize(
@@ -120,4 +118,4 @@ def test_tuning_runs_are_as_long_as_the_reported_ones_and_share_no_seed_with_the
 )
 def test_settings_that_cannot_work_are_refused_by_name(name, value):
     with pytest.raises(FigureError, match=name.split(".")[1]):
-        settings_of(cartpole, changes={name: value})
+        settings_of(cartpole.STUDY, changes={name: value})

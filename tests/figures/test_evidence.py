@@ -3,7 +3,6 @@ import pytest
 from matplotlib.figure import Figure
 
 import blr_ref as blr
-from blr_ref.figures.making import Run
 from blr_ref.figures.smith_le import evidence
 from blr_ref.figures.smith_le._logistic import anneal, best_diagonal, best_full
 
@@ -32,20 +31,19 @@ def test_annealing_finds_an_evidence_known_by_symmetry(features):
 
 
 def test_the_preview_accepts_true_labels_rejects_random_ones_and_orders_the_bounds():
-    p = evidence.SETTINGS["protocol"] | evidence.QUICK["protocol"]
-    numbers = evidence.compute({"protocol": p}, Run(seed=1)) | {"settings": {"protocol": p}}
-    passing = numbers["statistics"]["splits_passing"]
-    assert passing["accepts_true"] == p["splits"]
-    assert (numbers["data"]["fits"]["random"]["laplace"][:, -1] < -10).all()
-    for estimates in numbers["data"]["first_split"].values():
+    result = blr.figures.run("evidence", quick=True, seed=1)
+    passing = result.statistics["splits_passing"]
+    assert passing["accepts_true"] == result.settings["protocol"]["splits"]
+    assert (np.array(result.data["fits"]["random"]["laplace"])[:, -1] < -10).all()
+    for estimates in result.data["first_split"].values():
         assert np.less(estimates["diagonal"], estimates["full"]).all()
         assert estimates["full"][-1] < estimates["annealed"][-1]
     for panel in evidence.PANELS:
-        panel.draw(axes := Figure().add_subplot(), numbers)
+        panel.draw(axes := Figure().add_subplot(), result)
         assert axes.has_data()
 
 
 @pytest.mark.parametrize(("name", "value"), [("precisions", [1.0, 10.0]), ("n_train", 1000)])
 def test_a_setting_that_cannot_run_is_named(name, value):
     with pytest.raises(ValueError, match=f"protocol.{name} must"):
-        evidence.check({"protocol": evidence.SETTINGS["protocol"] | {name: value}})
+        blr.figures.run("evidence", protocol={name: value})

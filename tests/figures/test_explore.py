@@ -3,6 +3,7 @@ import os
 import re
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,7 @@ from scipy.optimize import approx_fprime, minimize
 
 import blr_ref as blr
 from blr_ref._cli import main
-from blr_ref.figures import FigureError
+from blr_ref.figures.errors import FigureError
 from blr_ref.figures.playground import explore, tour, window
 from blr_ref.figures.playground.choices import MENUS, OPTIMISERS, Choice, formula
 from blr_ref.figures.playground.landscapes import LIMITS, LOSSES
@@ -270,6 +271,12 @@ def test_a_loss_with_an_edge_says_so_and_the_remedy_works():
     assert follow(scene, scene.start, Choice(family="full")).path[-1].mean == pytest.approx([1, 1])
 
 
+@pytest.mark.parametrize("method", ["plain rule", "positive rule"])
+def test_a_run_that_blows_up_is_said_to_diverge(method):
+    scene = replace(SCENES["bowl"], precision=np.full(2, 0.01))
+    assert "diverged" in follow(scene, scene.start, Choice(method, rho=1.0)).trouble
+
+
 def test_explore_draws_a_loss_that_has_no_posterior():
     flat = blr.Loss(lambda t: t[0] ** 2, lambda t: t * [2, 0], lambda t: np.diag([2.0, 0]))
     figure = explore(flat, show=False)
@@ -338,6 +345,7 @@ def test_without_a_display_it_suggests_save():
     done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=120)
     assert done.returncode == 1 and "Traceback" not in done.stderr
     assert "no display" in done.stderr and "--save" in done.stderr
+    assert "blr-ref figures --quick" in done.stderr
 
 
 def test_with_a_display_the_window_is_shown_and_then_closed(monkeypatch):

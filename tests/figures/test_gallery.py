@@ -8,7 +8,7 @@ import pytest
 import blr_ref as blr
 from blr_ref.figures import drawing, results
 from blr_ref.figures.registry import FIGURES, select
-from blr_ref.figures.study import panels_of, settings_of
+from blr_ref.figures.settings import settings_of
 
 FOLDER = Path(__file__).parents[2] / "figures"
 RELEASED = Path(__file__).with_name("released.tar.xz")  # figures/*.json of version 0.1.0, whole.
@@ -30,23 +30,23 @@ def assert_draws(entry, result):
 @every_figure
 def test_a_committed_figure_has_exactly_its_studys_settings(entry):
     result = committed(entry.name)
-    assert result["settings"] == entry.load().SETTINGS
-    assert (result["seed"], result["quick"], result.get("own_data")) == (0, False, None)
+    assert result.settings == entry.load().settings
+    assert (result.seed, result.quick, result.own_data) == (0, False, None)
 
 
 @every_figure
 def test_a_committed_figure_is_in_the_gallery_and_draws_every_panel(entry):
     result = committed(entry.name)
     assert f"({entry.name}.png)" in (FOLDER / "README.md").read_text("utf-8")
-    assert len(panels_of(entry.load(), None, result)) == len(entry.load().PANELS)
+    assert len(entry.load().chosen(None, result)) == len(entry.load().panels)
     assert_draws(entry, result)
 
 
 @every_figure
 def test_a_studys_own_settings_pass_its_checks(entry):
     study = entry.load()
-    assert settings_of(study, changes=study.SETTINGS) == study.SETTINGS
-    assert settings_of(study, changes=study.QUICK) == settings_of(study, quick=True)
+    assert settings_of(study, changes=study.settings) == study.settings
+    assert settings_of(study, changes=study.quick) == settings_of(study, quick=True)
 
 
 @pytest.mark.parametrize("name", RELEASED_FILES)
@@ -58,4 +58,4 @@ def test_a_released_file_is_redrawn(name, tmp_path):
 @pytest.mark.parametrize("name", ["positive", "mixture"])
 def test_a_preview_reports_the_same_statistics_as_the_committed_figure(name):
     preview = blr.figures.run(name, quick=True)
-    assert preview.statistics.keys() == committed(name)["statistics"].keys()
+    assert preview.statistics.keys() == committed(name).statistics.keys()

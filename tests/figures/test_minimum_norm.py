@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 import blr_ref as blr
-from blr_ref.figures import FigureError
+from blr_ref.figures.errors import FigureError
 from blr_ref.figures.interpolation import minimum_norm
 from blr_ref.figures.interpolation.lasso import best_network
-from blr_ref.figures.making import Run
-from blr_ref.figures.study import settings_of
+from blr_ref.figures.settings import settings_of
+from blr_ref.figures.study import Run
 
 
 @pytest.mark.parametrize("share", [0.001, 0.3, 0.9, 1.5])
@@ -39,8 +39,8 @@ def test_the_lasso_tends_to_the_minimum_norm_on_real_data():
 
 
 def test_training_nears_the_least_norm_as_the_data_grow():
-    settings = settings_of(minimum_norm, quick=True)
-    data = minimum_norm.compute(settings, Run())["data"]
+    settings = settings_of(minimum_norm.STUDY, quick=True)
+    data = minimum_norm.compute(settings, Run())[1]
     sizes = np.array(settings["protocol"]["sizes"])
     variance = (1 - 4 / sizes**2) / 12
     exact = 2 - 0.08 / np.cbrt(sizes) / variance
@@ -61,4 +61,4 @@ def test_training_nears_the_least_norm_as_the_data_grow():
 )
 def test_a_setting_that_cannot_run_is_refused_by_name(name, value):
     with pytest.raises(FigureError, match=name):
-        settings_of(minimum_norm, changes={name: value})
+        settings_of(minimum_norm.STUDY, changes={name: value})

@@ -9,8 +9,9 @@ from scipy import integrate, optimize, stats
 
 import blr_ref as blr
 from blr_ref.datasets import breast_cancer, two_moons
-from blr_ref.figures.making import Run
-from blr_ref.figures.report import landscapes, moons, own_data, sag, smoothing
+from blr_ref.figures import own_data
+from blr_ref.figures.report import landscapes, moons, sag, smoothing
+from blr_ref.figures.study import Run
 from tests.oracles import loops_samples
 
 # Whoever makes a figure cannot act on advice about its settings.
@@ -106,18 +107,16 @@ def test_the_plotted_svm_loss_is_the_mean_of_the_hinges():
 
 def test_sag_reaches_the_minimum_that_scipy_finds():
     problem = *breast_cancer(), sag.SETTINGS["sound"]
-    losses = sag.trace(sag.Task(*problem, "SAG", rho=1.0, steps=15_000))["losses"]
+    losses = sag.trace(*problem, "SAG", rho=1.0, steps=15_000, draws=0, seed=0)["losses"]
     assert losses[-1] == pytest.approx(sag.minimum(sag.svm(*problem)), abs=1e-10)
 
 
 def test_the_authors_conventions_give_the_printed_figure():
-    problem = *breast_cancer(), sag.SETTINGS["report"]
-    tasks = [sag.Task(*problem, method, 0.001, 21_000, records=105) for method in sag.METHODS]
-    _, found = sag.as_printed(tasks, Run())
+    _, found = sag.as_printed(*breast_cancer(), sag.SETTINGS["report"], Run())
     assert round(found["GD"]["first"]) == 142_528
     assert [found[method]["first_step_at_zero"] for method in sag.METHODS] == [20_600, None, 20_600]
     # SGD's curve is straight, and falls to 135,211 in 60,000 steps.
-    assert 142_528 - found["SGD"]["last"] == pytest.approx((142_528 - 135_211) * 21 / 60, rel=0.02)
+    assert 142_528 - found["SGD"]["last"] == pytest.approx(142_528 - 135_211, rel=0.02)
 
 
 def test_sag_falls_below_sgds_floor_until_sampling_gives_it_one():
@@ -184,8 +183,8 @@ def test_a_split_leaves_both_classes_on_both_sides():
 
 def test_a_frames_names_label_the_plane():
     X, y = two_moons(40, rng=0)
-    run = Run(data=(pd.DataFrame(X, columns=["a", "b"]), y > 0))
-    data = moons.compute(moons.SETTINGS | {"steps": 1, "seeds": 2}, run)["data"]
+    run = Run(data=own_data.read(pd.DataFrame(X, columns=["a", "b"]), y > 0))
+    data = moons.compute(moons.SETTINGS | {"steps": 1, "seeds": 2}, run)[1]
     assert (data["features"], data["classes"]) == (["a", "b"], ["False", "True"])
 
 
@@ -198,7 +197,7 @@ POINTS = np.random.default_rng(0).normal(size=(12, 3))
         ("moons", {"data": (POINTS, [0, 1] * 6)}, "two features, not 3"),
         ("moons", {"data": (POINTS[:, :2] * [1, 0], [0, 1] * 6)}, "constant"),
         ("moons", {"data": (POINTS[:, :2], [0, 1] * 6), "noise": 0.3}, "noise has no effect with"),
-        ("moons", {"sizes": [3, 4, 1]}, "must start with 2"),
+        ("moons", {"sizes": [3, 4, 1]}, r"sizes must be \[2, …, 1\]"),
         ("sag", {"data": (POINTS, [0, 1, 2] * 4)}, "two classes, but holds 3"),
         ("sag", {"data": (POINTS, ["a"] * 11 + ["b"])}, "only one row of the class 'b'"),
         ("sag", {"data": (POINTS, ["a", "b", None] * 4)}, "missing"),

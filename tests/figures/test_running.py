@@ -60,7 +60,7 @@ def test_a_nested_setting_is_a_dict_or_a_dotted_name_and_outranks_the_preview():
         ({"rate": 0}, "positive finite number"),
         ({"rate": True}, "positive finite number"),
         ({"shift": np.nan}, "takes a finite number"),
-        ({"rate": 2}, "at most 1"),
+        ({"rate": 2}, "rate must be at most 1, not 2"),
         ({"net.sizes": 3}, r"a list such as \[2, 3\]"),
         ({"net.sizes": []}, "a list"),
         ({"net.sizes": [2.5]}, "positive whole number"),
@@ -74,14 +74,14 @@ def test_a_nested_setting_is_a_dict_or_a_dotted_name_and_outranks_the_preview():
     ],
 )
 def test_a_wrong_name_or_value_gets_the_valid_ones_before_any_work(options, message, monkeypatch):
-    monkeypatch.setattr(toy, "compute", lambda *_: pytest.fail("work was done"))
+    toy.change(monkeypatch, compute=lambda *_: pytest.fail("work was done"))
     with pytest.raises(ValueError, match=message):
         run(**options)
 
 
 def test_own_data_reach_only_a_study_that_takes_them(monkeypatch):
     assert run(data=(X, Y)).data["X"] == X.tolist()
-    monkeypatch.setattr(toy, "TAKES_DATA", False)
+    toy.change(monkeypatch, takes_data=False)
     with pytest.raises(ValueError, match="takes no data"):
         run(data=(X, Y))
 
@@ -96,6 +96,12 @@ def test_the_chosen_panels_bring_their_own_captions():
     for letters, message in ("z", "among a, b, c"), (1, "among"), ("c", "no data for panel c"):
         with pytest.raises(ValueError, match=message):
             result.draw(letters)
+
+
+def test_a_panel_may_set_its_title_and_a_shared_caption_is_given_once():
+    figure = run(data=(X, Y)).draw("ac")
+    assert titles(figure) == ["(a) 4 rows", "(c) 4 rows"]
+    assert figure.get_supxlabel() == "(a, c) The rate is 0.33."
 
 
 @pytest.mark.parametrize("width, inches", [("column", 3.4), ("page", 8.5), ("slide", 12), (5, 5)])
@@ -143,7 +149,7 @@ def test_a_path_with_a_suffix_names_the_one_file(tmp_path):
     for name in "new/fig.1.svg", "numbers.json":
         assert run().save(tmp_path / name) == [tmp_path / name]
     assert b"<svg" in (tmp_path / "new/fig.1.svg").read_bytes()
-    assert results.read(tmp_path / "numbers.json", "toy")["settings"] == toy.SETTINGS
+    assert results.read(tmp_path / "numbers.json", "toy").settings == toy.SETTINGS
 
 
 def test_pgf_says_that_it_needs_latex(tmp_path):
@@ -158,8 +164,8 @@ def test_pgf_says_that_it_needs_latex(tmp_path):
 
 @pytest.mark.skipif(not shutil.which("xelatex"), reason="needs LaTeX")
 def test_latex_typesets_a_pgf_file_with_its_images(tmp_path, monkeypatch):
-    image = toy.Panel("Image", lambda axes, result: axes.imshow(X), r"95% of $\rho$.")
-    monkeypatch.setattr(toy, "PANELS", (image,))
+    image = toy.Panel("Image", lambda axes, result: axes.imshow(X) and r"95% of $\rho$.")
+    toy.change(monkeypatch, panels=[image])
     assert [path.name for path in run().save(tmp_path / "a.pgf")] == ["a-img0.png", "a.pgf"]
     document = r"\documentclass{article}\usepackage{pgf}\def\mathdefault#1{#1}"
     (tmp_path / "b.tex").write_text(document + r"\begin{document}\input{a.pgf}\end{document}")

@@ -2,18 +2,25 @@ import importlib
 import multiprocessing
 import os
 import re
+import signal
+import subprocess
 import sys
+import time
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from blr_ref.figures import FigureError, sweeping
-from blr_ref.figures.making import Run
-from blr_ref.figures.sweeping import sweep
+from blr_ref._base import sweep as sweeping
+from blr_ref.figures.study import Run
 from tests.figures import toy
+
+
+def sweep(function, tasks, **options):
+    return sweeping.sweep([partial(function, task) for task in tasks], **options)
 
 
 @pytest.fixture
@@ -23,8 +30,8 @@ def squares(tmp_path):
 
     def run(*xs):
         log.write_text("")
-        tasks = [(str(log), x) for x in xs]
-        assert sweep(toy.logged_square, tasks, checkpoints=tmp_path / "saved") == [x**2 for x in xs]
+        square = partial(toy.logged_square, str(log))
+        assert sweep(square, xs, checkpoints=tmp_path / "saved") == [x**2 for x in xs]
         return [int(x) for x in log.read_text().split()]
 
     return run
@@ -45,7 +52,7 @@ def test_workers_give_the_same_results_on_one_blas_thread(monkeypatch):
     assert os.environ["OPENBLAS_NUM_THREADS"] == "7"
 
 
-@pytest.mark.parametrize("task, error", [("raise", ZeroDivisionError), ("die", FigureError)])
+@pytest.mark.parametrize("task, error", [("raise", ZeroDivisionError), ("die", ChildProcessError)])
 def test_a_failed_task_stops_the_other_workers(task, error):
     with pytest.raises(error):
         sweep(toy.fail_or_hang, ["hang", task, task], jobs=2)
@@ -109,10 +116,59 @@ def test_checkpoints_follow_the_function_and_its_own_source(tmp_path, monkeypatc
     del sys.modules["student"]
 
 
-@pytest.mark.parametrize("function", [lambda x: x, partial(toy.normals)])
-def test_functions_that_can_hide_settings_are_refused(function):
+def test_a_function_that_can_hide_settings_gets_no_checkpoints(tmp_path):
+    assert sweep(lambda x: -x, [1, 2], jobs=2) == [-1, -2]
     with pytest.raises(ValueError, match="top of a module"):
-        sweep(function, [1])
+        sweep(lambda x: -x, [1], checkpoints=tmp_path)
+
+
+def test_checkpoints_tell_arrays_and_keywords_apart(tmp_path):
+    calls = [partial(toy.normals, seed=np.array(seed)) for seed in ([1, 2], [1, 3])]
+    for call in calls + calls:
+        assert sweeping.sweep([call], checkpoints=tmp_path) == [call().tolist()]
+    assert len(list(tmp_path.iterdir())) == 2
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def is_running(pid):
+    with suppress(OSError):
+        return "zombie" not in Path(f"/proc/{pid}/status").read_text()
+    return False
+
+
+NAPS = """
+import sys; from functools import partial; from pathlib import Path
+from blr_ref._base.sweep import sweep; from tests.figures.toy import noted_nap
+try:
+    print(sweep([partial(noted_nap, sys.argv[1], i) for i in range(4)], 2, None, Path(sys.argv[1])))
+except KeyboardInterrupt:
+    sys.exit(130)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="looks for the workers in /proc")
+@pytest.mark.parametrize("ctrl_c", [True, False], ids=["Ctrl-C", "killed"])
+def test_workers_end_with_their_parent_and_what_they_finished_is_kept(tmp_path, ctrl_c):
+    (tmp_path / "hang").touch()
+    command = [sys.executable, "-c", NAPS, tmp_path]
+    options = {"cwd": Path(__file__).parents[2], "text": True}
+    with subprocess.Popen(command, stderr=subprocess.PIPE, process_group=0, **options) as parent:
+        try:
+            wait_for(lambda: [len([*tmp_path.glob(x)]) for x in ("*.started", "*.json")] == [4, 2])
+            os.killpg(parent.pid, signal.SIGINT) if ctrl_c else parent.kill()
+            pids = [path.stem.split("-")[1] for path in tmp_path.glob("*.started")]
+            wait_for(lambda: not any(map(is_running, pids)))
+        finally:
+            (tmp_path / "hang").unlink()
+        assert not ctrl_c or (parent.communicate()[1], parent.returncode) == ("", 130)
+    assert subprocess.check_output(command, **options) == "[0, 1, 2, 3]\n"
+    assert len(list(tmp_path.glob("*.started"))) == 4 + 2
 
 
 def test_progress_shows_the_time_left_only_when_asked(capsys):
@@ -122,19 +178,14 @@ def test_progress_shows_the_time_left_only_when_asked(capsys):
     assert re.search(r"2/2, [\d:]+ gone, [\d:]+ left", capsys.readouterr().err)
 
 
-@dataclass(frozen=True)
-class Arm:
-    name: str
-    seed: int = 0
-
-
-def name_and_seed(arm):
-    return f"{arm.name}{arm.seed}"
+def name_and_seed(name, seed):
+    return f"{name}{seed}"
 
 
 def test_each_distinct_arm_runs_once_for_each_seed(capsys):
-    done = Run(progress=True).repeat(name_and_seed, map(Arm, "aba"), [7, 8, 9], "arms")
-    assert done == {Arm("a"): ["a7", "a8", "a9"], Arm("b"): ["b7", "b8", "b9"]}
+    arms = {key: partial(name_and_seed, name) for key, name in enumerate("aba")}
+    done = Run(progress=True).repeat(arms, [7, 8, 9], "arms")
+    assert done == {0: ["a7", "a8", "a9"], 1: ["b7", "b8", "b9"], 2: ["a7", "a8", "a9"]}
     assert "6/6" in capsys.readouterr().err
 
 

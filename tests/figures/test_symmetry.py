@@ -5,11 +5,11 @@ from scipy.integrate import quad
 from scipy.optimize import linprog
 
 import blr_ref as blr
-from blr_ref.figures import FigureError
+from blr_ref.figures.errors import FigureError
 from blr_ref.figures.interpolation import symmetry
 from blr_ref.figures.interpolation.bump import minimum_norm_bump
-from blr_ref.figures.making import Run
-from blr_ref.figures.study import settings_of
+from blr_ref.figures.settings import settings_of
+from blr_ref.figures.study import Run
 
 
 def network(w, b, a, c=0.0):
@@ -94,8 +94,8 @@ def test_the_examples_are_values_of_the_minimiser():
 
 
 def test_in_a_preview_momentum_and_adam_fit_and_bumps_widen_with_the_dimension():
-    numbers = symmetry.compute(settings_of(symmetry, quick=True), Run())
-    networks = numbers["statistics"]["networks"]
+    statistics, _ = symmetry.compute(settings_of(symmetry.STUDY, quick=True), Run())
+    networks = statistics["networks"]
     fast = [name for name in networks if name.startswith(("momentum", "weight noise", "Adam"))]
     assert all(networks[name]["mse"][0] < 0.016 for name in fast)  # a tenth of y's variance
     assert networks["momentum, d = 7"]["stretch"][0] > networks["momentum, d = 3"]["stretch"][0]
@@ -116,4 +116,4 @@ def test_in_a_preview_momentum_and_adam_fit_and_bumps_widen_with_the_dimension()
 )
 def test_a_setting_that_cannot_run_is_refused_by_name(name, value):
     with pytest.raises(FigureError, match=name):
-        settings_of(symmetry, changes={name: value})
+        settings_of(symmetry.STUDY, changes={name: value})

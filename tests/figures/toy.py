@@ -2,49 +2,57 @@
 
 import os
 import time
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from blr_ref.figures.study import Panel
+from blr_ref.figures.study import Panel, Study
 
 SETTINGS = {"rate": 1 / 3, "shift": 1.0, "net": {"sizes": [2, 3], "kind": "tanh", "Adam 0.1": True}}
 QUICK = {"net": {"sizes": [2]}}
-ANY_SIGN = ("shift",)
-CHOICES = {"net.kind": ("tanh", "relu")}
-TAKES_DATA = True
 
 
-def check(settings):
-    if settings["rate"] > 1:
-        raise ValueError("rate must be at most 1.")
+def requirements(settings):
+    yield "rate", settings["rate"] <= 1, "at most 1"
 
 
 def compute(settings, run):
-    values = np.array(run.sweep(normals, run.seeds(2), "toy"))
-    own = {} if run.data is None else {"X": run.data[0]}
-    return {"statistics": {"nan": np.nan}, "data": {"y": settings["rate"] * values} | own}
+    values = np.array(run.sweep([partial(normals, seed) for seed in run.seeds(2)], "toy"))
+    own = {"X": run.data.X} if run.data else {}
+    return {"nan": np.nan}, {"y": settings["rate"] * values} | own
 
 
-def lines(axes, result):
-    axes.plot(result["data"]["y"])
+def lines(caption, axes, result):
+    axes.plot(result.data["y"])
     axes.set_xticks([0])
     axes.set_yticks([])
+    if "X" in result.data:
+        axes.set_title(f"{len(result.data['X'])} rows")
+    return caption.format(**result.settings)
 
 
 PANELS = (
-    Panel("Toy", lines, lambda result: f"The rate is {result['settings']['rate']:.2f}."),
-    Panel("Again", lines, r"Some words, $a + b = \rho$ and 95%. " * 6),
-    Panel(lambda result: str(len(result["data"]["X"])), lines, "Your data.", needs="X"),
+    Panel("Toy", partial(lines, "The rate is {rate:.2f}.")),
+    Panel("Again", partial(lines, r"Some words, $a + b = \rho$ and 95%. " * 6)),
+    Panel("Yours", partial(lines, "The rate is {rate:.2f}."), needs="X"),
 )
+STUDY = Study(
+    SETTINGS, QUICK, compute, PANELS, requirements,
+    any_sign=["shift"], choices={"net.kind": ("tanh", "relu")}, takes_data=True,
+)  # fmt: skip
+
+
+def change(monkeypatch, **fields):
+    monkeypatch.setitem(globals(), "STUDY", replace(STUDY, **fields))
 
 
 def normals(seed):
     return np.random.default_rng(seed).standard_normal(3)
 
 
-def logged_square(task):
-    log, x = task
+def logged_square(log, x):
     with open(log, "a") as file:
         file.write(f"{x} ")
     if Path(f"{log}.fail{x}").exists():
@@ -62,3 +70,11 @@ def fail_or_hang(task):
     if task == "die":
         os._exit(1)
     raise ZeroDivisionError
+
+
+def noted_nap(folder, index):
+    """Note this process. All but the first two calls then hang, while the file `hang` is there."""
+    Path(folder, f"{index}-{os.getpid()}.started").touch()
+    while index > 1 and Path(folder, "hang").exists():
+        time.sleep(0.05)
+    return index

@@ -14,10 +14,16 @@ from matplotlib.axes import Axes
 
 import blr_ref as blr
 from blr_ref._base.types import Array
-from blr_ref.figures import style
-from blr_ref.figures.making import Run
-from blr_ref.figures.results import Numbers
-from blr_ref.figures.study import Panel
+from blr_ref.figures import marks, style
+from blr_ref.figures.study import (
+    Findings,
+    Numbers,
+    Panel,
+    Requirements,
+    Result,
+    Run,
+    Study,
+)
 
 _METHODS = ("Euclidean", "natural")
 _COORDINATES = {"moments": r"steps in $(m, \sigma)$", "lambda": r"steps in $\lambda$"}
@@ -29,22 +35,17 @@ SETTINGS: Numbers = {
     "rhos": [0.04, 0.02, 0.01],  # The first is pictured.
 }
 QUICK = {"rhos": [0.04, 0.02]}
-ANY_SIGN = ("start", "target")
-COLUMNS = 3
 
 
-def check(settings: Numbers) -> None:
+def requirements(s: Numbers) -> Requirements:
     for name in ("start", "target"):
-        if len(settings[name]) != 2 or settings[name][1] <= 0:
-            raise ValueError(f"{name} must be a mean and a positive standard deviation.")
-    if settings["start"] == settings["target"]:
-        raise ValueError("start must differ from target, or there is no path to draw.")
-    rhos = settings["rhos"]
-    if len(set(rhos)) < 2 or not 0 < min(rhos) <= max(rhos) <= settings["duration"]:
-        raise ValueError("rhos must be two or more different step sizes in (0, duration].")
+        yield name, len(s[name]) == 2 and s[name][1] > 0, "a mean and a positive standard deviation"
+    yield "start", s["start"] != s["target"], "away from target, or there is no path to draw"
+    yield "rhos", len(set(s["rhos"])) > 1, "two or more different step sizes"
+    yield "rhos", max(s["rhos"]) <= s["duration"], "at most duration"
 
 
-def compute(settings: Numbers, run: Run) -> Numbers:
+def compute(settings: Numbers, run: Run) -> Findings:
     rhos, target = settings["rhos"], settings["target"]
     paths, statistics = {}, {}
     for method in _METHODS:
@@ -56,7 +57,7 @@ def compute(settings: Numbers, run: Run) -> Numbers:
             "order_in_rho": np.polyfit(np.log(rhos), np.log(gaps), 1)[0],
             "final_kl": {c: _kl(p[-1, 0], p[-1, 1], target) for c, p in runs[0].items()},
         }
-    return {"statistics": statistics, "data": {"paths": paths}}
+    return statistics, {"paths": paths}
 
 
 def path(method: str, coordinates: str, rho: float, settings: Numbers) -> Array:
@@ -87,8 +88,8 @@ def _kl(m: float, sigma: float, target: list[float]) -> float:
     return _gaussian(m, sigma).kl(_gaussian(*target))
 
 
-def _draw_paths(method: str, axes: Axes, result: Numbers) -> None:
-    settings, paths = result["settings"], result["data"]["paths"]
+def _draw_paths(method: str, axes: Axes, result: Result) -> str:
+    settings, paths = result.settings, result.data["paths"]
     # Both methods' panels share one view, with room above for the legend.
     drawn = np.vstack([settings["target"], *(p for each in paths.values() for p in each.values())])
     low, high, size = drawn.min(axis=0), drawn.max(axis=0), np.ptp(drawn, axis=0).clip(0.1)
@@ -104,35 +105,25 @@ def _draw_paths(method: str, axes: Axes, result: Numbers) -> None:
     for label, marker, offset in (("start", "o", (0, -14)), ("target", "*", (0, 8))):
         axes.plot(*settings[label], marker, color=style.BLACK, markersize=8)
         axes.annotate(label, settings[label], offset, textcoords="offset points", ha="center")
-    axes.set(xlabel="mean $m$", ylabel=r"standard deviation $\sigma$")
-    axes.legend(loc="upper left")
-
-
-def _draw_gaps(axes: Axes, result: Numbers) -> None:
-    rhos = result["settings"]["rhos"]
-    for method, name in zip(_METHODS, ("GD", "natural gradient"), strict=True):
-        gaps, look = result["statistics"][method]["largest_gap"], style.MARKERS[name] + "-"
-        axes.loglog(rhos, gaps, look, color=style.COLORS[name], label=method)
-    axes.set(xlabel=r"step size $\rho$", ylabel=r"largest distance in $(m, \sigma)$")
-    style.ticks(axes.xaxis, rhos)
-    axes.legend(loc="center right")
-
-
-def _caption(method: str, result: Numbers) -> str:
+    marks.label(axes, "mean $m$", r"standard deviation $\sigma$", "upper left")
     return (
-        rf"{method} steps of $\rho$ = {result['settings']['rhos'][0]:g}, every 25th marked, "
+        rf"{method.capitalize()} steps of $\rho$ = {settings['rhos'][0]:g}, every 25th marked, "
         "on contours of the KL divergence to the target."
     )
 
 
+def _draw_gaps(axes: Axes, result: Result) -> str:
+    rhos = result.settings["rhos"]
+    for name, like in zip(_METHODS, ("GD", "natural gradient"), strict=True):
+        axes.loglog(rhos, result.statistics[name]["largest_gap"], label=name, **style.LOOKS[like])
+    marks.log_ticks(axes.xaxis, rhos)
+    marks.label(axes, r"step size $\rho$", r"largest distance in $(m, \sigma)$", "center right")
+    return "The two parameterisations are compared after equal numbers of steps."
+
+
 PANELS = (
-    Panel(
-        "Euclidean: two paths", partial(_draw_paths, "Euclidean"), partial(_caption, "Euclidean")
-    ),
-    Panel("Natural: nearly one", partial(_draw_paths, "natural"), partial(_caption, "Natural")),
-    Panel(
-        "Gap between the paths",
-        _draw_gaps,
-        "The two parameterisations are compared after equal numbers of steps.",
-    ),
+    Panel("Euclidean: two paths", partial(_draw_paths, "Euclidean")),
+    Panel("Natural: nearly one", partial(_draw_paths, "natural")),
+    Panel("Gap between the paths", _draw_gaps),
 )
+STUDY = Study(SETTINGS, QUICK, compute, PANELS, requirements, ["start", "target"], columns=3)

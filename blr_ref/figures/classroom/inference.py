@@ -8,11 +8,19 @@ from scipy.special import expit
 
 import blr_ref as blr
 from blr_ref import algorithms, plot
-from blr_ref._base.types import Array, Function
-from blr_ref.figures import style
-from blr_ref.figures.making import Run
-from blr_ref.figures.results import Numbers
-from blr_ref.figures.study import Panel
+from blr_ref._base.types import Array
+from blr_ref.algorithms import kalman_filter, kalman_smoother
+from blr_ref.figures import marks, style
+from blr_ref.figures.study import (
+    Findings,
+    Numbers,
+    Panel,
+    Requirements,
+    Result,
+    Run,
+    Study,
+    by_part,
+)
 
 SETTINGS: Numbers = {
     "length": 120,
@@ -30,28 +38,23 @@ SETTINGS: Numbers = {
     "lengthscale": 1.0,
 }
 QUICK = {"sweeps": 30}
-ANY_SIGN = ("gap",)
 
 
-def check(settings: Numbers) -> None:
-    gap = settings["gap"]
-    if len(gap) != 2 or not 0 <= gap[0] <= gap[1] <= settings["length"]:
-        raise ValueError(f"gap must be two times in order, from 0 to length={settings['length']}.")
-    if settings["stay"] > 1:
-        raise ValueError("stay is a probability, and must be at most 1.")
-    if not 2 <= settings["components"] <= 3 * settings["cluster_size"]:
-        raise ValueError("components must be from 2 to the number of points, 3 * cluster_size.")
+def requirements(s: Numbers) -> Requirements:
+    gap, points = s["gap"], 3 * s["cluster_size"]
+    ordered = len(gap) == 2 and 0 <= gap[0] <= gap[1] <= s["length"]
+    yield "gap", ordered, f"two times in order, from 0 to length={s['length']}"
+    yield "stay", s["stay"] <= 1, "a probability"
+    yield "components", 2 <= s["components"] <= points, f"from 2 to the number of points, {points}"
 
 
-def compute(settings: Numbers, run: Run) -> Numbers:
+def compute(settings: Numbers, run: Run) -> Findings:
     parts = {"kalman": _kalman, "chain": _chain, "mixture": _mixture, "gp": _gp}
-    data, statistics = {}, {}
-    for (name, part), seed in zip(parts.items(), run.seeds(len(parts)), strict=True):
-        data[name], statistics[name] = part(settings, np.random.default_rng(seed))
-    return {"statistics": statistics, "data": data}
+    rngs = map(np.random.default_rng, run.seeds(len(parts)))
+    return by_part({name: part(settings, next(rngs)) for name, part in parts.items()})
 
 
-def _kalman(settings: Numbers, rng: np.random.Generator) -> tuple[Numbers, Numbers]:
+def _kalman(settings: Numbers, rng: np.random.Generator) -> Findings:
     first, moves = rng.normal(), rng.normal(0, settings["walk_std"], settings["length"] - 1)
     truth = first + np.r_[0, moves.cumsum()]
     y = rng.normal(truth, settings["noise_std"])
@@ -59,11 +62,7 @@ def _kalman(settings: Numbers, rng: np.random.Generator) -> tuple[Numbers, Numbe
     seen = np.flatnonzero(~np.isnan(y))
     data: Numbers = {"truth": truth, "seen": seen, "y": y[seen]}
     errors = {}
-    methods: dict[str, Function] = {
-        "filter": algorithms.kalman_filter,
-        "smoother": algorithms.kalman_smoother,
-    }
-    for name, method in methods.items():
+    for name, method in ("filter", kalman_filter), ("smoother", kalman_smoother):
         fit = method(
             y,
             blr.Gaussian([0.0], precision=1.0),
@@ -74,10 +73,10 @@ def _kalman(settings: Numbers, rng: np.random.Generator) -> tuple[Numbers, Numbe
         )
         data[name] = {"mean": fit.means.ravel(), "std": np.sqrt(fit.covariances.ravel())}
         errors[name] = np.sqrt(np.mean((fit.means.ravel() - truth) ** 2))
-    return data, {"rms_error": errors}
+    return {"rms_error": errors}, data
 
 
-def _chain(settings: Numbers, rng: np.random.Generator) -> tuple[Numbers, Numbers]:
+def _chain(settings: Numbers, rng: np.random.Generator) -> Findings:
     stay = settings["stay"]
     truth = (rng.integers(2) + (rng.random(settings["length"]) > stay).cumsum()) % 2
     y = rng.normal(truth, settings["noise_std"])
@@ -91,24 +90,22 @@ def _chain(settings: Numbers, rng: np.random.Generator) -> tuple[Numbers, Number
         "smoother": fit.probs[:, 1],
     }
     accuracy = {name: np.mean((p > 0.5) == truth) for name, p in probs.items()}
-    return {"truth": truth} | probs, {"accuracy": accuracy}
+    return {"accuracy": accuracy}, {"truth": truth} | probs
 
 
-def _mixture(settings: Numbers, rng: np.random.Generator) -> tuple[Numbers, Numbers]:
+def _mixture(settings: Numbers, rng: np.random.Generator) -> Findings:
     centres = np.array([[-3.0, -1.0], [0.0, 2.0], [3.0, -1.0]])
     shapes = np.array([[[0.9, 0.4], [0, 0.5]], [[1.1, 0], [0, 0.45]], [[0.5, -0.4], [0, 0.7]]])
     noise = rng.standard_normal((3, settings["cluster_size"], 2))
     X = (centres[:, None] + noise @ shapes).reshape(-1, 2)
     # A faint prior keeps EM's spare components from collapsing onto a few points.
-    faint = blr.NormalWishart(
-        [0.0, 0.0], kappa=1e-3, scale=settings["em_scale"] * np.eye(2), dof=3.0
-    )
-    broad = blr.NormalWishart(
-        [0.0, 0.0], kappa=0.01, scale=settings["vmp_scale"] * np.eye(2), dof=3.0
+    faint, broad = (
+        blr.NormalWishart([0.0, 0.0], kappa=kappa, scale=settings[name] * np.eye(2), dof=3.0)
+        for kappa, name in ((1e-3, "em_scale"), (0.01, "vmp_scale"))
     )
     K, steps, seed = settings["components"], settings["sweeps"], int(rng.integers(2**32))
-    with warnings.catch_warnings():  # The statistics and the caption report it instead.
-        warnings.filterwarnings("ignore", ".*the mixture has not converged")
+    # If a fit has not converged, the statistics and the caption say so.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
         fits = {
             "EM": algorithms.em(X, K, steps=steps, prior=faint, rng=seed),
             "VMP": algorithms.vmp(X, K, steps=steps, prior=broad, rng=seed),
@@ -118,17 +115,16 @@ def _mixture(settings: Numbers, rng: np.random.Generator) -> tuple[Numbers, Numb
     for name, fit in fits.items():
         used = fit.responsibilities(X).sum(axis=0) > 1
         data[name] = {"means": fit.means[used], "covariances": fit.covariances[used]}
-    return data, {
+    return {
         "components_used": {name: len(data[name]["means"]) for name in fits},
         "converged": {name: fit.converged for name, fit in fits.items()},
-    }
+    }, data
 
 
-def _gp(settings: Numbers, rng: np.random.Generator) -> tuple[Numbers, Numbers]:
+def _gp(settings: Numbers, rng: np.random.Generator) -> Findings:
     def kernel(A: Array, B: Array) -> Array:
-        return settings["kernel_std"] ** 2 * np.exp(
-            -(((A - B.T) / settings["lengthscale"]) ** 2) / 2
-        )
+        distances = (A - B.T) / settings["lengthscale"]
+        return settings["kernel_std"] ** 2 * np.exp(-(distances**2) / 2)
 
     def truth(x: Array) -> Array:
         return expit(4 * np.sin(1.5 * x))
@@ -145,60 +141,46 @@ def _gp(settings: Numbers, rng: np.random.Generator) -> tuple[Numbers, Numbers]:
             "log_evidence": fit.posterior.log_evidence,
             "mean_error": abs(fit.predict(x) - truth(x)).mean(),
         }
-    return data, statistics
+    return statistics, data
 
 
-def _legend_on_top(axes: Axes) -> None:
-    low, high = axes.get_ylim()
-    axes.set_ylim(low, high + 0.3 * (high - low))
-    axes.legend(loc="upper center", ncols=2, columnspacing=1, handlelength=1.5, borderpad=0)
+def _label(axes: Axes, x: str, y: str) -> None:
+    marks.headroom(axes, 0.3)
+    marks.label(axes, x, y, "upper center", ncols=2, columnspacing=1, handlelength=1.5, borderpad=0)
 
 
-def _draw_kalman(axes: Axes, result: Numbers) -> None:
-    data = result["data"]["kalman"]
+def _draw_kalman(axes: Axes, result: Result) -> str:
+    data = result.data["kalman"]
     mean, std = np.array(data["smoother"]["mean"]), np.array(data["smoother"]["std"])
-    style.band(axes, np.arange(mean.size), mean - 2 * std, mean + 2 * std, style.BLUE)
+    marks.band(axes, np.arange(mean.size), mean - 2 * std, mean + 2 * std, style.BLUE)
     axes.plot(data["seen"], data["y"], ".", color=style.GREY, markersize=3, label="observed")
     axes.plot(data["truth"], color=style.BLACK, linewidth=0.8, label="truth")
     axes.plot(data["filter"]["mean"], "--", color=style.ORANGE, linewidth=1.2, label="filter")
     axes.plot(mean, color=style.BLUE, label="smoother")
-    axes.set(xlabel="time", ylabel="state")
-    _legend_on_top(axes)
+    _label(axes, "time", "state")
+    return "The band spans two of the smoother's standard deviations either side."
 
 
-def _draw_chain(axes: Axes, result: Numbers) -> None:
-    data = result["data"]["chain"]
+def _draw_chain(axes: Axes, result: Result) -> str:
+    data = result.data["chain"]
     axes.plot(data["alone"], ".", color=style.GREY, markersize=3, label="one observation")
     axes.plot(data["truth"], color=style.BLACK, linewidth=0.8, drawstyle="steps-mid", label="truth")
     axes.plot(data["filter"], "--", color=style.ORANGE, linewidth=1.2, label="forward only")
     axes.plot(data["smoother"], color=style.BLUE, label="both passes")
-    axes.set(xlabel="time", ylabel="probability of state 1", yticks=[0, 0.5, 1])
-    _legend_on_top(axes)
+    axes.set_yticks([0, 0.5, 1])
+    _label(axes, "time", "probability of state 1")
+    return f"The state stays with probability {result.settings['stay']:g}."
 
 
-def _draw_fits(axes: Axes, result: Numbers) -> None:
-    data = result["data"]["mixture"]
+def _draw_fits(axes: Axes, result: Result) -> str:
+    data = result.data["mixture"]
     axes.plot(*np.transpose(data["X"]), ".", color=style.GREY, markersize=3)
     for name, line, color in (("EM", "--", style.VERMILION), ("VMP", "-", style.GREEN)):
         means, covariances = data[name]["means"], data[name]["covariances"]
         x1, x2 = np.transpose(list(map(plot.ellipse, means, covariances)))
         axes.plot(x1, x2, line, color=color)[0].set_label(f"{name} keeps {len(means)}")
-    axes.set(xlabel="$x_1$", ylabel="$x_2$")
-    _legend_on_top(axes)
-
-
-def _draw_gp(axes: Axes, result: Numbers) -> None:
-    data = result["data"]["gp"]
-    axes.plot(data["x"], data["y"], ".", color=style.GREY, label="labels")
-    axes.plot(data["grid"], data["truth"], color=style.BLACK, linewidth=0.8, label="truth")
-    axes.plot(data["grid"], data["Laplace"], "--", color=style.VERMILION, label="Laplace")
-    axes.plot(data["grid"], data["CVI"], color=style.GREEN, label="CVI")
-    axes.set(xlabel="$x$", ylabel="probability of class 1", yticks=[0, 0.5, 1])
-    _legend_on_top(axes)
-
-
-def _fits_caption(result: Numbers) -> str:
-    settings, converged = result["settings"], result["statistics"]["mixture"].get("converged", {})
+    _label(axes, "$x_1$", "$x_2$")
+    settings, converged = result.settings, result.statistics["mixture"].get("converged", {})
     late = " and ".join(name for name in ("EM", "VMP") if not converged.get(name, True))
     return (
         f"Of {settings['components']} components, those that still explain more than one point, "
@@ -206,21 +188,21 @@ def _fits_caption(result: Numbers) -> str:
     ) + (f" {late} had not converged in {settings['sweeps']} sweeps." if late else "")
 
 
+def _draw_gp(axes: Axes, result: Result) -> str:
+    data = result.data["gp"]
+    axes.plot(data["x"], data["y"], ".", color=style.GREY, label="labels")
+    axes.plot(data["grid"], data["truth"], color=style.BLACK, linewidth=0.8, label="truth")
+    axes.plot(data["grid"], data["Laplace"], "--", color=style.VERMILION, label="Laplace")
+    axes.plot(data["grid"], data["CVI"], color=style.GREEN, label="CVI")
+    axes.set_yticks([0, 0.5, 1])
+    _label(axes, "$x$", "probability of class 1")
+    return f"{result.settings['n_labels']} labels, and one fixed kernel for both."
+
+
 PANELS = (
-    Panel(
-        "Kalman smoother: one step",
-        _draw_kalman,
-        "The band spans two of the smoother's standard deviations either side.",
-    ),
-    Panel(
-        "Forward-backward: one step",
-        _draw_chain,
-        lambda result: f"The state stays with probability {result['settings']['stay']:g}.",
-    ),
-    Panel("EM against VMP", _draw_fits, _fits_caption),
-    Panel(
-        "GP classification by sites",
-        _draw_gp,
-        lambda result: f"{result['settings']['n_labels']} labels, and one fixed kernel for both.",
-    ),
+    Panel("Kalman smoother: one step", _draw_kalman),
+    Panel("Forward-backward: one step", _draw_chain),
+    Panel("EM against VMP", _draw_fits),
+    Panel("GP classification by sites", _draw_gp),
 )
+STUDY = Study(SETTINGS, QUICK, compute, PANELS, requirements, any_sign=["gap"])

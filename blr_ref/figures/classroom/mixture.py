@@ -13,10 +13,15 @@ import blr_ref as blr
 from blr_ref import plot
 from blr_ref._base.types import Array
 from blr_ref.algorithms import learn_mixture, mixture_objective, mixture_step
-from blr_ref.figures import style
-from blr_ref.figures.making import Run
-from blr_ref.figures.results import Numbers
-from blr_ref.figures.study import Panel
+from blr_ref.figures import marks, style
+from blr_ref.figures.study import (
+    Findings,
+    Numbers,
+    Panel,
+    Result,
+    Run,
+    Study,
+)
 
 SETTINGS: Numbers = {
     "rho": 0.1,
@@ -49,12 +54,7 @@ def _hessian(t: Array) -> Array:
 _LOSS = blr.Loss(_himmelblau, _gradient, _hessian)
 
 
-def check(settings: Numbers) -> None:
-    if min(settings["sizes"], default=0) < 1:
-        raise ValueError("sizes must be one or more numbers of components, each at least 1.")
-
-
-def compute(settings: Numbers, run: Run) -> Numbers:
+def compute(settings: Numbers, run: Run) -> Findings:
     edges, width = np.linspace(-6, 6, 241, retstep=True)
     axis = edges[1:] - width / 2
     grid = np.stack(np.meshgrid(axis, axis), axis=-1).reshape(-1, 2)
@@ -67,29 +67,22 @@ def compute(settings: Numbers, run: Run) -> Numbers:
 
     paths = {"mixture": _path(_QUADRANTS, settings), "single": _path(_QUADRANTS[:1], settings)}
     end = paths["mixture"][-1]
-    tasks = [
-        (size, seed, settings)
-        for size in settings["sizes"]
-        for seed in run.seeds(settings["starts"])
-    ]
-    ends = [_from_random_start(*task) for task in tasks]
+    seeds = run.seeds(settings["starts"])
+    ends = [_from_random_start(n, seed, settings) for n in settings["sizes"] for seed in seeds]
     shares = [np.zeros(4) if q is None else cells @ np.exp(q.log_pdf(grid)) for q in ends]
     found = np.reshape(shares, (len(settings["sizes"]), -1, 4))
     return {
-        "statistics": {
-            "true_masses": masses,
-            "weights": end.weights,
-            "kl": {name: kl(path[-1]) for name, path in paths.items()},
-            "diverged": (found.sum(axis=-1) == 0).sum(axis=1),
-            "modes_found": (found > masses / 2).sum(axis=-1),
-            "largest_mass_error": np.abs(found - masses).max(axis=-1),
-        },
-        "data": {
-            "means": [[each.mean for each in q.components] for q in paths["mixture"]],
-            "covariances": [each.covariance for each in end.components],
-            "weights": [q.weights for q in paths["mixture"]],
-            "kl": {name: [kl(q) for q in path] for name, path in paths.items()},
-        },
+        "true_masses": masses,
+        "weights": end.weights,
+        "kl": {name: kl(path[-1]) for name, path in paths.items()},
+        "diverged": (found.sum(axis=-1) == 0).sum(axis=1),
+        "modes_found": (found > masses / 2).sum(axis=-1),
+        "largest_mass_error": np.abs(found - masses).max(axis=-1),
+    }, {
+        "means": [[each.mean for each in q.components] for q in paths["mixture"]],
+        "covariances": [each.covariance for each in end.components],
+        "weights": [q.weights for q in paths["mixture"]],
+        "kl": {name: [kl(q) for q in path] for name, path in paths.items()},
     }
 
 
@@ -115,36 +108,40 @@ def _from_random_start(size: int, seed: int, settings: Numbers) -> blr.Mixture |
     return None
 
 
-def _draw_paths(axes: Axes, result: Numbers) -> None:
-    data = result["data"]
+def _draw_paths(axes: Axes, result: Result) -> str:
+    data = result.data
     view: Numbers = {"limits": [(-5.5, 5.5)] * 2, "levels": [2, 8, 20, 35]}
     for k, color in enumerate(_COLORS):
         *means, last = np.array(data["means"])[:, k]
         end = blr.Gaussian(last, precision=np.linalg.inv(data["covariances"][k]))
         plot.path(None if k else _LOSS, [*means, end], ax=axes, **view, color=color)
     axes.set(xlabel=r"$\theta_1$", ylabel=r"$\theta_2$")
+    return (
+        "Each mean moves from its dot, on the loss's contours. Ellipses span two standard "
+        "deviations at the end."
+    )
 
 
-def _draw_weights(axes: Axes, result: Numbers) -> None:
+def _draw_weights(axes: Axes, result: Result) -> str:
     for k, color in enumerate(_COLORS):
-        axes.plot(np.array(result["data"]["weights"])[:, k], color=color)
-        axes.axhline(result["statistics"]["true_masses"][k], color=color, ls="--", lw=0.9)
+        axes.plot(np.array(result.data["weights"])[:, k], color=color)
+        axes.axhline(result.statistics["true_masses"][k], color=color, ls="--", lw=0.9)
     axes.plot([], "-", color=style.BLACK, label="component's weight")
     axes.plot([], "--", color=style.BLACK, lw=0.9, label="its mode's true mass")
-    axes.set(xlabel="step", ylabel="probability")
-    axes.legend(loc="upper right")
+    marks.label(axes, "step", "probability", "upper right")
+    return "One colour for each quadrant's mode."
 
 
-def _draw_divergence(axes: Axes, result: Numbers) -> None:
-    kl = result["data"]["kl"]
+def _draw_divergence(axes: Axes, result: Result) -> str:
+    kl = result.data["kl"]
     axes.semilogy(kl["single"], "-.", color=style.VERMILION, label="one Gaussian")
     axes.semilogy(kl["mixture"], color=style.BLACK, label="mixture of four")
-    axes.set(xlabel="step", ylabel="KL to the posterior, nats")
-    axes.legend(loc="upper right")
+    marks.label(axes, "step", "KL to the posterior, nats", "upper right")
+    return "The single Gaussian starts where the mixture's first component does."
 
 
-def _draw_modes(axes: Axes, result: Numbers) -> None:
-    sizes, found = result["settings"]["sizes"], np.array(result["statistics"]["modes_found"])
+def _draw_modes(axes: Axes, result: Result) -> str:
+    sizes, found = result.settings["sizes"], np.array(result.statistics["modes_found"])
     for column, runs in enumerate(found):
         for modes, count in zip(*np.unique(runs, return_counts=True), strict=True):
             text = axes.text(column, modes, str(count), ha="center", va="center_baseline")
@@ -153,28 +150,17 @@ def _draw_modes(axes: Axes, result: Numbers) -> None:
     axes.set_xticks(range(len(sizes)), list(map(str, sizes)))
     axes.set(xlabel="components", ylabel="modes found, of four", yticks=range(5))
     axes.set(xlim=(-0.5, len(sizes) - 0.5), ylim=(found.min() - 0.5, 4.5))
+    return (
+        f"Discs count runs, of {result.settings['starts']} from random starts for each size. A "
+        "mode is found if its quadrant gets over half of its true mass. A run that diverges finds "
+        "none."
+    )
 
 
 PANELS = (
-    Panel(
-        "Four components, four modes",
-        _draw_paths,
-        "Each mean moves from its dot, on the loss's contours. Ellipses span two standard "
-        "deviations at the end.",
-    ),
-    Panel("The weights find the masses", _draw_weights, "One colour for each quadrant's mode."),
-    Panel(
-        "Distance to the posterior",
-        _draw_divergence,
-        "The single Gaussian starts where the mixture's first component does.",
-    ),
-    Panel(
-        "More components find more modes",
-        _draw_modes,
-        lambda result: (
-            f"Discs count runs, of {result['settings']['starts']} from random starts "
-            "for each size. A mode is found if its quadrant gets over half of its true mass. "
-            "A run that diverges finds none."
-        ),
-    ),
+    Panel("Four components, four modes", _draw_paths),
+    Panel("The weights find the masses", _draw_weights),
+    Panel("Distance to the posterior", _draw_divergence),
+    Panel("More components find more modes", _draw_modes),
 )
+STUDY = Study(SETTINGS, QUICK, compute, PANELS)

@@ -11,10 +11,16 @@ from matplotlib.axes import Axes
 import blr_ref as blr
 from blr_ref import plot
 from blr_ref._base.types import Array, Function
-from blr_ref.figures import style
-from blr_ref.figures.making import Run
-from blr_ref.figures.results import Numbers
-from blr_ref.figures.study import Panel
+from blr_ref.figures import marks, style
+from blr_ref.figures.study import (
+    Findings,
+    Numbers,
+    Panel,
+    Requirements,
+    Result,
+    Run,
+    Study,
+)
 
 SETTINGS: Numbers = {
     "start": [0.15, -1.0],  # on the ridge between the wells, where the loss curves downward
@@ -26,12 +32,11 @@ SETTINGS: Numbers = {
     "steps_from_each": 30,
 }
 QUICK = {"starts": 4}
-ANY_SIGN = ("start",)
 
 _RULES: dict[str, Function] = {"step": blr.step, "positive_step": blr.positive_step}
 _LOOKS: dict[str, Numbers] = {
-    "positive_step": {"color": style.BLUE, "marker": "o", "label": "positive step"},
-    "step": {"color": style.VERMILION, "marker": "s", "label": "plain rule"},
+    "positive_step": style.FIRST | {"label": "positive step"},
+    "step": style.SECOND | {"label": "plain rule"},
 }
 _EXACT = blr.gauss_hermite(3)
 
@@ -49,14 +54,11 @@ _LOSS = blr.Loss(
 _BEST_MEAN = np.sqrt(1 - 3 * (8 - np.sqrt(40)) / 48) * np.array([1.0, 0.5])
 
 
-def check(settings: Numbers) -> None:
-    if len(settings["start"]) != 2:
-        raise ValueError("start must be two numbers, the first mean.")
-    if min(settings["rhos"], default=0) <= 0:
-        raise ValueError("rhos must be one or more positive step sizes.")
+def requirements(s: Numbers) -> Requirements:
+    yield "start", len(s["start"]) == 2, "two numbers, the first mean"
 
 
-def compute(settings: Numbers, run: Run) -> Numbers:
+def compute(settings: Numbers, run: Run) -> Findings:
     start = blr.Gaussian(settings["start"], precision=settings["precision"])
     paths = {name: _path(start, name, settings["rho"], settings["steps"]) for name in _RULES}
     smallest = {name: [_smallest(q.precision) for q in path] for name, path in paths.items()}
@@ -78,19 +80,16 @@ def compute(settings: Numbers, run: Run) -> Numbers:
         for name in _RULES
     }
     return {
-        "statistics": {
-            "steps_completed": {name: len(path) - 1 for name, path in paths.items()},
-            "last_mean": {name: path[-1].mean for name, path in paths.items()},
-            "last_smallest_eigenvalue": {name: values[-1] for name, values in smallest.items()},
-            "finished": {name: [n for n, _ in each] for name, each in outcomes.items()},
-            "converged": {name: [n for _, n in each] for name, each in outcomes.items()},
-        },
-        "data": {
-            "means": {name: [q.mean for q in path] for name, path in paths.items()},
-            "covariances": {name: [q.covariance for q in path] for name, path in paths.items()},
-            "smallest_eigenvalue": smallest,
-            "one_step": one_step,
-        },
+        "steps_completed": {name: len(path) - 1 for name, path in paths.items()},
+        "last_mean": {name: path[-1].mean for name, path in paths.items()},
+        "last_smallest_eigenvalue": {name: values[-1] for name, values in smallest.items()},
+        "finished": {name: [n for n, _ in each] for name, each in outcomes.items()},
+        "converged": {name: [n for _, n in each] for name, each in outcomes.items()},
+    }, {
+        "means": {name: [q.mean for q in path] for name, path in paths.items()},
+        "covariances": {name: [q.covariance for q in path] for name, path in paths.items()},
+        "smallest_eigenvalue": smallest,
+        "one_step": one_step,
     }
 
 
@@ -125,8 +124,8 @@ def _refused(q: blr.Gaussian, rho: float) -> float:
     return _smallest((1 - rho) * q.precision + rho * G)
 
 
-def _draw_paths(axes: Axes, result: Numbers) -> None:
-    data = result["data"]
+def _draw_paths(axes: Axes, result: Result) -> str:
+    data = result.data
     view: Numbers = {"limits": [(-1.7, 1.7), (-1.7, 1.7)], "levels": [0.3, 1, 2, 4, 7]}
     for loss, (name, look) in zip((_LOSS, None), _LOOKS.items(), strict=True):
         qs = list(data["means"][name])
@@ -134,25 +133,30 @@ def _draw_paths(axes: Axes, result: Numbers) -> None:
             for t in {0, 2, 4, len(qs) - 1} & set(range(len(qs))):
                 qs[t] = blr.Gaussian(qs[t], precision=np.linalg.inv(data["covariances"][name][t]))
         plot.path(loss, qs, ellipses=len(qs), ax=axes, **view, **look, markevery=1)
-    done = result["statistics"]["steps_completed"]["step"]
-    if done < result["settings"]["steps"]:
+    done = result.statistics["steps_completed"]["step"]
+    if done < result.settings["steps"]:
         axes.plot(*data["means"]["step"][-1], "kx", markersize=9, label=f"fails at step {done + 1}")
-    axes.set(xlabel=r"$\theta_1$", ylabel=r"$\theta_2$")
-    axes.legend(loc="upper right", frameon=True, framealpha=0.9)
+    marks.label(axes, r"$\theta_1$", r"$\theta_2$", "upper right", frameon=True, framealpha=0.9)
+    text = rf"The mean on the loss's contours, at $\rho$ = {result.settings['rho']:g}."
+    rings = " Ellipses span two standard deviations, at steps 0, 2, 4 and the last."
+    return text + rings * ("covariances" in data)
 
 
-def _draw_along(axes: Axes, result: Numbers) -> None:
+def _draw_along(axes: Axes, result: Result) -> str:
     for name, look in _LOOKS.items():
-        axes.plot(result["data"]["smallest_eigenvalue"][name], **look)
+        axes.plot(result.data["smallest_eigenvalue"][name], **look)
     _finish_eigenvalues(axes, "step")
+    rho = result.settings["rho"]
+    return rf"One start, at $\rho$ = {rho:g}. No Gaussian has a precision $S$ in the grey area."
 
 
-def _draw_one_step(axes: Axes, result: Numbers) -> None:
-    data = result["data"]["one_step"]
+def _draw_one_step(axes: Axes, result: Result) -> str:
+    data = result.data["one_step"]
     for name, look in _LOOKS.items():
         axes.plot(data["rho"], data[name], **look, markevery=11)
     axes.axhline(data["before"] / 2, color=style.BLACK, ls=":", label="half the old value")
     _finish_eigenvalues(axes, r"step size $\rho$")
+    return "One step of each size, from the plain rule's last Gaussian."
 
 
 def _finish_eigenvalues(axes: Axes, xlabel: str) -> None:
@@ -160,48 +164,25 @@ def _finish_eigenvalues(axes: Axes, xlabel: str) -> None:
     low = min(low, -0.2 * high)
     axes.axhspan(low, 0, color=style.GREY, alpha=0.2, linewidth=0)
     axes.text(0.03, 0.03, "no Gaussian", transform=axes.transAxes, fontsize="small")
-    axes.set(xlabel=xlabel, ylabel="smallest eigenvalue of $S$", ylim=(low, 1.45 * high))
-    axes.legend(loc="upper right")
+    axes.set_ylim(low, 1.45 * high)
+    marks.label(axes, xlabel, "smallest eigenvalue of $S$", "upper right")
 
 
-def _draw_failures(axes: Axes, result: Numbers) -> None:
-    settings = result["settings"]
+def _draw_failures(axes: Axes, result: Result) -> str:
+    settings = result.settings
     for name, look in _LOOKS.items():
-        failed = settings["starts"] - np.array(result["statistics"]["finished"][name])
+        failed = settings["starts"] - np.array(result.statistics["finished"][name])
         axes.plot(settings["rhos"], failed, **look)
-    axes.set(xlabel=r"step size $\rho$", ylabel=f"runs that fail, of {settings['starts']}")
     axes.set_xticks(settings["rhos"])
     axes.locator_params(axis="y", integer=True)
-    axes.legend(loc="upper left")
-
-
-def _paths_caption(result: Numbers) -> str:
-    text = rf"The mean on the loss's contours, at $\rho$ = {result['settings']['rho']:g}."
-    rings = " Ellipses span two standard deviations, at steps 0, 2, 4 and the last."
-    return text + rings * ("covariances" in result["data"])
+    marks.label(axes, r"step size $\rho$", f"runs that fail, of {settings['starts']}", "upper left")
+    return f"A run fails if one of its {settings['steps_from_each']} steps gives no Gaussian."
 
 
 PANELS = (
-    Panel("From a ridge to a well", _draw_paths, _paths_caption),
-    Panel(
-        "The precision along the way",
-        _draw_along,
-        lambda result: (
-            rf"One start, at $\rho$ = {result['settings']['rho']:g}. No Gaussian has "
-            "a precision $S$ in the grey area."
-        ),
-    ),
-    Panel(
-        "A positive step at most halves $S$",
-        _draw_one_step,
-        "One step of each size, from the plain rule's last Gaussian.",
-    ),
-    Panel(
-        "Failures from random starts",
-        _draw_failures,
-        lambda result: (
-            f"A run fails if one of its {result['settings']['steps_from_each']} steps "
-            "gives no Gaussian."
-        ),
-    ),
+    Panel("From a ridge to a well", _draw_paths),
+    Panel("The precision along the way", _draw_along),
+    Panel("A positive step at most halves $S$", _draw_one_step),
+    Panel("Failures from random starts", _draw_failures),
 )
+STUDY = Study(SETTINGS, QUICK, compute, PANELS, requirements, any_sign=["start"])

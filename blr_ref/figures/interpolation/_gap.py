@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.optimize import minimize
 
 import blr_ref as blr
 from blr_ref._base.types import Array
@@ -60,8 +61,6 @@ def train(
     penalty = n * decay * model.is_weight
     risk = blr.Risk(model, X, Y, likelihood="squared", prior_precision=penalty)
     if optimiser == "L-BFGS":
-        from scipy.optimize import minimize
-
         options = {"maxiter": t.iterations, "ftol": 0.0, "gtol": 1e-6}
         return minimize(risk.value, start, jac=risk.gradient, method="L-BFGS-B", options=options).x
     if optimiser in ("OGN", "VOGN"):

@@ -19,6 +19,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial.chebyshev import Chebyshev, chebvander
 from numpy.typing import ArrayLike
+from scipy.special import beta, betainc
 
 from blr_ref._base import checks
 from blr_ref._base.types import Array
@@ -37,8 +38,6 @@ class Bump(NamedTuple):
 
     def profile(self, radii: ArrayLike) -> Array:
         """f at ‖x‖ = r. Each E(s − r|u₁|)₊ has a closed form, as u₁² ~ Beta(1/2, (d − 1)/2)."""
-        from scipy.special import beta, betainc
-
         r, s, n = np.asarray(radii, dtype=float)[..., None], self.knots, (self.dimension - 1) / 2
         edge = np.divide(s, r, out=np.ones((r * s).shape), where=r > s) ** 2
         terms = s * betainc(0.5, n, edge) - r * (1 - (1 - edge) ** n) / (n * beta(0.5, n))

@@ -6,22 +6,17 @@ and the 95% interval for that variation lies within a tolerance of 2. It is *not
 interval lies wholly above that range. For a seed, all optimisers start from the same weights.
 """
 
-from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from functools import partial
-from itertools import product
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
 import blr_ref as blr
-from blr_ref.figures import style
-from blr_ref.figures.interpolation._drawing import intervals, look, name_rows, row
+from blr_ref.figures import marks, style
 from blr_ref.figures.interpolation._gap import Training, X, Y, network, slope_variation, train
-from blr_ref.figures.making import Run
-from blr_ref.figures.results import Numbers
-from blr_ref.figures.study import Panel
+from blr_ref.figures.study import Findings, Numbers, Panel, Requirements, Result, Run, Study
 from blr_ref.figures.summaries import interval, stack
 
 ADAPTIVE = ("Adam", "RMSprop", "AdaGrad")
@@ -56,30 +51,18 @@ QUICK = {
 }
 
 
-def check(settings: Numbers) -> None:
-    p = settings["protocol"]
-    if len(p["shown"]) != 2:
-        raise ValueError(f"protocol.shown must be two scales, such as [0.5, 5], not {p['shown']}.")
-    if p["training"]["batch_size"] > len(X):
-        raise ValueError(f"protocol.training.batch_size must be from 1 to the {len(X)} points.")
+def requirements(s: Numbers) -> Requirements:
+    shown, batch_size = s["protocol"]["shown"], s["protocol"]["training"]["batch_size"]
+    yield "protocol.shown", len(shown) == 2, "two scales, such as [0.5, 5]"
+    yield "protocol.training.batch_size", batch_size <= len(X), f"at most the {len(X)} points"
 
 
-@dataclass(frozen=True)
-class Task:
-    optimiser: str
-    scale: float
-    width: int
-    decay: float
-    seed: int = 0
-    training: Training = Training()
-
-
-def fit(task: Task) -> Numbers:
+def fit(name: str, scale: float, width: int, decay: float, t: Training, seed: int) -> Numbers:
     """A run's scores and its function on the grid, or nothing if it diverged."""
-    model, rng = network(task.width), np.random.default_rng(task.seed)
-    start = model.init(rng, scale=task.scale, hidden_biases=True)
+    model, rng = network(width), np.random.default_rng(seed)
+    start = model.init(rng, scale=scale, hidden_biases=True)
     try:
-        theta = train(task.optimiser, model, start, task.decay, task.training, rng)
+        theta = train(name, model, start, decay, t, rng)
     except blr.DomainError:
         return {}
     return {
@@ -116,19 +99,15 @@ def _key(scale: float, width: int, decay: float) -> str:
     return f"scale {scale:g}, width {width}, decay {decay:g}"
 
 
-def compute(settings: Numbers, run: Run) -> Numbers:
+def compute(settings: Numbers, run: Run) -> Findings:
     p = settings["protocol"]
     shapes = {(scale, p["width"]) for scale in p["scales"] + p["shown"]}
     shapes |= {(p["scale"], width) for width in p["widths"]}
     cells = [(*shape, decay) for decay in (0.0, p["decay"]) for shape in sorted(shapes)]
     seeds, training = run.seeds(p["seeds"]), Training(**p["training"])
-    arms = [
-        Task(name, scale, width, decay, training=training)
-        for (scale, width, decay), name in product(cells, OPTIMISERS)
-    ]
-    runs: Numbers = {_key(*cell): {} for cell in cells}
-    for arm, results in run.repeat(fit, arms, seeds, "runs").items():
-        runs[_key(arm.scale, arm.width, arm.decay)][arm.optimiser] = results
+    arms = {(c, name): partial(fit, name, *c, training) for c in cells for name in OPTIMISERS}
+    done = run.repeat(arms, seeds, "runs")
+    runs = {_key(*cell): {name: done[cell, name] for name in OPTIMISERS} for cell in cells}
 
     def each(function: Any) -> Numbers:
         return {key: {name: function(cell[name]) for name in cell} for key, cell in runs.items()}
@@ -140,134 +119,100 @@ def compute(settings: Numbers, run: Run) -> Numbers:
     }
     curves = each(lambda results: results[0].get("curve"))
     return {
-        "statistics": {
-            "seeds": seeds,
-            "minimum": blr.minimum_barron_norm(X, Y),
-            "runs": each(partial(summarise, settings=settings)),
-            "variation_ratios": ratios,
-        },
-        "data": {
-            "x": X,
-            "grid": GRID,
-            "curves": [curves[_key(scale, p["width"], 0.0)] for scale in p["shown"]],
-            "variations": each(lambda results: [result.get("variation") for result in results]),
-        },
+        "seeds": seeds,
+        "minimum": blr.minimum_barron_norm(X, Y),
+        "runs": each(partial(summarise, settings=settings)),
+        "variation_ratios": ratios,
+    }, {
+        "x": X,
+        "grid": GRID,
+        "curves": [curves[_key(scale, p["width"], 0.0)] for scale in p["shown"]],
+        "variations": each(lambda results: [result.get("variation") for result in results]),
     }
 
 
-def _protocol(result: Numbers) -> Numbers:
-    return result["settings"]["protocol"]
-
-
-def _variation(result: Numbers, name: str, scale: float, width: int, decay: float) -> list[float]:
+def _variation(result: Result, name: str, scale: float, width: int, decay: float) -> list[float]:
     """The interval, or a gap in the plot if every seed diverged."""
-    summary = result["statistics"]["runs"][_key(scale, width, decay)][name]
+    summary = result.statistics["runs"][_key(scale, width, decay)][name]
     return summary.get("variation", [np.nan] * 3)
 
 
-def _draw_fits(axes: Axes, result: Numbers, *fits: tuple[list[float] | None, str, str]) -> None:
+def _draw_fits(axes: Axes, result: Result, *fits: tuple[list[float] | None, str, str]) -> None:
     for curve, label, color in fits:
         if curve is not None:
-            axes.plot(result["data"]["grid"], curve, color=color, label=label)
-    x = result["data"]["x"]
+            axes.plot(result.data["grid"], curve, color=color, label=label)
+    x = result.data["x"]
     axes.plot(x, np.abs(x), ".", color=style.BLACK, label="data")
-    axes.set(xlabel="$x$", ylabel="$f(x)$")
-    axes.set_ylim(top=axes.get_ylim()[1] + 0.35 * np.ptp(axes.get_ylim()))  # room for the legend
-    axes.legend(loc="upper center")
+    marks.headroom(axes, 0.35)
+    marks.label(axes, "$x$", "$f(x)$", "upper center")
 
 
-def _draw_starts(axes: Axes, result: Numbers) -> None:
-    curves = [each["GD"] for each in result["data"]["curves"]]
-    labels = [f"from scale {scale:g}" for scale in _protocol(result)["shown"]]
+def _draw_starts(axes: Axes, result: Result) -> str:
+    curves = [each["GD"] for each in result.data["curves"]]
+    labels = [f"from scale {scale:g}" for scale in result.settings["protocol"]["shown"]]
     _draw_fits(axes, result, *zip(curves, labels, (style.BLUE, style.SKY), strict=True))
+    return (
+        "Gradient descent without weight decay, first seed. Every convex curve through the data "
+        "has the least norm."
+    )
 
 
-def _draw_noise(axes: Axes, result: Numbers) -> None:
-    curves, names = result["data"]["curves"][1], ("momentum", "weight noise")
-    _draw_fits(axes, result, *((curves[name], name, look(name)["color"]) for name in names))
+def _draw_noise(axes: Axes, result: Result) -> str:
+    p, curves = result.settings["protocol"], result.data["curves"][1]
+    names = "momentum", "weight noise"
+    _draw_fits(axes, result, *((curves[name], name, style.LOOKS[name]["color"]) for name in names))
+    return (
+        f"From scale {p['shown'][1]:g} without weight decay, first seed. The noise has standard "
+        f"deviation {p['training']['noise']:g}, and the curve is drawn at the mean."
+    )
 
 
-def _draw_trend(axes: Axes, result: Numbers, varied: str, names: tuple[str, ...]) -> None:
-    p, ticks = _protocol(result), sorted(_protocol(result)[varied])
+def _draw_trend(varied: str, names: tuple[str, ...], axes: Axes, result: Result) -> str:
+    p = result.settings["protocol"]
+    ticks = sorted(p[varied])
     shapes = [(x, p["width"]) if varied == "scales" else (p["scale"], x) for x in ticks]
-    for i, name in enumerate(name for name in names if name in result["data"]["curves"][0]):
+    for i, name in enumerate(name for name in names if name in result.data["curves"][0]):
         y, low, high = np.transpose([_variation(result, name, *shape, 0.0) for shape in shapes])
         x = np.multiply(ticks, 1.05 ** (i - (len(names) - 1) / 2))  # sideways, to part the bars
-        axes.plot(x, y, label=name, **look(name))
-        axes.vlines(x, low, high, color=look(name)["color"], alpha=0.6)
-    axes.axhline(result["statistics"]["minimum"], color=style.GREY, linestyle=":", label="least")
-    axes.set(xscale="log", ylabel="variation of the slope")
-    style.ticks(axes.xaxis, ticks)
+        axes.plot(x, y, label=name, **style.LOOKS[name])
+        axes.vlines(x, low, high, color=style.LOOKS[name]["color"], alpha=0.6)
+    axes.axhline(result.statistics["minimum"], label="least", **marks.DOTTED)
+    marks.log_ticks(axes.xaxis, ticks)
     if varied == "scales":
-        axes.set(xlabel="initial scale", yscale="log")
-        style.ticks(axes.yaxis, [y for y in (2, 5, 10, 20, 50, 100) if y < axes.get_ylim()[1]])
-        axes.legend(loc="upper left")
+        axes.set_yscale("log")
+        top = axes.get_ylim()[1]
+        marks.log_ticks(axes.yaxis, [y for y in (2, 5, 10, 20, 50, 100) if y < top])
+        marks.label(axes, "initial scale", "variation of the slope", "upper left")
     else:
-        axes.set(xlabel="hidden units", ylim=(None, 1.3 * axes.get_ylim()[1]))
-        axes.legend(loc="upper right", ncols=2)
+        axes.set_ylim(top=1.3 * axes.get_ylim()[1])
+        marks.label(axes, "hidden units", "variation of the slope", "upper right", ncols=2)
+    fixed = f"Width {p['width']}" if varied == "scales" else f"Initial scale {p['scale']:g}"
+    learned = " VOGN learns the variance of its noise." * ("VOGN" in names)
+    return f"{fixed}, no weight decay.{learned} {marks.intervals(p['seeds'])}"
 
 
-def _draw_decay(axes: Axes, result: Numbers) -> None:
-    p, names = _protocol(result), list(result["data"]["curves"][0])
+def _draw_decay(axes: Axes, result: Result) -> str:
+    p, names = result.settings["protocol"], list(result.data["curves"][0])
     for decay, color, marker in (0.0, style.GREY, "s"), (p["decay"], style.BLUE, "o"):
         for y, name in enumerate(names):
             values = _variation(result, name, max(p["scales"]), p["width"], decay)
-            row(axes, y + (0.12 if decay else -0.12), values, color, marker)
+            marks.row(axes, y + (0.12 if decay else -0.12), values, color, marker)
         axes.plot([], [], color=color, marker=marker, label=rf"$\lambda = {decay:g}$")
-    axes.axvline(result["statistics"]["minimum"], color=style.GREY, linestyle=":")
-    name_rows(axes, names)
+    axes.axvline(result.statistics["minimum"], **marks.DOTTED)
+    marks.name_rows(axes, names)
     axes.set(xlabel="variation of the slope", xlim=(0, None), ylim=(len(names) - 0.4, -2))
     axes.legend(loc="upper right", ncols=2, borderaxespad=0, columnspacing=1)
+    text = f"Initial scale {max(p['scales']):g}, width {p['width']}. The dotted line is the least."
+    return f"{text} {marks.intervals(p['seeds'])}"
 
 
-def _caption(text: str, *, scores: bool = True) -> Callable[[Numbers], str]:
-    """Fill in the protocol, and say what the bars mean."""
-
-    def caption(result: Numbers) -> str:
-        p = _protocol(result)
-        filled = text.format(largest=max(p["scales"]), **p)
-        return f"{filled} {intervals(p['seeds'])}" if scores else filled
-
-    return caption
-
-
+_NOISY = "momentum", "weight noise", "VOGN"
 PANELS = (
-    Panel(
-        "Two starts, two fits",
-        _draw_starts,
-        _caption(
-            "Gradient descent without weight decay, first seed. Every convex curve through the "
-            "data has the least norm.",
-            scores=False,
-        ),
-    ),
-    Panel(
-        "The effect of the start",
-        partial(_draw_trend, varied="scales", names=("SGD", *ADAPTIVE)),
-        _caption("Width {width}, no weight decay."),
-    ),
-    Panel(
-        "The effect of width",
-        partial(_draw_trend, varied="widths", names=("SGD", *ADAPTIVE)),
-        _caption("Initial scale {scale:g}, no weight decay."),
-    ),
-    Panel(
-        "The effect of weight decay",
-        _draw_decay,
-        _caption("Initial scale {largest:g}, width {width}. The dotted line is the least."),
-    ),
-    Panel(
-        "A fit with weight noise",
-        _draw_noise,
-        _caption(
-            "From scale {shown[1]:g} without weight decay, first seed. The noise has standard "
-            "deviation {training[noise]:g}, and the curve is drawn at the mean.",
-            scores=False,
-        ),
-    ),
-    Panel(
-        "Fixed and learned noise",
-        partial(_draw_trend, varied="scales", names=("momentum", "weight noise", "VOGN")),
-        _caption("Width {width}, no weight decay. VOGN learns the variance of its noise."),
-    ),
+    Panel("Two starts, two fits", _draw_starts),
+    Panel("The effect of the start", partial(_draw_trend, "scales", ("SGD", *ADAPTIVE))),
+    Panel("The effect of width", partial(_draw_trend, "widths", ("SGD", *ADAPTIVE))),
+    Panel("The effect of weight decay", _draw_decay),
+    Panel("A fit with weight noise", _draw_noise),
+    Panel("Fixed and learned noise", partial(_draw_trend, "scales", _NOISY)),
 )
+STUDY = Study(SETTINGS, QUICK, compute, PANELS, requirements)

@@ -5,6 +5,7 @@ values that meets linear inequalities, which non-negative least squares finds ex
 """
 
 import numpy as np
+from scipy.optimize import nnls
 
 from blr_ref import MLP
 from blr_ref._base.types import Array
@@ -12,8 +13,6 @@ from blr_ref._base.types import Array
 
 def best_network(x: Array, y: Array, decay: float) -> tuple[MLP, Array]:
     """A minimiser, with every unit balanced so that its weight norm is its Barron norm."""
-    from scipy.optimize import nnls
-
     knots = np.unique(x)
     w, b = np.repeat([1.0, -1.0], len(knots)), np.concatenate([-knots, knots])
     units = np.maximum(np.outer(x, w) + b, 0)

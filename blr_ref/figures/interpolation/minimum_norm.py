@@ -8,23 +8,28 @@ claim of convergence holds if the 95% interval for the power of n lies below 0, 
 found the minimiser if its objective is within 1% of the least.
 """
 
-from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.special import stdtrit
 
 import blr_ref as blr
 from blr_ref._base.types import Array
-from blr_ref.figures.interpolation import _minimum_norm_panels
+from blr_ref.figures.interpolation._minimum_norm_panels import PANELS
 from blr_ref.figures.interpolation.lasso import best_network
-from blr_ref.figures.making import Run
-from blr_ref.figures.results import Numbers
-from blr_ref.figures.summaries import interval, stack
+from blr_ref.figures.study import (
+    Findings,
+    Numbers,
+    Requirements,
+    Run,
+    Study,
+)
+from blr_ref.figures.summaries import interval
 
 LEAST = 2.0  # The semi-norm of |x|.
 RECORDS = 40
 CANVAS = np.linspace(-2.0, 2.0, 81)
-PANELS = _minimum_norm_panels.PANELS
 
 SETTINGS: Numbers = {
     "protocol": {
@@ -52,28 +57,13 @@ QUICK = {
 }
 
 
-def check(settings: Numbers) -> None:
-    p = settings["protocol"]
-    if len(set(p["sizes"])) < 2 or any(n < 4 or n % 2 for n in p["sizes"]):
-        raise ValueError(f"protocol.sizes must be two or more even numbers from 4: {p['sizes']}.")
-    if min(p["steps"], p["width_steps"]) < RECORDS:
-        raise ValueError(f"protocol.steps and protocol.width_steps must be at least {RECORDS}.")
-    if max(p["decays"]) > 1:
-        raise ValueError(f"protocol.decays must be at most 1, not {p['decays']}.")
-    if p["patients"] < 3:
-        raise ValueError(f"protocol.patients must be at least 3, not {p['patients']}.")
-
-
-@dataclass(frozen=True)
-class Task:
-    data: str
-    n: int
-    decay: float
-    width: int = 0
-    steps: int = 0
-    rate: float = 0.02
-    noise: float = 0.0
-    seed: int = 0
+def requirements(s: Numbers) -> Requirements:
+    p = s["protocol"]
+    even = len(set(p["sizes"])) > 1 and all(n >= 4 and n % 2 == 0 for n in p["sizes"])
+    yield "protocol.sizes", even, "two or more even numbers from 4"
+    yield "protocol.decays", max(p["decays"]) <= 1, "at most 1"
+    for name, least in ("steps", RECORDS), ("width_steps", RECORDS), ("patients", 3):
+        yield f"protocol.{name}", p[name] >= least, f"at least {least}"
 
 
 def schedule(n: int) -> float:
@@ -94,42 +84,39 @@ def patients(n: int) -> tuple[Array, Array]:
     return x[rows], y[rows]
 
 
-def own_data(task: Task, rng: np.random.Generator) -> tuple[Array, Array]:
-    if task.data == "patients":
-        return patients(task.n)
-    x = rng.standard_t(3, task.n) if task.data == "heavy" else two_intervals(task.n)
-    return x, np.abs(x) + (rng.normal(0, task.noise, task.n) if task.noise else 0)
-
-
-def _population_error(task: Task, model: blr.MLP, theta: Array) -> float:
+def _population_error(inputs: str, model: blr.MLP, theta: Array) -> float:
     """The mean of (f − |x|)² over 20,000 quantiles of the inputs' distribution."""
-    from scipy.special import stdtrit
-
     n = 20_000
-    x = stdtrit(3, (np.arange(n) + 0.5) / n) if task.data == "heavy" else two_intervals(n)
+    x = stdtrit(3, (np.arange(n) + 0.5) / n) if inputs == "heavy" else two_intervals(n)
     return float(np.mean((model(theta, x) - np.abs(x)) ** 2))
 
 
-def solve(task: Task) -> Numbers:
-    """The exact minimiser, with no training."""
-    model, theta = best_network(*own_data(task, np.random.default_rng(task.seed)), task.decay)
-    return {"norm": blr.weight_norm(model, theta), "error": _population_error(task, model, theta)}
+def solve(n: int, decay: float, noise: float, seed: int) -> Numbers:
+    """The exact minimiser on the grid, with no training."""
+    x = two_intervals(n)
+    model, theta = best_network(x, np.random.default_rng(seed).normal(np.abs(x), noise), decay)
+    return {"norm": blr.weight_norm(model, theta), "error": _population_error("grid", model, theta)}
 
 
-def train(task: Task) -> Numbers:
-    rng, model = np.random.default_rng(task.seed), blr.MLP([1, task.width, 1], activation="relu")
-    x, y = own_data(task, rng)
+def train(inputs: str, n: int, decay: float, width: int, steps: int, seed: int) -> Numbers:
+    """Fit n points of the "grid", of "heavy" tails or of the "patients"."""
+    rng, model = np.random.default_rng(seed), blr.MLP([1, width, 1], activation="relu")
+    if inputs == "patients":
+        (x, y), rate = patients(n), 0.01
+    else:
+        x = rng.standard_t(3, n) if inputs == "heavy" else two_intervals(n)
+        y, rate = np.abs(x), 0.02
 
     def risk(model: blr.MLP) -> blr.Risk:
-        delta = task.n * task.decay * model.is_weight
+        delta = n * decay * model.is_weight
         return blr.Risk(model, x, y, likelihood="squared", prior_precision=delta)
 
     start = model.init(rng, scale=2.0, hidden_biases=True)
-    rho = task.rate / max(1.0, np.mean(x**2) / 3)  # An outlier raises the curvature.
+    rho = rate / max(1.0, np.mean(x**2) / 3)  # An outlier raises the curvature.
     fit = blr.algorithms.momentum(
-        risk(model), start, steps=task.steps, rho=rho, precision=task.n, records=RECORDS
+        risk(model), start, steps=steps, rho=rho, precision=n, records=RECORDS
     )
-    theta, (best, best_theta) = fit.q.mean, best_network(x, y, task.decay)
+    theta, (best, best_theta) = fit.q.mean, best_network(x, y, decay)
     numbers = {
         "norm": blr.weight_norm(model, theta),
         "exact_norm": blr.weight_norm(best, best_theta),
@@ -138,15 +125,10 @@ def train(task: Task) -> Numbers:
         "training_error": np.mean((model(theta, x) - y) ** 2),
         "path": [blr.weight_norm(model, mean) for mean in fit.history.means],
     }
-    if task.data == "patients":
+    if inputs == "patients":
         return numbers
-    return numbers | {"error": _population_error(task, model, theta), "curve": model(theta, CANVAS)}
-
-
-def _sweep(run: Run, work: Any, arms: list[Task], seeds: list[int], label: str) -> Numbers:
-    """Each quantity as an array: one row a seed, one column an arm."""
-    done = run.repeat(work, arms, seeds, label)
-    return stack([stack(done[arm]) for arm in arms], axis=1)
+    error = _population_error(inputs, model, theta)
+    return numbers | {"error": error, "curve": model(theta, CANVAS)}
 
 
 def _summary(arm: Numbers) -> Numbers:
@@ -160,37 +142,34 @@ def _power(sizes: list[int], values: Array) -> list[Any]:
     return interval(np.polyfit(np.log(sizes), np.log(values).T, 1)[0])
 
 
-def compute(settings: Numbers, run: Run) -> Numbers:
+def compute(settings: Numbers, run: Run) -> Findings:
     p, noise = settings["protocol"], settings["noise"]
     seeds, noisy_seeds = run.seeds(p["seeds"]), run.seeds(p["noisy_seeds"], stream=1)
     sizes, first = p["sizes"], p["sizes"][0]
     trained = {
-        data: [Task(data, n, schedule(n), round(4 * n**0.5), p["steps"]) for n in sizes]
-        for data in ("grid", "heavy")
-    } | {
-        "widths": [Task("grid", first, schedule(first), m, p["width_steps"]) for m in p["widths"]],
-        "patients": [
-            Task("patients", p["patients"], d, 100, round(40 / d), 0.01) for d in p["decays"]
-        ],
+        name: [partial(train, name, n, schedule(n), round(4 * n**0.5), p["steps"]) for n in sizes]
+        for name in ("grid", "heavy")
     }
+    smallest, real = partial(train, "grid", first, schedule(first)), partial(train, "patients")
+    trained["widths"] = [partial(smallest, width, p["width_steps"]) for width in p["widths"]]
+    trained["patients"] = [partial(real, p["patients"], d, 100, round(40 / d)) for d in p["decays"]]
+    data = {name: run.table(arms, seeds, name) for name, arms in trained.items()}
+    fixed = schedule(first) * first  # the prior's precision, nλ
     solved = {
-        "noisy_schedule": [Task("grid", n, schedule(n), noise=noise) for n in sizes],
-        "noisy_fixed": [Task("grid", n, schedule(first) * first / n, noise=noise) for n in sizes],
+        "noisy_schedule": [partial(solve, n, schedule(n), noise) for n in sizes],
+        "noisy_fixed": [partial(solve, n, fixed / n, noise) for n in sizes],
     }
-    data = {name: _sweep(run, train, arms, seeds, name) for name, arms in trained.items()}
-    data |= {name: _sweep(run, solve, arms, noisy_seeds, name) for name, arms in solved.items()}
-    clean = [replace(task, noise=0.0) for task in solved["noisy_fixed"]]
-    data["clean_fixed"] = _sweep(run, solve, clean, [0], "clean_fixed")
+    data |= {name: run.table(arms, noisy_seeds, name) for name, arms in solved.items()}
+    data["clean_fixed"] = run.table([partial(solve, n, fixed / n, 0) for n in sizes], [0], "clean")
 
     statistics = {name: _summary(arm) for name, arm in data.items()}
     for name in ("grid", "heavy", *solved, "clean_fixed"):
         statistics[name]["gap_power"] = _power(sizes, np.abs(data[name]["norm"] - LEAST))
         statistics[name]["error_power"] = _power(sizes, data[name]["error"])
     statistics["patients"]["least"] = blr.minimum_barron_norm(*patients(p["patients"]))
-    scalars = {
-        name: {key: x for key, x in arm.items() if x.ndim == 2} for name, arm in data.items()
-    }
-    return {
-        "statistics": statistics | {"seeds": seeds, "noisy_seeds": noisy_seeds},
-        "data": scalars | {"curves": data["grid"]["curve"][0], "paths": data["widths"]["path"]},
-    }
+    scalars = {name: {k: x for k, x in arm.items() if x.ndim == 2} for name, arm in data.items()}
+    shown = {"curves": data["grid"]["curve"][0], "paths": data["widths"]["path"]}
+    return statistics | {"seeds": seeds, "noisy_seeds": noisy_seeds}, scalars | shown
+
+
+STUDY = Study(SETTINGS, QUICK, compute, PANELS, requirements)

@@ -11,7 +11,6 @@ The minimiser is in `bump`. Each trained network gets these scores, besides its 
   direction, so its expectation is exactly 1 for an optimiser that commutes with rotations.
 """
 
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -19,12 +18,17 @@ from matplotlib.axes import Axes
 
 import blr_ref as blr
 from blr_ref._base.types import Array
-from blr_ref.figures import style
-from blr_ref.figures.interpolation._drawing import intervals, look, name_rows, row
+from blr_ref.figures import marks, style
 from blr_ref.figures.interpolation.bump import minimum_norm_bump
-from blr_ref.figures.making import Run
-from blr_ref.figures.results import Numbers
-from blr_ref.figures.study import Panel
+from blr_ref.figures.study import (
+    Findings,
+    Numbers,
+    Panel,
+    Requirements,
+    Result,
+    Run,
+    Study,
+)
 from blr_ref.figures.summaries import interval, stack
 
 RADII = np.linspace(0, 3, 61)
@@ -71,30 +75,16 @@ QUICK = {
 CHOICES = {f"arms.{arm}.optimiser": tuple(NAMES) for arm in SETTINGS["arms"]}
 
 
-def check(settings: Numbers) -> None:
-    p = settings["protocol"]
-    for name, values in ("dimensions", p["dimensions"]), ("compared_in", [p["compared_in"]]):
-        if any(d < 3 or d % 2 == 0 for d in values):
-            raise ValueError(f"protocol.{name} must be odd and at least 3, not {p[name]}.")
-    if p["examples"] < max(5, p["batch_size"]):
-        raise ValueError("protocol.examples must be at least 5, and at least protocol.batch_size.")
-    for name, arm in settings["arms"].items():
-        if arm["noise"] < 0 or (arm["noise"] and arm["optimiser"] not in ("sgd", "momentum")):
-            raise ValueError(f"arms.{name}.noise must be 0, or positive for sgd and momentum.")
-
-
-@dataclass(frozen=True)
-class Task:
-    dimension: int
-    optimiser: str
-    rate: float
-    noise: float
-    examples: int
-    width: int
-    batch_size: int
-    steps: int
-    directions: int
-    seed: int = 0
+def requirements(s: Numbers) -> Requirements:
+    p = s["protocol"]
+    for name in "dimensions", "compared_in":
+        odd = all(d >= 3 and d % 2 for d in np.ravel(p[name]))
+        yield f"protocol.{name}", odd, "odd and at least 3"
+    least = max(5, p["batch_size"])
+    yield "protocol.examples", p["examples"] >= least, "at least 5, and protocol.batch_size"
+    for name, arm in s["arms"].items():
+        valid = arm["noise"] >= 0 if arm["optimiser"] in ("sgd", "momentum") else not arm["noise"]
+        yield f"arms.{name}.noise", valid, "0, or positive for sgd and momentum"
 
 
 def directions(n: int, d: int, rng: np.random.Generator) -> Array:
@@ -135,24 +125,21 @@ def measure(model: blr.MLP, theta: Array, rays: Array) -> Numbers:
     }
 
 
-def train(t: Task) -> Numbers:
+def train(d: int, p: Numbers, optimiser: str, rate: float, noise: float, seed: int) -> Numbers:
     """One run. The seed fixes the data, the start and the minibatches for every arm."""
-    model, rng = (
-        blr.MLP([t.dimension, t.width, 1], activation="relu"),
-        np.random.default_rng(t.seed),
-    )
-    X, y = examples(t.examples, t.dimension, rng)
-    start, rays = model.init(rng, hidden_biases=True), directions(t.directions, t.dimension, rng)
-    precision = t.noise**-2 if t.noise else t.examples
-    rho = t.rate * precision / t.examples  # The loss is a sum, and a step divides by precision.
-    theta = getattr(blr.algorithms, t.optimiser)(
+    model, rng = blr.MLP([d, p["width"], 1], activation="relu"), np.random.default_rng(seed)
+    X, y = examples(p["examples"], d, rng)
+    start, rays = model.init(rng, hidden_biases=True), directions(p["directions"], d, rng)
+    precision = noise**-2 if noise else len(y)
+    rho = rate * precision / len(y)  # The loss is a sum, and a step divides by precision.
+    theta = getattr(blr.algorithms, optimiser)(
         blr.Risk(model, X, y, likelihood="squared", prior_precision=0.0),
         start,
-        steps=t.steps,
-        rho=lambda step: rho * min(1.0, 2 * (1 - step / t.steps)),
-        batch_size=t.batch_size,
+        steps=p["steps"],
+        rho=lambda step: rho * min(1.0, 2 * (1 - step / p["steps"])),
+        batch_size=p["batch_size"],
         precision=precision,
-        n_samples=int(t.noise > 0),
+        n_samples=int(noise > 0),
         rng=rng,
         records=1,
     ).q.mean
@@ -176,97 +163,75 @@ def _summarise(runs: Numbers, control: Numbers | None) -> Numbers:
     return summary
 
 
-def compute(settings: Numbers, run: Run) -> Numbers:
+def compute(settings: Numbers, run: Run) -> Findings:
     p, arms = settings["protocol"], settings["arms"]
     cells = [(arm, p["compared_in"]) for arm in arms]
     cells += [("momentum", d) for d in p["dimensions"] if d != p["compared_in"]]
     sizes = {key: p[key] for key in ("examples", "width", "batch_size", "steps", "directions")}
-    tasks, seeds = {(a, d): Task(d, **arms[a], **sizes) for a, d in cells}, run.seeds(p["seeds"])
-    done = run.repeat(train, tasks.values(), seeds, "networks")
-    runs = {cell: stack(done[task]) for cell, task in tasks.items()}
-    summary = {_name(a, d): _summarise(runs[a, d], runs.get(("SGD", d))) for a, d in cells}
-    least = {f"d = {d}": minimum_norm_bump(d).norm for d in sorted({d for _, d in cells})}
-    return {
-        "statistics": {"seeds": seeds, "least_norms": least, "networks": summary},
-        "data": {"radii": RADII, "runs": {_name(*cell): runs[cell] for cell in cells}},
+    calls = {_name(arm, d): partial(train, d, sizes, **arms[arm]) for arm, d in cells}
+    seeds = run.seeds(p["seeds"])
+    runs = {name: stack(done) for name, done in run.repeat(calls, seeds, "networks").items()}
+    summary = {
+        _name(a, d): _summarise(runs[_name(a, d)], runs.get(_name("SGD", d))) for a, d in cells
     }
+    least = {f"d = {d}": minimum_norm_bump(d).norm for d in sorted({d for _, d in cells})}
+    statistics = {"seeds": seeds, "least_norms": least, "networks": summary}
+    return statistics, {"radii": RADII, "runs": runs}
 
 
-def _dimension(result: Numbers, which: int) -> int:
-    """The least dimension, the one in which the arms are compared, or the greatest."""
-    p = result["settings"]["protocol"]
-    return (min(p["dimensions"]), p["compared_in"], max(p["dimensions"]))[which]
-
-
-def _draw_profile(axes: Axes, result: Numbers, which: int) -> None:
-    d, radii = _dimension(result, which), np.array(result["data"]["radii"])
-    runs, color = result["data"]["runs"][_name("momentum", d)], style.COLORS["momentum"]
+def _draw_profile(which: int, axes: Axes, result: Result) -> str:
+    p, radii = result.settings["protocol"], np.array(result.data["radii"])
+    d = (min(p["dimensions"]), p["compared_in"], max(p["dimensions"]))[which]
+    runs, color = result.data["runs"][_name("momentum", d)], style.LOOKS["momentum"]["color"]
     profile, deviation = (np.mean(runs[key], axis=0) for key in ("profile", "deviation"))
-    stretch = result["statistics"]["networks"][_name("momentum", d)]["stretch"][0]
+    stretch = result.statistics["networks"][_name("momentum", d)]["stretch"][0]
     fine, exact = np.linspace(0, radii[-1], 601), minimum_norm_bump(d).profile
-    axes.plot(radii, profile, color=color, label="trained network")
-    style.band(axes, radii, profile - deviation, profile + deviation, color)
+    spread = profile + np.outer([0, -1, 1], deviation)
+    marks.curve(axes, radii, spread, "trained network", color=color)
     axes.plot(fine, exact(fine), color=style.BLACK, label="least norm")
     if stretch > 1.1:
         label = f"that, {stretch:.1f} times wider"
         axes.plot(fine, exact(fine / stretch), ":", color=style.BLACK, label=label)
-    axes.set(xlabel="radius", ylabel="$f$", xlim=(0, 2), ylim=(-0.2, 1.05))
-    axes.legend(loc="upper right")
+    axes.set(title=f"The bump in {d} dimensions", xlim=(0, 2), ylim=(-0.2, 1.05))
+    marks.label(axes, "radius", "$f$", "upper right")
+    band = "The band is one standard deviation over directions."
+    return f"Momentum, averaged over {p['seeds']} seeds. {band}"
 
 
-def _draw_score(axes: Axes, result: Numbers, score: str, label: str) -> None:
-    d, arms, names = _dimension(result, 1), result["settings"]["arms"], []
-    rows = [result["statistics"]["networks"][_name(arm, d)][score] for arm in arms]
+def _draw_score(score: str, label: str, axes: Axes, result: Result) -> str:
+    p, arms, names = result.settings["protocol"], result.settings["arms"], []
+    d = p["compared_in"]
+    rows = [result.statistics["networks"][_name(arm, d)][score] for arm in arms]
     widest = 20 * np.median(np.ptp(rows, axis=1))  # A wider interval would crush the others.
     for y, (arm, values) in enumerate(zip(arms.values(), rows, strict=True)):
         name = "weight noise" if arm["noise"] else NAMES[arm["optimiser"]]
         names.append(f"{name} {arm['rate']:g}")
         if np.ptp(values) <= widest:
-            row(axes, y, values, **look(name))
+            marks.row(axes, y, values, **style.LOOKS[name])
         else:
             text, place = "erratic: {1:.3g} to {2:.3g}".format(*values), axes.get_yaxis_transform()
             axes.text(0.03, y, text, transform=place, va="center", size="small")
-    name_rows(axes, names)
+    marks.name_rows(axes, names)
     axes.set_xlabel(label)
     axes.locator_params(axis="x", nbins=4)
     if score == "alignment":
-        axes.axvline(1, color=style.GREY, linestyle=":")
+        axes.axvline(1, **marks.DOTTED)
     else:
         axes.set_xlim(0, 1.05 * axes.get_xlim()[1])
-
-
-def _profile(which: int) -> Panel:
-    return Panel(
-        lambda result: f"The bump in {_dimension(result, which)} dimensions",
-        partial(_draw_profile, which=which),
-        lambda result: (
-            f"Momentum, averaged over {result['settings']['protocol']['seeds']} seeds. "
-            "The band is one standard deviation over directions."
-        ),
-    )
-
-
-def _comparison(title: str, score: str, label: str, meaning: str) -> Panel:
-    def caption(result: Numbers) -> str:
-        d, seeds = _dimension(result, 1), result["settings"]["protocol"]["seeds"]
-        text = meaning.format(least=result["statistics"]["least_norms"][f"d = {d}"])
-        return f"Each optimiser at its rate, in {d} dimensions. {text} {intervals(seeds)}"
-
-    return Panel(title, partial(_draw_score, score=score, label=label), caption)
+    meaning = {
+        "spread": "A radial function has no spread.",
+        "norm": f"The exact bump has {result.statistics['least_norms'][f'd = {d}']:.0f}.",
+        "alignment": "One that commutes with rotations expects 1, the dotted line.",
+    }[score]
+    return f"Each optimiser at its rate, in {d} dimensions. {meaning} {marks.intervals(p['seeds'])}"
 
 
 PANELS = (
-    _profile(0),
-    _profile(1),
-    _profile(2),
-    _comparison(
-        "Asymmetry", "spread", "spread over directions", "A radial function has no spread."
-    ),
-    _comparison("Norm", "norm", "Barron norm", "The exact bump has {least:.0f}."),
-    _comparison(
-        "Pull of the axes",
-        "alignment",
-        "alignment of the units",
-        "One that commutes with rotations expects 1, the dotted line.",
-    ),
+    Panel("The bump in the fewest dimensions", partial(_draw_profile, 0)),
+    Panel("The bump where the arms are compared", partial(_draw_profile, 1)),
+    Panel("The bump in the most dimensions", partial(_draw_profile, 2)),
+    Panel("Asymmetry", partial(_draw_score, "spread", "spread over directions")),
+    Panel("Norm", partial(_draw_score, "norm", "Barron norm")),
+    Panel("Pull of the axes", partial(_draw_score, "alignment", "alignment of the units")),
 )
+STUDY = Study(SETTINGS, QUICK, compute, PANELS, requirements, choices=CHOICES)

@@ -16,6 +16,7 @@ from blr_ref.families.full import Gaussian
 from blr_ref.families.gaussian import GaussianFamily
 from blr_ref.problems.loss import Loss
 from blr_ref.rule.expectations import delta, gauss_hermite, monte_carlo
+from blr_ref.rule.gradients import natural_gradient
 from blr_ref.rule.learning import learn
 from blr_ref.rule.objective import bayes_objective
 from blr_ref.rule.positive import positive_step
@@ -32,7 +33,12 @@ FAMILIES: dict[str, Callable[..., GaussianFamily]] = {
     "full": Gaussian,
 }
 _RISE = 2.0  # An objective this far above its first value is more than the noise of sampling.
+_NOT_POSITIVE = "where the loss is flat or\ncurves downward, S stops being positive."
 Point = tuple[float, float]
+
+
+class _NotPositive(Exception):
+    """The plain rule's step was refused, and not the gradient before it or the check after."""
 
 
 @dataclass(frozen=True)
@@ -83,8 +89,10 @@ def _run(scene: Scene, start: Point, choice: Choice, rho: float) -> Run:
     with warnings.catch_warnings(action="ignore", category=UserWarning), np.errstate(all="ignore"):
         try:
             _extend(path, scene, choice, rho)
-        except DomainError as error:
-            trouble = f"Step {len(path)} {_cause(str(error))}."
+        except _NotPositive:
+            trouble = f"Step {len(path)} left the family: {_NOT_POSITIVE}"
+        except DomainError:
+            trouble = f"Step {len(path)} {_cause(path[-1], scene, choice)}."
         means = np.array([q.mean for q in path])
         losses = scene.loss.values(means)
         objectives = np.array([_objective(q, scene) for q in path])
@@ -116,10 +124,17 @@ def _extend(path: list[GaussianFamily], scene: Scene, choice: Choice, rho: float
         "one sample": monte_carlo(1, rng=0),
         "quadrature": gauss_hermite(scene.n_points),
     }[choice.approximation]
-    rule = step if choice.method == "plain rule" else positive_step
+    rule = _plain_step if choice.method == "plain rule" else positive_step
     path += learn(
         q, loss, rho=rho, steps=STEPS, expectation=expectation, curvature=scene.curvature, rule=rule
     )
+
+
+def _plain_step(q: GaussianFamily, gradient: Array, rho: float) -> GaussianFamily:
+    try:
+        return step(q, gradient, rho)
+    except DomainError as error:
+        raise _NotPositive if q.curvature_ndim else error from None
 
 
 def _objective(q: GaussianFamily, scene: Scene) -> float:
@@ -129,9 +144,11 @@ def _objective(q: GaussianFamily, scene: Scene) -> float:
         return np.inf
 
 
-def _cause(error: str) -> str:
-    if "left the family" in error:
-        return "left the family: where the loss is flat or\ncurves downward, S stops being positive"
-    if "not finite" in error:
+def _cause(last: GaussianFamily, scene: Scene, choice: Choice) -> str:
+    """If the last good q has a gradient, then it was the step from there that failed."""
+    expectation = delta if choice.approximation == "delta" else gauss_hermite(scene.n_points)
+    try:
+        natural_gradient(last, scene.loss, expectation=expectation, curvature=scene.curvature)
+    except DomainError:
         return "failed: the loss or a derivative\nis not finite where q reaches"
     return "diverged: the steps are too long"

@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from blr_ref._base.files import write_atomically
-from blr_ref.figures import FigureError, style
-from blr_ref.figures.making import prepare_folder
+from blr_ref.figures import style
+from blr_ref.figures.errors import FigureError, prepare_folder
 
 from .choices import Choice
 from .window import SIZE, TICK, Offscreen, Playground

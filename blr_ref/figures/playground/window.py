@@ -12,7 +12,8 @@ from matplotlib.figure import Figure
 from matplotlib.widgets import Button, RadioButtons, Slider
 
 from blr_ref import plot
-from blr_ref.figures import FigureError, style
+from blr_ref.figures import style
+from blr_ref.figures.errors import FigureError
 
 from .choices import MENUS, OPTIMISERS, Choice, name
 from .pictures import Curves, Picture
@@ -191,7 +192,8 @@ def show(scenes: dict[str, Scene] | None = None) -> Figure:
     from matplotlib import pyplot
 
     advice = (
-        "Write an animation instead: blr-ref explore --save explore.gif"
+        "Instead, `blr-ref explore --save explore.gif` writes a tour of the playground, and "
+        "`blr-ref figures --quick` draws the report's figures."
         if scenes is None
         else "Pass show=False for a still picture."
     )

@@ -11,15 +11,18 @@ interquartile means over seeds. A run that diverges scores 0 from then on.
 """
 
 from contextlib import suppress
-from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 import blr_ref as blr
 from blr_ref._base.types import Array
-from blr_ref.figures.making import Run
 from blr_ref.figures.report._tuning import Arm, tune
-from blr_ref.figures.results import Numbers
+from blr_ref.figures.study import (
+    Findings,
+    Numbers,
+    Run,
+)
 from blr_ref.figures.summaries import interval
 
 AGENTS = ("adam", "vadam", "adam_independent", "natural")
@@ -27,22 +30,13 @@ MATCHING_RATIO = 0.8
 LEARNED = 50  # A block with this mean return shows learning: random pushes score about 22.
 
 
-@dataclass(frozen=True)
-class Task:
-    settings: blr.rl.Settings
-    episodes: int
-    block: int
-    seed: int = 0
-
-
-def play(task: Task) -> Array:
+def play(agent: blr.rl.Settings, episodes: int, block: int, seed: int) -> Array:
     """The mean return in each block of episodes."""
-    returns = np.zeros(task.episodes)
-    training = blr.rl.train(task.settings, episodes=task.episodes, rng=task.seed)
+    returns, training = np.zeros(episodes), blr.rl.train(agent, episodes=episodes, rng=seed)
     with suppress(blr.DomainError):
         for i, value in enumerate(training):
             returns[i] = value
-    return returns.reshape(-1, task.block).mean(axis=1)
+    return returns.reshape(-1, block).mean(axis=1)
 
 
 def level(blocks: Array) -> Array:
@@ -83,24 +77,24 @@ def _verdict(holds: bool, fails: bool) -> str:
     return "yes" if holds else "no" if fails else "undecided"
 
 
-def compute(p: Numbers, shared: Numbers, run: Run) -> Numbers:
+def compute(p: Numbers, shared: Numbers, run: Run) -> Findings:
     """Tune each agent at full length, then run the winners and the report's rate on other seeds."""
 
-    def blocks_of(arms: list[Arm], seeds: list[int], label: str) -> list[Array]:
-        agents = [blr.rl.Settings(*arm, discount=p["discount"], **shared) for arm in arms]
-        tasks = [Task(agent, p["episodes"], p["block"]) for agent in agents]
-        played = run.repeat(play, tasks, seeds, label)
-        return [np.array(played[task]) for task in tasks]
+    def call(arm: Arm) -> partial[Array]:
+        agent = blr.rl.Settings(*arm, discount=p["discount"], **shared)
+        return partial(play, agent, p["episodes"], p["block"])
 
     def score(arms: list[Arm]) -> list[float]:
-        trials = blocks_of(arms, run.seeds(p["tuning_seeds"], stream=1), "tuning the level")
-        return [interval(level(blocks))[0] for blocks in trials]
+        seeds = run.seeds(p["tuning_seeds"], stream=1)
+        trials = run.repeat({arm: call(arm) for arm in arms}, seeds, "tuning the level")
+        return [interval(level(np.array(blocks)))[0] for blocks in trials.values()]
 
     tuning = tune(score, AGENTS, p["rates"], p["extensions"])
     arms = {f"{agent}, report": (agent, p["report_rate"]) for agent in ("adam", "vadam")}
     arms |= {f"{agent}, tuned": (agent, tuning[agent]["best"]) for agent in AGENTS}
-    played = blocks_of(list(arms.values()), run.seeds(p["seeds"]), "the report's protocol")
-    blocks = dict(zip(arms, played, strict=True))
+    calls = {name: call(arm) for name, arm in arms.items()}
+    played = run.repeat(calls, run.seeds(p["seeds"]), "the report's protocol")
+    blocks = {name: np.array(each) for name, each in played.items()}
     pairs = [
         ("vadam, report", "adam, report"),
         ("vadam, tuned", "adam, tuned"),
@@ -110,4 +104,4 @@ def compute(p: Numbers, shared: Numbers, run: Run) -> Numbers:
         "agents": {name: {"rate": arms[name][1]} | summarise(blocks[name]) for name in arms},
         "comparisons": {f"{a} against {b}": compare(blocks[a], blocks[b]) for a, b in pairs},
     }
-    return {"statistics": statistics, "data": {"block_returns": blocks, "tuning": tuning}}
+    return statistics, {"block_returns": blocks, "tuning": tuning}

@@ -5,53 +5,48 @@ check that is repeated until it passes flatters the agent, so a last test on oth
 A run that fails that test, runs out of steps or diverges is unsolved.
 """
 
-from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.stats import binomtest, fisher_exact, mannwhitneyu
 
 import blr_ref as blr
 from blr_ref._base.types import Array
-from blr_ref.figures.making import Run
 from blr_ref.figures.report._tuning import Arm, tune
 from blr_ref.figures.report.cartpole_report import AGENTS
-from blr_ref.figures.results import Numbers
+from blr_ref.figures.study import (
+    Findings,
+    Numbers,
+    Run,
+)
 from blr_ref.figures.summaries import interval, stack
 
 
-@dataclass(frozen=True)
-class Task:
-    settings: blr.rl.Settings
-    steps: int
-    check_every: int
-    test_episodes: int
-    pass_mark: float
-    seed: int = 0
-
-
-def solve(task: Task) -> Numbers:
+def solve(
+    agent: blr.rl.Settings, steps: int, check_every: int, episodes: int, pass_mark: float, seed: int
+) -> Numbers:
     """Train until a check passes or the steps run out, and then take the last test."""
-    for_training, for_checks, for_test = np.random.default_rng(task.seed).spawn(3)
+    for_training, for_checks, for_test = np.random.default_rng(seed).spawn(3)
     # An episode has at least one step, so it is the steps that run out.
-    training = blr.rl.train(task.settings, episodes=task.steps, rng=for_training)
+    training = blr.rl.train(agent, episodes=steps, rng=for_training)
     checked, passed, diverged = training.steps, False, False
     try:
         for _ in training:
-            if training.steps > task.steps:
+            if training.steps > steps:
                 break
-            if training.steps >= checked + task.check_every:
+            if training.steps >= checked + check_every:
                 checked = training.steps
-                score = training.evaluate(task.test_episodes, rng=for_checks).mean()
-                if passed := score >= task.pass_mark:
+                score = training.evaluate(episodes, rng=for_checks).mean()
+                if passed := score >= pass_mark:
                     break
     except blr.DomainError:
         diverged = True
-    score = 0.0 if diverged else training.evaluate(task.test_episodes, rng=for_test).mean()
+    score = 0.0 if diverged else training.evaluate(episodes, rng=for_test).mean()
     return {
         "steps": training.steps,
         "passed_check": passed,
         "fresh_return": score,
-        "solved": passed and score >= task.pass_mark,
+        "solved": passed and score >= pass_mark,
         "diverged": diverged,
     }
 
@@ -84,15 +79,14 @@ def compare(ours: Numbers, control: Numbers, budget: int) -> Numbers:
     }
 
 
-def compute(p: Numbers, shared: Numbers, run: Run) -> Numbers:
+def compute(p: Numbers, shared: Numbers, run: Run) -> Findings:
     """Tune each agent by this very protocol, then run the winners on other seeds."""
     options = shared | {"discount": p["discount"], "warmup": p["warmup"]}
     rules = p["steps"], p["check_every"], p["test_episodes"], p["pass_mark"]
 
     def runs_of(arms: list[Arm], seeds: list[int], label: str) -> list[Numbers]:
-        tasks = [Task(blr.rl.Settings(*arm, **options), *rules) for arm in arms]
-        done = run.repeat(solve, tasks, seeds, label)
-        return [stack(done[task]) for task in tasks]
+        calls = {arm: partial(solve, blr.rl.Settings(*arm, **options), *rules) for arm in arms}
+        return [stack(done) for done in run.repeat(calls, seeds, label).values()]
 
     def score(arms: list[Arm]) -> list[float]:
         trials = runs_of(arms, run.seeds(p["tuning_seeds"], stream=2), "tuning for solving")
@@ -108,4 +102,4 @@ def compute(p: Numbers, shared: Numbers, run: Run) -> Numbers:
             f"{a} against {b}": compare(runs[a], runs[b], p["steps"]) for a, b in pairs
         },
     }
-    return {"statistics": statistics, "data": {"runs": runs, "tuning": tuning}}
+    return statistics, {"runs": runs, "tuning": tuning}

@@ -18,11 +18,17 @@ from scipy.special import expit, log_expit, logsumexp
 
 import blr_ref as blr
 from blr_ref._base.types import Array
-from blr_ref.figures import FigureError
-from blr_ref.figures.making import Run
-from blr_ref.figures.report import own_data
-from blr_ref.figures.results import Numbers
-from blr_ref.figures.study import Panel
+from blr_ref.figures import own_data
+from blr_ref.figures.errors import FigureError
+from blr_ref.figures.study import (
+    Findings,
+    Numbers,
+    Panel,
+    Requirements,
+    Result,
+    Run,
+    Study,
+)
 from blr_ref.figures.summaries import mean_and_error, stack
 
 SETTINGS: Numbers = {
@@ -44,26 +50,19 @@ SETTINGS: Numbers = {
     "seeds": 3,
 }
 QUICK: Numbers = {"steps": 1000, "seeds": 2}
-ANY_SIGN = ("noise", "boundaries")
-TAKES_DATA = True
 
 
-def check(settings: Numbers) -> None:
-    own_data.check_share(settings)
-    if (sizes := settings["sizes"])[:1] != [2] or sizes[-1] != 1:
-        raise ValueError(f"sizes must start with 2 and end with 1, as [2, 16, 1] does: {sizes}.")
-    if not 0 <= settings["boundaries"] <= settings["predictive_samples"]:
-        raise ValueError("boundaries must lie between 0 and predictive_samples.")
-    if settings["rho"] > 1:
-        raise ValueError("rho must be at most 1, or the precision can turn negative.")
+def requirements(s: Numbers) -> Requirements:
+    yield "test_share", s["test_share"] < 1, "between 0 and 1"
+    yield "sizes", s["sizes"][0] == 2 and s["sizes"][-1] == 1, "[2, …, 1], as [2, 16, 1] is"
+    yield "boundaries", 0 <= s["boundaries"] <= s["predictive_samples"], "0 to predictive_samples"
+    yield "rho", s["rho"] <= 1, "at most 1, or the precision can turn negative"
     for name, least in (("noise", 0), ("n_train", 2), ("seeds", 2)):
-        if settings[name] < least:
-            raise ValueError(f"{name} must be {least} or more, not {settings[name]}.")
+        yield name, s[name] >= least, f"{least} or more"
 
 
-def compute(settings: Numbers, run: Run) -> Numbers:
-    own_data.refuse_idle(run, SETTINGS, "n_train", "n_test", "noise")
-    own = None if run.data is None else own_data.read(*run.data)
+def compute(settings: Numbers, run: Run) -> Findings:
+    own_data.refuse_idle(settings, SETTINGS, own := run.data, "n_train", "n_test", "noise")
     if own and own.X.shape[1] != 2:
         raise FigureError(
             f"moons draws a plane, so X must have two features, not {own.X.shape[1]}. "
@@ -72,18 +71,17 @@ def compute(settings: Numbers, run: Run) -> Numbers:
     if own and not np.ptp(own.X, axis=0).all():
         raise FigureError("moons draws a plane, but a column of X is constant. Choose another.")
     seeds = run.seeds(settings["seeds"])
-    trials = run.sweep(trial, [(settings, own, seed) for seed in seeds], "data sets")
+    trials = run.sweep([partial(trial, settings, own, seed) for seed in seeds], "data sets")
     statistics: Numbers = {"seeds": seeds}
     for method in trials[0]["scores"]:
         scores = stack([each["scores"][method] for each in trials])
         statistics[method] = {key: mean_and_error(x) | {"by_seed": x} for key, x in scores.items()}
     names = {"features": own.features, "classes": own.classes} if own else {}
-    return {"statistics": statistics, "data": trials[0]["picture"] | names}
+    return statistics, trials[0]["picture"] | names
 
 
-def trial(task: tuple[Numbers, own_data.Examples | None, int]) -> Numbers:
+def trial(settings: Numbers, own: own_data.Examples | None, seed: int) -> Numbers:
     """Fit one data set by both methods at both weights, and score them on unseen points."""
-    settings, own, seed = task
     rng, model = np.random.default_rng(seed), blr.MLP(settings["sizes"])
     if own is None:
         X, y = blr.datasets.two_moons(settings["n_train"], settings["noise"], rng)
@@ -174,8 +172,8 @@ def _disagreement(logits: Array) -> float:
     return float(np.mean(2 * votes * (1 - votes)))
 
 
-def _draw(axes: Axes, result: Numbers, method: str, tempered: bool) -> None:
-    data = result["data"]
+def _draw(method: str, tempered: bool, axes: Axes, result: Result) -> str:
+    settings, statistics, data = result.settings, result.statistics, result.data
     fits, classes = data if tempered else data["untempered"], data.get("classes")
     X, y, names = np.array(data["X"]), np.array(data["y"]), classes or ["0", "1"]
     groups = {f"class {name}": X[y == code] for code, name in enumerate(names)}
@@ -185,9 +183,7 @@ def _draw(axes: Axes, result: Numbers, method: str, tempered: bool) -> None:
     for line in axes.lines:  # Points and boundaries grow with the style, for slides.
         line.set_markersize(0.6 * rcParams["lines.markersize"])
     for contour in axes.collections[1:]:
-        contour.set_linewidth(
-            np.ravel(contour.get_linewidth())[0] * rcParams["lines.linewidth"] / 1.6
-        )
+        contour.set_linewidth(np.ravel(contour.get_linewidth()) * rcParams["lines.linewidth"] / 1.6)
     bar = axes.figure.colorbar(shading, ax=axes, ticks=[0, 0.5, 1])
     bar.set_label(f"probability of class {names[1]}", parse_math=False)
     if features := data.get("features"):
@@ -198,33 +194,25 @@ def _draw(axes: Axes, result: Numbers, method: str, tempered: bool) -> None:
     look = {"frameon": True, "edgecolor": "none", "columnspacing": 1, "handlelength": 1}
     axes.legend(lines, labels, loc="upper left", ncols=2, **look)
 
-
-def _title(result: Numbers, method: str, tempered: bool) -> str:
-    weight = result["settings"]["likelihood_weight"] if tempered else 1
+    weight = settings["likelihood_weight"] if tempered else 1
     how = "untempered" if weight == 1 else f"tempered by {weight:g}"
-    return f"{'Gradient descent' if method == 'GD' else 'The rule'}, {how}"
-
-
-def _caption(result: Numbers, method: str, tempered: bool) -> str:
-    settings, statistics = result["settings"], result["statistics"]
+    axes.set_title(f"{_NAMES[method]}, {how}")
     accuracy = statistics[method if tempered else f"{method}_untempered"]["test_accuracy"]["mean"]
     sizes, count = "-".join(map(str, settings["sizes"])), settings["predictive_samples"]
     what = f"One {sizes} network" if method == "GD" else f"The average of {count} sampled networks"
-    rows = f"weight {settings['likelihood_weight'] if tempered else 1:g}"
-    text = f"{what}, with each row at {rows}; mean test accuracy {accuracy:.3f}."
-    if method == "rule" and not tempered:
-        if statistics["rule"]["test_accuracy"]["mean"] > accuracy + 0.05:
-            text += " Tempering decides the boundary's shape."
+    text = f"{what}, with each row at weight {weight:g}; mean test accuracy {accuracy:.3f}."
+    if method == "rule" and statistics["rule"]["test_accuracy"]["mean"] > accuracy + 0.05:
+        text += " Tempering decides the boundary's shape."
     return text
 
 
-PANELS = tuple(
-    Panel(
-        partial(_title, method=method, tempered=tempered),
-        partial(_draw, method=method, tempered=tempered),
-        partial(_caption, method=method, tempered=tempered),
-        needs=None if tempered else "untempered",
-    )
-    for tempered in (True, False)
-    for method in ("GD", "rule")
+_NAMES = {"GD": "Gradient descent", "rule": "The rule"}
+PANELS = (
+    Panel("Gradient descent, tempered", partial(_draw, "GD", True)),
+    Panel("The rule, tempered", partial(_draw, "rule", True)),
+    Panel("Gradient descent, untempered", partial(_draw, "GD", False), needs="untempered"),
+    Panel("The rule, untempered", partial(_draw, "rule", False), needs="untempered"),
+)
+STUDY = Study(
+    SETTINGS, QUICK, compute, PANELS, requirements, ["noise", "boundaries"], takes_data=True
 )

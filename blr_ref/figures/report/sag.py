@@ -6,19 +6,23 @@ so the `sound` runs standardise the features and go on until they do.
 """
 
 import warnings
-from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy.optimize import minimize
 
 import blr_ref as blr
 from blr_ref._base.types import Array
-from blr_ref.figures import FigureError
-from blr_ref.figures.making import Run
-from blr_ref.figures.report import own_data
-from blr_ref.figures.report._sag_panels import PANELS as PANELS
-from blr_ref.figures.report._sag_panels import ROUNDING
-from blr_ref.figures.results import Numbers
+from blr_ref.figures import own_data
+from blr_ref.figures.errors import FigureError
+from blr_ref.figures.report._sag_panels import PANELS, ROUNDING
+from blr_ref.figures.study import (
+    Findings,
+    Numbers,
+    Requirements,
+    Run,
+    Study,
+)
 from blr_ref.figures.summaries import stack
 
 SETTINGS: Numbers = {
@@ -46,8 +50,6 @@ SETTINGS: Numbers = {
     },
 }
 QUICK: Numbers = {"seeds": 3, "report": {"steps": 6000}, "sound": {"passes": 100}}
-ANY_SIGN = ("report.start",)
-TAKES_DATA = True
 
 METHODS = {
     "GD": blr.algorithms.gradient_descent,
@@ -57,34 +59,19 @@ METHODS = {
 VARIANTS = {"at_mean": 0, "sampled": 1}  # The number of draws θ ~ q in each step.
 
 
-@dataclass(frozen=True)
-class Task:
-    X: Array
-    y: Array
-    part: Numbers  # the settings under "report" or "sound"
-    method: str
-    rho: float
-    steps: int
-    n_samples: int = 0
-    seed: int = 0
-    records: int = 125
+def requirements(s: Numbers) -> Requirements:
+    yield "test_share", s["test_share"] < 1, "between 0 and 1"
+    yield "report.prior_precision", s["report"]["prior_precision"] >= 0, "0 or more"
 
 
-def check(settings: Numbers) -> None:
-    own_data.check_share(settings)
-    if settings["report"]["prior_precision"] < 0:
-        raise ValueError("report.prior_precision must be 0 or more.")
-
-
-def compute(settings: Numbers, run: Run) -> Numbers:
+def compute(settings: Numbers, run: Run) -> Findings:
     report, sound, seeds = settings["report"], settings["sound"], run.seeds(settings["seeds"])
     X, y = blr.datasets.breast_cancer()
-    rho, data = report["rho"], {}
-    own_data.refuse_idle(run, SETTINGS)
-    if run.data is not None:
+    rho, own, data = report["rho"], run.data, {}
+    own_data.refuse_idle(settings, SETTINGS, own)
+    if own:
         # The report's ρ suits only its own data. We keep its ratio to the longest safe step.
         rho *= smoothness(X, y, report)
-        own = own_data.read(*run.data)
         train, test = own_data.split(own.y, settings["test_share"], np.random.default_rng(seeds))
         X, y = own.X[train], own.y[train]
         rho /= smoothness(X, y, report)
@@ -92,8 +79,8 @@ def compute(settings: Numbers, run: Run) -> Numbers:
         if settings[name]["batch_size"] > len(y):
             raise FigureError(f"{name}.batch_size must be at most the {len(y)} training rows.")
 
-    tasks = [Task(X, y, report, m, rho, report["steps"], 1, run.seed, 300) for m in METHODS]
-    traces = run.sweep(trace, tasks, "the report's settings")
+    calls = [partial(trace, X, y, report, m, rho, report["steps"], 1, run.seed) for m in METHODS]
+    traces = run.sweep(calls, "the report's settings")
     data["report"] = {
         method: {key: each[key] for key in ("steps", "losses")}
         for method, each in zip(METHODS, traces, strict=True)
@@ -104,8 +91,8 @@ def compute(settings: Numbers, run: Run) -> Numbers:
         "report_first_loss": traces[0]["losses"][0],
         "report_final_loss": {m: curve["losses"][-1] for m, curve in data["report"].items()},
     }
-    if run.data is None:
-        data["printed"], statistics["printed"] = as_printed(tasks, run)
+    if not own:
+        data["printed"], statistics["printed"] = as_printed(X, y, report, run)
 
     L, best = smoothness(X, y, sound), minimum(svm(X, y, sound))
     rho = sound["rate"] * sound["precision"] / L
@@ -114,21 +101,21 @@ def compute(settings: Numbers, run: Run) -> Numbers:
         data[variant], scores[variant] = {}, {}
         for method in METHODS:
             per_pass = 1 if method == "GD" else len(y) / sound["batch_size"]
-            task = Task(X, y, sound, method, rho, round(sound["passes"] * per_pass), n_samples)
-            tasks = [replace(task, seed=seed) for seed in seeds]
-            by_seed = stack(run.sweep(trace, tasks, f"{method}, {variant.replace('_', ' ')}"))
+            steps = round(sound["passes"] * per_pass)
+            calls = [partial(trace, X, y, sound, method, rho, steps, n_samples, s) for s in seeds]
+            by_seed = stack(run.sweep(calls, f"{method}, {variant.replace('_', ' ')}"))
             at = {"steps": by_seed["steps"][0], "passes": by_seed["steps"][0] / per_pass}
             data[variant][method] = at | _spread(by_seed["losses"] - best)
-            if run.data is not None:
+            if own:
                 rows = features(own.X[test], sound, like=X)
                 right = (blr.Linear(X.shape[1])(by_seed["means"][:, -1], rows) > 0) == own.y[test]
                 scores[variant][method] = np.median(right.mean(axis=1))
-    if run.data is not None:
+    if own:
         statistics["test_rows"] = len(test)
         statistics["test_accuracy_of_commoner_class"] = np.mean(own.y[test] == (y.mean() > 0.5))
         statistics["test_accuracy"] = scores
     statistics |= {"seeds": seeds, "minimum": best, "smoothness": L, "sound_rho": rho}
-    return {"statistics": statistics | _convergence(data, best), "data": data}
+    return statistics | _convergence(data, best), data
 
 
 def features(X: Array, part: Numbers, like: Array) -> Array:
@@ -154,33 +141,34 @@ def smoothness(X: Array, y: Array, part: Numbers) -> float:
     return float(max(np.linalg.eigvalsh(H)[-1], 2 * np.trace(H) / part["batch_size"]))
 
 
-def trace(task: Task) -> Numbers:
-    """Run one algorithm once, and return its mean and the loss there along the way."""
-    risk, part = svm(task.X, task.y, task.part), task.part
+def trace(
+    X: Array, y: Array, part: Numbers, method: str, rho: float, steps: int, draws: int, seed: int
+) -> Numbers:
+    """One run's mean and its loss, along the way. `part` is the "report" or "sound" settings."""
     with warnings.catch_warnings():
         if not part["standardize"]:  # That raw columns stall a run is the second panel's point.
-            warnings.filterwarnings("ignore", "the run has not converged")
-        history = METHODS[task.method](
-            risk,
-            np.full(risk.model.n_params, part["start"]),
-            steps=task.steps,
-            rho=task.rho,
+            warnings.simplefilter("ignore", UserWarning)
+        history = METHODS[method](
+            svm(X, y, part),
+            np.full(X.shape[1] + 1, part["start"]),
+            steps=steps,
+            rho=rho,
             precision=part["precision"],
-            n_samples=task.n_samples,
-            rng=task.seed,
-            records=task.records,
-            **({} if task.method == "GD" else {"batch_size": part["batch_size"]}),
+            n_samples=draws,
+            rng=seed,
+            records=125 if "passes" in part else 300,
+            **({} if method == "GD" else {"batch_size": part["batch_size"]}),
         ).history
     return {"steps": history.steps, "means": history.means, "losses": history.losses}
 
 
-def as_printed(corrected: list[Task], run: Run) -> tuple[Numbers, Numbers]:
+def as_printed(X: Array, y: Array, part: Numbers, run: Run) -> tuple[Numbers, Numbers]:
     """Follow the authors' code: no draws, SGD's steps cut by M/N, and the hinge of Σ yᵢfᵢ."""
-    X, y, part = corrected[0].X, corrected[0].y, corrected[0].part
-    cut = {"GD": 1, "SGD": part["batch_size"] / len(y), "SAG": 1}
-    tasks = [replace(task, n_samples=0, rho=task.rho * cut[task.method]) for task in corrected]
+    rhos = dict.fromkeys(METHODS, part["rho"])
+    rhos["SGD"] *= part["batch_size"] / len(y)
+    calls = [partial(trace, X, y, part, m, rhos[m], part["steps"], 0, run.seed) for m in METHODS]
     curves, statistics = {}, {}
-    for method, path in zip(METHODS, run.sweep(trace, tasks, "as printed"), strict=True):
+    for method, path in zip(METHODS, run.sweep(calls, "as printed"), strict=True):
         z = blr.Linear(X.shape[1])(path["means"], features(X, part, like=X)) @ (2 * y - 1)
         plotted = np.where(z < 0, 0.5 - z, np.maximum(1 - z, 0) ** 2 / 2)
         curves[method] = {"steps": path["steps"], "plotted": plotted, "losses": path["losses"]}
@@ -229,3 +217,6 @@ def _convergence(data: Numbers, best: float) -> Numbers:
     statistics["sag_passes_per_decade"] = -1 / slope if falls else None
     statistics["sag_line_r_squared"] = np.corrcoef(passes, decades)[0, 1] ** 2 if falls else None
     return statistics
+
+
+STUDY = Study(SETTINGS, QUICK, compute, PANELS, requirements, ["report.start"], takes_data=True)

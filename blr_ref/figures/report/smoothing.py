@@ -13,11 +13,19 @@ import blr_ref as blr
 from blr_ref._base.noise import Stream
 from blr_ref._base.twins import twins
 from blr_ref._base.types import Array
-from blr_ref.figures import FigureError, style
-from blr_ref.figures.making import Run
+from blr_ref.figures import marks, style
+from blr_ref.figures.errors import FigureError
 from blr_ref.figures.report import landscapes
-from blr_ref.figures.results import Numbers
-from blr_ref.figures.study import Panel
+from blr_ref.figures.study import (
+    Findings,
+    Numbers,
+    Panel,
+    Requirements,
+    Result,
+    Run,
+    Study,
+    by_part,
+)
 
 SETTINGS: Numbers = {
     "grid_spacing": 0.01,
@@ -32,20 +40,19 @@ SETTINGS: Numbers = {
     },
 }
 QUICK: Numbers = {"grid_spacing": 0.05, "samples_per_cell": 200, "n_stds": 6}
-ANY_SIGN = ("wells.wide.centre",)
 
 _MAX_STEPS = 5000
 _TOLERANCE = 1e-7
+_STD, _EXPECTED = r"standard deviation $\sigma$", r"$\mathrm{E}_q[\ell]$"
 
 
-def check(settings: Numbers) -> None:
-    if settings["grid_spacing"] > 0.5:
-        raise ValueError("grid_spacing must be at most 0.5, or the grid misses the loss's ripple.")
-    if settings["wells"]["sharp"]["width"] >= settings["wells"]["wide"]["width"]:
-        raise ValueError("wells.sharp.width must be less than wells.wide.width.")
+def requirements(s: Numbers) -> Requirements:
+    yield "grid_spacing", s["grid_spacing"] <= 0.5, "at most 0.5, or the grid misses the ripple"
+    sharp, wide = s["wells"]["sharp"], s["wells"]["wide"]
+    yield "wells.sharp.width", sharp["width"] < wide["width"], "less than wells.wide.width"
 
 
-def compute(settings: Numbers, run: Run) -> Numbers:
+def compute(settings: Numbers, run: Run) -> Findings:
     means = np.linspace(-2, 2, round(4 / settings["grid_spacing"]) + 1)
     stds = np.linspace(0.1, 1, round(0.9 / settings["grid_spacing"]) + 1)
     rule_stds = np.linspace(0, settings["largest_std"], settings["n_stds"] + 1)[1:]
@@ -54,10 +61,7 @@ def compute(settings: Numbers, run: Run) -> Numbers:
         "wall": _wall(rule_stds, settings["wall_steepness"], settings["quadrature_points"]),
         "wells": _wells(rule_stds, settings["wells"], settings["quadrature_points"]),
     }
-    return {
-        "data": {name: data for name, (data, _) in parts.items()},
-        "statistics": {name: statistics for name, (_, statistics) in parts.items()},
-    }
+    return by_part(parts)
 
 
 def heat_map(means: Array, stds: Array, samples: int, seed: int) -> Array:
@@ -86,7 +90,7 @@ def settle(loss: blr.Loss, start: float, std: float, rate: float, points: int) -
     )
 
 
-def _bumpy(means: Array, stds: Array, samples: int, seed: int) -> tuple[Numbers, Numbers]:
+def _bumpy(means: Array, stds: Array, samples: int, seed: int) -> Findings:
     estimate = heat_map(means, stds, samples, seed)
     exact = landscapes.smoothed_bumpy(means, stds[:, None])
     inner = exact[:, 1:-1]
@@ -106,10 +110,10 @@ def _bumpy(means: Array, stds: Array, samples: int, seed: int) -> tuple[Numbers,
         "minima_at_smallest_std": counts[0],
         "first_std_with_one_minimum": _first(stds, counts == 1),
     }
-    return data, statistics
+    return statistics, data
 
 
-def _wall(stds: Array, steepness: float, points: int) -> tuple[Numbers, Numbers]:
+def _wall(stds: Array, steepness: float, points: int) -> Findings:
     loss, exact = landscapes.wall(steepness), steepness * stds**2 / 2
     theta = np.linspace(-2.4 / steepness, max(2, 2 * exact[-1]), 131)
     # At the minimum the smoothed curvature equals the steepness.
@@ -122,10 +126,10 @@ def _wall(stds: Array, steepness: float, points: int) -> tuple[Numbers, Numbers]
         "found": found,
         "exact": exact,
     }
-    return data, {"largest_shift": found[-1], "largest_error": np.abs(found - exact).max()}
+    return {"largest_shift": found[-1], "largest_error": np.abs(found - exact).max()}, data
 
 
-def _wells(stds: Array, wells: Numbers, points: int) -> tuple[Numbers, Numbers]:
+def _wells(stds: Array, wells: Numbers, points: int) -> Findings:
     sharp, wide = wells["sharp"], wells["wide"]
     edges = np.array([sharp["centre"], wide["centre"]]) + np.outer(
         [-1, 1], [1, 2.5 * wide["width"]]
@@ -156,87 +160,59 @@ def _wells(stds: Array, wells: Numbers, points: int) -> tuple[Numbers, Numbers]:
         "first_std_that_escapes_sharp": _first(stds, escaped),
         "largest_quadrature_error": np.abs(values["sharp"] - exact).max(),
     }
-    return data, statistics
+    return statistics, data
 
 
 def _first(stds: Array, holds: np.ndarray) -> float | None:
     return float(stds[holds][0]) if holds.any() else None
 
 
-def _draw_curves(axes: Axes, result: Numbers, name: str) -> None:
-    part, colors = result["data"][name], (style.BLACK, style.BLUE, style.ORANGE)
+def _draw_curves(name: str, loss: str, axes: Axes, result: Result) -> str:
+    part, colors = result.data[name], (style.BLACK, style.BLUE, style.ORANGE)
     for (std, curve), color in zip(part["curves"].items(), colors, strict=True):
         label = r"$\ell$ itself" if std == "0" else rf"$\sigma = {std}$"
         axes.plot(part["theta"], curve, color=color, label=label)
         axes.plot(part["theta"][np.argmin(curve)], min(curve), "o", color=color)
     if name == "wall":  # The wall itself would dwarf the minima.
         axes.set_ylim(0, 1.1 * curve[-1])
-    axes.set(xlabel="mean $m$", ylabel=r"$\mathrm{E}_q[\ell]$")
-    axes.legend(loc="lower left" if name == "bumpy" else "lower right", handlelength=1)
+    corner = "lower left" if name == "bumpy" else "lower right"
+    marks.label(axes, "mean $m$", _EXPECTED, corner, handlelength=1)
+    return rf"{loss}, averaged over $q = N(m, \sigma^2)$; dots mark the lowest points."
 
 
-def _draw_heat_map(axes: Axes, result: Numbers) -> None:
-    bumpy = result["data"]["bumpy"]
+def _draw_heat_map(axes: Axes, result: Result) -> str:
+    bumpy, samples = result.data["bumpy"], result.settings["samples_per_cell"]
     image = axes.pcolormesh(bumpy["theta"], bumpy["stds"], bumpy["estimate"], rasterized=True)
     axes.plot(bumpy["minima"]["mean"], bumpy["minima"]["std"], "w.", markeredgewidth=0)
     axes.set(xlabel="mean $m$", ylabel=_STD)
-    axes.figure.colorbar(image, ax=axes, label=r"$\mathrm{E}_q[\ell]$")
+    axes.figure.colorbar(image, ax=axes, label=_EXPECTED)
+    return f"Each cell averages {samples:,} samples; white dots mark the exact local minima."
 
 
-def _draw_shift(axes: Axes, result: Numbers) -> None:
-    wall = result["data"]["wall"]
+def _draw_shift(axes: Axes, result: Result) -> str:
+    wall = result.data["wall"]
     axes.plot(wall["stds"], wall["exact"], color=style.BLACK, label="exact minimum")
     axes.plot(wall["stds"], wall["found"], "o", color=style.PURPLE, label="the rule, started at 0")
-    axes.set(xlabel=_STD, ylabel="final mean $m$")
-    axes.legend()
+    marks.label(axes, _STD, "final mean $m$", "best")
+    return r"Each dot is a run to convergence with $\sigma$ fixed."
 
 
-def _draw_contest(axes: Axes, result: Numbers) -> None:
-    wells = result["data"]["wells"]
+def _draw_contest(axes: Axes, result: Result) -> str:
+    wells, std = result.data["wells"], result.statistics["wells"]["first_std_where_wide_is_lower"]
     for name, line, color in (("sharp", "o-", style.PURPLE), ("wide", ".-", style.GREEN)):
         label = f"from the {name} well"
         axes.plot(wells["stds"], wells["expected_loss_from"][name], line, color=color, label=label)
-    axes.set(xlabel=_STD, ylabel=r"final $\mathrm{E}_q[\ell]$")
-    axes.legend(loc="lower right")
+    marks.label(axes, _STD, f"final {_EXPECTED}", "lower right")
+    axes.set_title("The wide well " + (rf"wins from $\sigma = {std:.3g}$" if std else "never wins"))
+    return "Runs started in each well. Where the curves join, both end in the same one."
 
 
-def _contest_title(result: Numbers) -> str:
-    if "statistics" not in result:
-        return "Which well wins"
-    std = result["statistics"]["wells"]["first_std_where_wide_is_lower"]
-    return rf"The wide well wins from $\sigma = {std:.3g}$" if std else "The wide well never wins"
-
-
-_STD = r"standard deviation $\sigma$"
-_AVERAGED = r" averaged over $q = N(m, \sigma^2)$; dots mark the lowest points."
 PANELS = (
-    Panel(
-        "Averaging smooths the loss",
-        partial(_draw_curves, name="bumpy"),
-        "The report's loss," + _AVERAGED,
-    ),
-    Panel(
-        r"Local minima vanish as $\sigma$ grows",
-        _draw_heat_map,
-        lambda result: (
-            f"Each cell averages {result['settings']['samples_per_cell']:,} samples; white dots "
-            "mark the exact local minima."
-        ),
-    ),
-    Panel("A minimum beside a wall", partial(_draw_curves, name="wall"), "A wall," + _AVERAGED),
-    Panel(
-        "The rule backs away from the wall",
-        _draw_shift,
-        r"Each dot is a run to convergence with $\sigma$ fixed.",
-    ),
-    Panel(
-        "A sharp minimum and a wide one",
-        partial(_draw_curves, name="wells"),
-        "Two wells," + _AVERAGED,
-    ),
-    Panel(
-        _contest_title,
-        _draw_contest,
-        "Runs started in each well. Where the curves join, both end in the same one.",
-    ),
+    Panel("Averaging smooths the loss", partial(_draw_curves, "bumpy", "The report's loss")),
+    Panel(r"Local minima vanish as $\sigma$ grows", _draw_heat_map),
+    Panel("A minimum beside a wall", partial(_draw_curves, "wall", "A wall")),
+    Panel("The rule backs away from the wall", _draw_shift),
+    Panel("A sharp minimum and a wide one", partial(_draw_curves, "wells", "Two wells")),
+    Panel("Which well wins", _draw_contest),
 )
+STUDY = Study(SETTINGS, QUICK, compute, PANELS, requirements, any_sign=["wells.wide.centre"])

@@ -4,12 +4,16 @@ Under a Gaussian q each logit xᵢᵀθ is Gaussian, so the Bayes objective need
 quadrature, however many parameters there are. Risks here have one δ and unit weights.
 """
 
+from functools import partial
+
 import numpy as np
+from scipy.optimize import minimize
 
 from blr_ref import DiagonalGaussian, Gaussian, Risk
 from blr_ref._base.importance import Importance, diagnose
 from blr_ref._base.types import Array
 from blr_ref.algorithms.inference.cvi import conjugate_computation_vi
+from blr_ref.figures.hmc import leapfrog
 from blr_ref.problems.likelihoods import Logistic
 
 _LEAPS = 6  # leapfrog steps in one Hamiltonian move
@@ -39,8 +43,6 @@ def best_diagonal(risk: Risk, full: Gaussian) -> tuple[DiagonalGaussian, float]:
     Correlated pixels force short steps on the diagonal rule, so L-BFGS minimises the same
     objective, in log s and the mean whitened by `full`. It has only one stationary point.
     """
-    from scipy.optimize import minimize
-
     X, y, delta = _unpack(risk)
     d, squares, spread = X.shape[1], X**2, full.factorised.spread
     prior = DiagonalGaussian(np.zeros(d), precision=delta)
@@ -80,16 +82,9 @@ def anneal(
         prior_over_q = (np.log(delta / s) - delta * theta**2 + z**2).sum(axis=1) / 2
         return prior_over_q - Logistic().value(theta @ X.T, y).sum(axis=1)
 
-    def force(z: Array, beta: float) -> Array:
+    def gradient(beta: float, z: Array) -> Array:
         theta = m + std * z
-        return -(1 - beta) * z - beta * std * (Logistic().slope(theta @ X.T, y) @ X + delta * theta)
-
-    def leapfrog(z: Array, p: Array, leap: Array, beta: float) -> tuple[Array, Array]:
-        p = p + leap / 2 * force(z, beta)
-        for share in [1.0] * (_LEAPS - 1) + [0.5]:
-            z = z + leap * p
-            p = p + share * leap * force(z, beta)
-        return z, p
+        return (1 - beta) * z + beta * std * (Logistic().slope(theta @ X.T, y) @ X + delta * theta)
 
     betas = np.linspace(0, 1, temperatures + 1) ** 2
     z = rng.normal(size=(chains, m.size))  # θ = m + std · z, so that under q it is standard normal
@@ -97,7 +92,7 @@ def anneal(
     for beta, increase in zip(betas[1:], np.diff(betas), strict=True):
         total += increase * weight
         p, leap = rng.normal(size=z.shape), size * rng.uniform(0.5, 1.5, (chains, 1))
-        moved, last_p = leapfrog(z, p, leap, beta)
+        moved, last_p = leapfrog(partial(gradient, beta), z, p, leap, _LEAPS)
         proposed = log_weight(moved)
         gain = beta * (proposed - weight) + (z**2 + p**2 - moved**2 - last_p**2).sum(axis=1) / 2
         accept = gain > -rng.exponential(size=chains)

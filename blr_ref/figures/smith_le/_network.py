@@ -14,8 +14,7 @@ from scipy.special import softmax
 
 import blr_ref as blr
 from blr_ref._base.types import Array
-from blr_ref.figures.results import Numbers
-from blr_ref.figures.summaries import stack
+from blr_ref.figures.summaries import Numbers, stack
 
 N_TEST = 3000
 GUESSING = {"test_accuracy": 10.0, "train_accuracy": 10.0, "test_cross_entropy": np.log(10)}
@@ -34,14 +33,13 @@ class Task:
     decay: float = 0.0
     weight_noise: float = 0.0
     arrivals: tuple[tuple[int, int], ...] = ()  # N and B at each stage of `train_as_data_arrives`
-    seed: int = 0
 
 
 class Network:
     """A task's model, its weights θ, and the digits in the order in which it may see them."""
 
-    def __init__(self, task: Task) -> None:
-        (X, y), self.rng = _digits(), np.random.default_rng(task.seed)
+    def __init__(self, task: Task, seed: int) -> None:
+        (X, y), self.rng = _digits(), np.random.default_rng(seed)
         order = self.rng.permutation(len(X))
         self.X, self.y = X[order], y[order]
         self.model = blr.MLP([X.shape[1], task.width, 10], activation="relu")
@@ -58,8 +56,8 @@ class Network:
         risk = self.risk(slice(n), n * task.decay)
         precision = task.weight_noise**-2 if task.weight_noise else n
         try:
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", ".*rho")  # Small batches are meant to fail.
+            # Small batches are meant to fail.
+            with warnings.catch_warnings(action="ignore", category=UserWarning):
                 self.theta = blr.algorithms.momentum(
                     risk,
                     self.theta,
@@ -84,19 +82,19 @@ class Network:
         }
 
 
-def train(task: Task) -> Numbers:
-    return Network(task).learn(task)
+def train(task: Task, seed: int) -> Numbers:
+    return Network(task, seed).learn(task)
 
 
-def train_as_data_arrives(task: Task) -> Numbers:
+def train_as_data_arrives(task: Task, seed: int) -> Numbers:
     """Each stage adds examples, keeps the weights, and trains for the task's time from rest."""
-    network = Network(task)
+    network = Network(task, seed)
     return stack([network.learn(replace(task, n_examples=n, batch=b)) for n, b in task.arrivals])
 
 
-def train_and_weigh(task: Task) -> Numbers:
+def train_and_weigh(task: Task, seed: int) -> Numbers:
     """Also the two terms of Laplace's log evidence, log_occam_factor − cost, where SGD stops."""
-    network, n = Network(task), task.n_examples
+    network, n = Network(task, seed), task.n_examples
     scores, delta = network.learn(task), n * task.decay
     if network.diverged:
         raise ValueError(

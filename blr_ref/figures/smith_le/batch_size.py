@@ -11,15 +11,20 @@ Each claim is one part of the study, which trains the networks of `_network` and
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from blr_ref._base.types import Array, Function
-from blr_ref.figures.making import Run
-from blr_ref.figures.results import Numbers
-from blr_ref.figures.smith_le._batch_panels import PANELS as PANELS
-from blr_ref.figures.smith_le._batch_panels import TOLERANCE
+from blr_ref._base.types import Array
+from blr_ref.figures.smith_le._batch_panels import PANELS, TOLERANCE
 from blr_ref.figures.smith_le._network import Task, train, train_and_weigh, train_as_data_arrives
+from blr_ref.figures.study import (
+    Findings,
+    Numbers,
+    Requirements,
+    Run,
+    Study,
+)
 from blr_ref.figures.summaries import interval, stack
 
 NEAR_THE_PEAK = 0.5
@@ -58,19 +63,14 @@ QUICK = {
     }
 }  # fmt: skip
 
-ANY_SIGN = ("protocol.momentum", "protocol.momenta")
 
-Part = tuple[Numbers, Numbers]  # statistics and data
-
-
-def check(settings: Numbers) -> None:
-    p = settings["protocol"]
+def requirements(s: Numbers) -> Requirements:
+    p = s["protocol"]
     for name, value in p.items():
-        if isinstance(value, list) and (len(value) < 2 or (np.diff(value) <= 0).any()):
-            raise ValueError(f"protocol.{name} must be two or more rising values, not {value}.")
+        rising = not isinstance(value, list) or (len(value) > 1 and all(np.diff(value) > 0))
+        yield f"protocol.{name}", rising, "two or more rising values"
     for name in ("momentum", "momenta"):
-        if not 0 <= np.min(p[name]) <= np.max(p[name]) < 1:
-            raise ValueError(f"protocol.{name} must be at least 0 and under 1, not {p[name]}.")
+        yield f"protocol.{name}", 0 <= np.min(p[name]) <= np.max(p[name]) < 1, "from 0 to under 1"
     fewest = min(p["sizes"] + p["large_sizes"] + p["budget_sizes"])
     for names, most, reason in (
         (["n_examples", "sizes", "large_sizes", "budget_sizes"], 2000, "the rest are for testing"),
@@ -78,23 +78,20 @@ def check(settings: Numbers) -> None:
         (["size_batches", "small_batch"], fewest, "the smallest training set"),
     ):
         for name in names:
-            if np.max(p[name]) > most:
-                raise ValueError(
-                    f"protocol.{name} must be at most {most} ({reason}), not {p[name]}."
-                )
+            yield f"protocol.{name}", np.max(p[name]) <= most, f"at most {most} ({reason})"
 
 
-def compute(settings: Numbers, run: Run) -> Numbers:
-    p = settings["protocol"]
+def compute(settings: Numbers, run: Run) -> Findings:
+    p, statistics, data = settings["protocol"], {}, {}
     full = Task(p["time"], p["width"], p["n_examples"], p["n_examples"], p["rate"], p["momentum"])
-    parts = [part(p, full, run) for part in (gap, scalings, budgets, evidence, arrival)]
-    return {
-        "statistics": {key: value for found, _ in parts for key, value in found.items()},
-        "data": {key: value for _, data in parts for key, value in data.items()},
-    }
+    for part in (gap, scalings, budgets, evidence, arrival):
+        quoted, plotted = part(p, full, run)
+        statistics |= quoted
+        data |= plotted
+    return statistics, data
 
 
-def gap(p: Numbers, full: Task, run: Run) -> Part:
+def gap(p: Numbers, full: Task, run: Run) -> Findings:
     """Do small batches beat the full one, less so with decay? Does weight noise do the same?"""
     small = replace(full, batch=p["small_batch"])
     arms = {
@@ -104,8 +101,8 @@ def gap(p: Numbers, full: Task, run: Run) -> Part:
         "full_decay": replace(full, decay=p["decay"]),
         "small_decay": replace(small, decay=p["decay"]),
     }
-    done = run.repeat(train, arms.values(), run.seeds(p["seeds"]), "gap")
-    data = {name: stack(done[arm]) for name, arm in arms.items()}
+    calls = {name: partial(train, arm) for name, arm in arms.items()}
+    data = {k: stack(v) for k, v in run.repeat(calls, run.seeds(p["seeds"]), "gap").items()}
     right = {name: scores["test_accuracy"] for name, scores in data.items()}
     gains = {
         "small": right["small"] - right["full"],
@@ -117,7 +114,7 @@ def gap(p: Numbers, full: Task, run: Run) -> Part:
     return {"arms": summaries, "gains": _intervals(gains)}, {"gap": data}
 
 
-def scalings(p: Numbers, full: Task, run: Run) -> Part:
+def scalings(p: Numbers, full: Task, run: Run) -> Findings:
     """How does the best batch size grow with ε, 1/(1 − m) and N?"""
     large = replace(full, width=p["large_width"])
     studies = {
@@ -134,7 +131,7 @@ def scalings(p: Numbers, full: Task, run: Run) -> Part:
     return {"scaling": fits}, data
 
 
-def budgets(p: Numbers, full: Task, run: Run) -> Part:
+def budgets(p: Numbers, full: Task, run: Run) -> Findings:
     """Does the exponent in N approach 1 with shorter or longer training?"""
     sizes, batches, data = p["budget_sizes"], p["size_batches"], []
     for time in p["budgets"]:
@@ -144,10 +141,10 @@ def budgets(p: Numbers, full: Task, run: Run) -> Part:
     return {"budgets": fits}, {"budgets": data}
 
 
-def evidence(p: Numbers, full: Task, run: Run) -> Part:
+def evidence(p: Numbers, full: Task, run: Run) -> Findings:
     """Does the batch size that tests best have more evidence than the largest, and the most?"""
     arms = [replace(full, batch=batch, decay=p["decay"]) for batch in p["evidence_batches"]]
-    data = _scores(train_and_weigh, arms, p, run, "evidence")
+    data = run.table([partial(train_and_weigh, a) for a in arms], run.seeds(p["seeds"]), "evidence")
     data["log_evidence"] = data["log_occam_factor"] - data["cost"]
     return {"evidence": agreement(p["evidence_batches"], data)}, {"evidence": data}
 
@@ -165,20 +162,20 @@ def agreement(batches: Sequence[int], scores: Numbers) -> Numbers:
     }
 
 
-def arrival(p: Numbers, full: Task, run: Run) -> Part:
+def arrival(p: Numbers, full: Task, run: Run) -> Findings:
     """As data arrives, does a batch that grows with N beat keeping its first size, and its last?"""
     sizes = p["sizes"]
     grown = [round(p["small_batch"] * n / sizes[0]) for n in sizes]
     plans = [grown, grown[:1] * len(sizes), grown[-1:] * len(sizes)]
     arms = [replace(full, arrivals=tuple(zip(sizes, plan, strict=True))) for plan in plans]
-    data = _scores(train_as_data_arrives, arms, p, run, "arrival")  # by seed, plan and stage
+    calls = [partial(train_as_data_arrives, arm) for arm in arms]
+    data = run.table(calls, run.seeds(p["seeds"]), "arrival")  # by seed, plan and stage
     right = data["test_accuracy"]
     gains = _intervals({"first": right[:, 0] - right[:, 1], "last": right[:, 0] - right[:, 2]})
     wins = sum(int(low[-1] > 0) for _, low, _ in gains.values())
     verdict = (NOT_REPRODUCED, "partly", "reproduced")[wins]
-    return {"arrival": {"batches": grown, "gain_over": gains, "verdict": verdict}}, {
-        "arrival": data
-    }
+    found = {"batches": grown, "gain_over": gains, "verdict": verdict}
+    return {"arrival": found}, {"arrival": data}
 
 
 def best_batch(batches: Sequence[int], accuracy: Array) -> Array:
@@ -204,17 +201,17 @@ def scaling(factors: Sequence[float], batches: Sequence[int], accuracy: Array) -
     }
 
 
-def _scores(function: Function, arms: list[Task], p: Numbers, run: Run, label: str) -> Numbers:
-    """Each score, by seed and arm."""
-    done = run.repeat(function, arms, run.seeds(p["seeds"]), label)
-    return stack([stack(done[arm]) for arm in arms], axis=1)
-
-
 def _curves(arms: list[Task], batches: list[int], p: Numbers, run: Run, label: str) -> Numbers:
     """Each score, by seed, arm and batch size."""
-    scores = _scores(train, [replace(a, batch=b) for a in arms for b in batches], p, run, label)
+    calls = [partial(train, replace(arm, batch=batch)) for arm in arms for batch in batches]
+    scores = run.table(calls, run.seeds(p["seeds"]), label)
     return {key: values.reshape(-1, len(arms), len(batches)) for key, values in scores.items()}
 
 
 def _intervals(samples: Numbers) -> Numbers:
     return {key: interval(values) for key, values in samples.items()}
+
+
+STUDY = Study(
+    SETTINGS, QUICK, compute, PANELS, requirements, ["protocol.momentum", "protocol.momenta"]
+)

@@ -9,22 +9,28 @@ A claim holds if it does so on every split of the data:
 - Tracking: the rank correlation over priors of −R with the test cross-entropy is over 0.7.
 """
 
-from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
+from scipy.stats import spearmanr
 
 import blr_ref as blr
-from blr_ref._base.types import Array, Function
-from blr_ref.figures import style
-from blr_ref.figures.making import Run
-from blr_ref.figures.results import Numbers
+from blr_ref._base.types import Array
+from blr_ref.figures import marks, style
 from blr_ref.figures.smith_le._logistic import anneal, best_diagonal, best_full
-from blr_ref.figures.study import Panel
+from blr_ref.figures.study import (
+    Findings,
+    Numbers,
+    Panel,
+    Requirements,
+    Result,
+    Run,
+    Study,
+)
 from blr_ref.figures.summaries import interval, stack
 
-LABELS = ("true", "random")
-LOOKS = ((style.BLUE, "o"), (style.VERMILION, "s"))
+LABELS = {"true": style.FIRST, "random": style.SECOND}
 
 SETTINGS = {
     "protocol": {
@@ -44,32 +50,18 @@ QUICK = {
 }  # fmt: skip
 
 
-def check(settings: Numbers) -> None:
-    p = settings["protocol"]
-    if len(p["precisions"]) < 2 or (np.diff(p["precisions"]) >= 0).any():
-        raise ValueError(
-            f"protocol.precisions must be two or more falling values, not {p['precisions']}."
-        )
-    if p["n_train"] >= 1000:
-        raise ValueError(
-            "protocol.n_train must be under 1000, to leave some zeros and ones for testing, "
-            f"not {p['n_train']}."
-        )
+def requirements(s: Numbers) -> Requirements:
+    deltas, n = s["protocol"]["precisions"], s["protocol"]["n_train"]
+    falling = len(deltas) > 1 and all(np.diff(deltas) < 0)
+    yield "protocol.precisions", falling, "two or more falling values"
+    yield "protocol.n_train", n < 1000, "under 1000, to leave some zeros and ones for testing"
 
 
-@dataclass(frozen=True)
-class Task:
-    protocol: Numbers
-    labels: str
-    seed: int
-
-
-def _split(task: Task) -> list[tuple[Array, Array]]:
+def _split(n: int, labels: str, seed: int) -> list[tuple[Array, Array]]:
     """The training and test sets. Both labellings of one seed share their images."""
-    (images, digit), rng = blr.datasets.digits(), np.random.default_rng(task.seed)
-    rows, n = rng.permutation(np.flatnonzero(digit <= 1)), task.protocol["n_train"]
-    X = images[rows]
-    y = digit[rows] if task.labels == "true" else 1.0 * rng.integers(2, size=len(rows))
+    (images, digit), rng = blr.datasets.digits(), np.random.default_rng(seed)
+    rows = rng.permutation(np.flatnonzero(digit <= 1))
+    X, y = images[rows], digit[rows] if labels == "true" else 1.0 * rng.integers(2, size=len(rows))
     return [(X[:n], y[:n]), (X[n:], y[n:])]
 
 
@@ -77,10 +69,10 @@ def _risk(X: Array, y: Array, delta: float) -> blr.Risk:
     return blr.Risk(blr.Linear(X.shape[1]), X, y, likelihood="logistic", prior_precision=delta)
 
 
-def fit(task: Task) -> Numbers:
+def fit(p: Numbers, labels: str, seed: int) -> Numbers:
     """The minimum and Laplace's evidence for each prior, each found from the one before."""
-    (train, test), mean, rows = _split(task), None, []
-    for delta in task.protocol["precisions"]:
+    (train, test), mean, rows = _split(p["n_train"], labels, seed), None, []
+    for delta in p["precisions"]:
         laplace = blr.laplace_evidence(_risk(*train, delta), mean)
         mean = laplace.q.mean
         row = {
@@ -96,10 +88,10 @@ def fit(task: Task) -> Numbers:
     return stack(rows)
 
 
-def estimate(task: Task) -> Numbers:
+def estimate(p: Numbers, labels: str, seed: int) -> Numbers:
     """The two bounds and the two sampled estimates for each prior."""
-    (train, _), p, rows = _split(task), task.protocol, []
-    rng, coin = np.random.default_rng([task.seed, 1]), -p["n_train"] * np.log(2)
+    (train, _), rows = _split(p["n_train"], labels, seed), []
+    rng, coin = np.random.default_rng([seed, 1]), -p["n_train"] * np.log(2)
     for delta in p["precisions"]:
         risk = _risk(*train, delta)
         q, bound = best_full(risk)
@@ -116,8 +108,6 @@ def estimate(task: Task) -> Numbers:
 
 def _scores(fits: Numbers, precisions: list[float]) -> Numbers:
     """One number a split for each statistic."""
-    from scipy.stats import spearmanr
-
     R, loss, powers = fits["laplace"], fits["test_cross_entropy"], np.log10(precisions)
     weakest = ("train_accuracy", "test_accuracy", "test_cross_entropy", "laplace")
     return {f"weakest_prior_{key}": fits[key][:, -1] for key in weakest} | {
@@ -142,100 +132,75 @@ def _splits_passing(true: Numbers, random: Numbers) -> Numbers:
     }
 
 
-def compute(settings: Numbers, run: Run) -> Numbers:
+def compute(settings: Numbers, run: Run) -> Findings:
     p = settings["protocol"]
     seeds = run.seeds(p["splits"])
-    fits = {
-        labels: stack(run.sweep(fit, [Task(p, labels, seed) for seed in seeds], f"{labels} labels"))
-        for labels in LABELS
-    }
-    first = run.sweep(estimate, [Task(p, labels, seeds[0]) for labels in LABELS], "estimates")
+    done = run.repeat({labels: partial(fit, p, labels) for labels in LABELS}, seeds, "fits")
+    fits = {labels: stack(done[labels]) for labels in LABELS}
+    first = run.sweep([partial(estimate, p, labels, seeds[0]) for labels in LABELS], "estimates")
     scores = {labels: _scores(fits[labels], p["precisions"]) for labels in LABELS}
-    statistics = {
+    statistics: Numbers = {
         labels: {
             key: {"interval": interval(values), "range": [values.min(), values.max()]}
             for key, values in scores[labels].items()
         }
         for labels in LABELS
     }
-    return {
-        "statistics": statistics | {"splits_passing": _splits_passing(*scores.values())},
-        "data": {"fits": fits, "first_split": dict(zip(LABELS, first, strict=True))},
-    }
+    statistics["splits_passing"] = _splits_passing(*scores.values())
+    return statistics, {"fits": fits, "first_split": dict(zip(LABELS, first, strict=True))}
 
 
-def _curves(axes: Axes, result: Numbers, key: str, line: str = "-", name: str = "labels") -> None:
-    """One of the fits' scores against the prior, for both labellings."""
-    deltas = result["settings"]["protocol"]["precisions"]
-    for labels, (color, marker) in zip(LABELS, LOOKS, strict=True):
-        middle, low, high = interval(result["data"]["fits"][labels][key])
-        look = line + marker if line == "-" else line
-        axes.plot(deltas, middle, look, color=color, label=f"{labels} {name}")
-        style.band(axes, deltas, low, high, color)
-    axes.set(xscale="log", xlabel=r"prior precision $\delta$")
+_PRIOR = r"prior precision $\delta$"
 
 
-def memorising(axes: Axes, result: Numbers) -> None:
-    _curves(axes, result, "train_accuracy", "--", "(train)")
-    _curves(axes, result, "test_accuracy", "-", "(test)")
-    axes.set(ylabel="accuracy", ylim=(0.2, 1.03))
-    axes.legend(loc="lower center", ncols=2, columnspacing=1, borderaxespad=0)
+def _curves(axes: Axes, result: Result, key: str, name: str = "labels", **line: str) -> str:
+    """Draw one of the fits' scores against the prior, and say what the bands are."""
+    p = result.settings["protocol"]
+    for labels, look in LABELS.items():
+        estimate = interval(result.data["fits"][labels][key])
+        marks.curve(axes, p["precisions"], estimate, f"{labels} {name}", **look | line)
+    axes.set_xscale("log")
+    return f"95% bands, {p['splits']} splits."
 
 
-def ratio(axes: Axes, result: Numbers) -> None:
-    _curves(axes, result, "laplace")
-    axes.axhline(0, color=style.GREY, linewidth=0.8)
-    axes.set_ylabel("log evidence ratio")
-    axes.legend(loc="lower right")
+def _memorising(axes: Axes, result: Result) -> str:
+    _curves(axes, result, "train_accuracy", "(train)", linestyle="--", marker="")
+    bands = _curves(axes, result, "test_accuracy", "(test)")
+    axes.set_ylim(0.2, 1.03)
+    marks.label(axes, _PRIOR, "accuracy", "lower center", ncols=2, columnspacing=1, borderaxespad=0)
+    n = result.settings["protocol"]["n_train"]
+    return f"Logistic regression on {n} zeros and ones. {bands}"
 
 
-def generalising(axes: Axes, result: Numbers) -> None:
-    _curves(axes, result, "test_cross_entropy")
-    axes.axhline(np.log(2), color=style.GREY, linewidth=0.8)
-    axes.set(ylabel="test cross-entropy", yscale="log")
-    axes.legend(loc="upper right")
+def _ratio(axes: Axes, result: Result) -> str:
+    bands = _curves(axes, result, "laplace")
+    axes.axhline(0, **marks.GUIDE)
+    marks.label(axes, _PRIOR, "log evidence ratio", "lower right")
+    return f"Laplace's evidence over that of tossing a coin. {bands}"
 
 
-def shortfall(axes: Axes, result: Numbers) -> None:
-    deltas, data = result["settings"]["protocol"]["precisions"], result["data"]
-    for labels, (color, marker) in zip(LABELS, LOOKS, strict=True):
-        laplace, annealed = (
-            data["fits"][labels]["laplace"][0],
-            data["first_split"][labels]["annealed"],
-        )
-        error = np.subtract(laplace, annealed)
-        axes.plot(deltas, error, color=color, marker=marker, label=f"{labels} labels")
-    axes.axhline(0, color=style.GREY, linewidth=0.8)
-    axes.set(xscale="log", xlabel=r"prior precision $\delta$", ylabel="error in log evidence")
-    axes.legend(loc="lower right")
+def _generalising(axes: Axes, result: Result) -> str:
+    bands = _curves(axes, result, "test_cross_entropy")
+    axes.axhline(np.log(2), **marks.GUIDE)
+    axes.set_yscale("log")
+    marks.label(axes, _PRIOR, "test cross-entropy", "upper right")
+    return f"Nats an image; grey is tossing a coin. {bands}"
 
 
-def _caption(text: str) -> Function:
-    return lambda result: text.format(**result["settings"]["protocol"])
+def _shortfall(axes: Axes, result: Result) -> str:
+    p, fits, first = result.settings["protocol"], result.data["fits"], result.data["first_split"]
+    for labels, look in LABELS.items():
+        error = np.subtract(fits[labels]["laplace"][0], first[labels]["annealed"])
+        axes.semilogx(p["precisions"], error, label=f"{labels} labels", **look)
+    axes.axhline(0, **marks.GUIDE)
+    marks.label(axes, _PRIOR, "error in log evidence", "lower right")
+    return f"Laplace less annealed importance sampling ({p['chains']} chains), on the first split."
 
 
-_BANDS = " 95% bands, {splits} splits."
 PANELS = (
-    Panel(
-        "Can it memorise random labels?",
-        memorising,
-        _caption("Logistic regression on {n_train} zeros and ones." + _BANDS),
-    ),
-    Panel(
-        "Can the evidence tell?",
-        ratio,
-        _caption("Laplace's evidence over that of tossing a coin." + _BANDS),
-    ),
-    Panel(
-        "Does the test loss agree?",
-        generalising,
-        _caption("Nats an image; grey is tossing a coin." + _BANDS),
-    ),
-    Panel(
-        "How good is Laplace's estimate?",
-        shortfall,
-        _caption(
-            "Laplace less annealed importance sampling ({chains} chains), on the first split."
-        ),
-    ),
+    Panel("Can it memorise random labels?", _memorising),
+    Panel("Can the evidence tell?", _ratio),
+    Panel("Does the test loss agree?", _generalising),
+    Panel("How good is Laplace's estimate?", _shortfall),
 )
+STUDY = Study(SETTINGS, QUICK, compute, PANELS, requirements)

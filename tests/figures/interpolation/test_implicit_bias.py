@@ -4,17 +4,17 @@ import numpy as np
 import pytest
 
 from blr_ref import barron_norm, weight_norm
-from blr_ref.figures import FigureError
+from blr_ref.figures.errors import FigureError
 from blr_ref.figures.interpolation import implicit_bias
 from blr_ref.figures.interpolation._gap import Training, X, Y, network, slope_variation, train
-from blr_ref.figures.interpolation.implicit_bias import OPTIMISERS, SETTINGS, Task, fit, summarise
-from blr_ref.figures.making import Run
-from blr_ref.figures.study import settings_of
+from blr_ref.figures.interpolation.implicit_bias import OPTIMISERS, SETTINGS, fit, summarise
+from blr_ref.figures.settings import settings_of
+from blr_ref.figures.study import Run
 
 
 @pytest.fixture(scope="module")
 def preview():
-    settings = settings_of(implicit_bias, quick=True, changes={"protocol.widths": [50]})
+    settings = settings_of(implicit_bias.STUDY, quick=True, changes={"protocol.widths": [50]})
     return implicit_bias.compute(settings, Run())
 
 
@@ -86,7 +86,7 @@ def test_a_verdict_needs_every_seed_to_fit_and_the_whole_interval(runs, verdict)
 
 
 def test_a_diverged_run_is_counted_and_not_scored():
-    run = fit(Task("GD", 5.0, 20, 0.0, 0, Training(100, rate=100.0)))
+    run = fit("GD", 5.0, 20, 0.0, Training(100, rate=100.0), seed=0)
     summary = summarise([run, _run(3.0)], SETTINGS)
     assert summary["diverged"] == 1
     assert summary["variation"] == [3.0, 3.0, 3.0]
@@ -95,14 +95,14 @@ def test_a_diverged_run_is_counted_and_not_scored():
 
 @pytest.mark.parametrize("name", OPTIMISERS)
 def test_a_small_start_ends_near_the_minimum_and_a_large_one_does_not(preview, name):
-    variations = preview["data"]["variations"]
+    variations = preview[1]["variations"]
     assert variations["scale 0.5, width 50, decay 0"][name] == pytest.approx([2, 2], rel=0.1)
     if name != "weight noise":
         assert min(variations["scale 5, width 50, decay 0"][name]) > 4
 
 
 def test_weight_noise_straightens_a_large_start(preview):
-    ratios = preview["statistics"]["variation_ratios"]["scale 5, width 50, decay 0"]
+    ratios = preview[0]["variation_ratios"]["scale 5, width 50, decay 0"]
     assert ratios["weight noise over momentum"][2] < 1
 
 
@@ -126,4 +126,4 @@ def test_an_adaptive_optimiser_takes_its_first_step_at_its_own_rate(name):
 )
 def test_a_setting_that_cannot_run_is_refused_by_name(name, value):
     with pytest.raises(FigureError, match=name):
-        settings_of(implicit_bias, changes={name: value})
+        settings_of(implicit_bias.STUDY, changes={name: value})

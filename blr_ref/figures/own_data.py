@@ -7,9 +7,8 @@ import numpy as np
 from blr_ref._base import tables
 from blr_ref._base.levels import find_coding
 from blr_ref._base.types import Array, Indices
-from blr_ref.figures import FigureError
-from blr_ref.figures.making import Run
-from blr_ref.figures.results import Numbers
+from blr_ref.figures.errors import FigureError
+from blr_ref.figures.summaries import Numbers
 
 
 class Examples(NamedTuple):
@@ -17,8 +16,8 @@ class Examples(NamedTuple):
 
     X: Array
     y: Array
-    features: list[str] | None = None
-    classes: list[str] | None = None
+    features: list[str] | None
+    classes: list[str]
 
 
 def read(X: object, y: object) -> Examples:
@@ -61,14 +60,9 @@ def standardized(X: Array, like: Array) -> Array:
     return (X - like.mean(axis=0)) / np.where(np.ptp(like, axis=0) > 0, like.std(axis=0), np.inf)
 
 
-def check_share(settings: Numbers) -> None:
-    if settings["test_share"] >= 1:
-        raise FigureError(f"test_share must lie between 0 and 1, not {settings['test_share']}.")
-
-
-def refuse_idle(run: Run, defaults: Numbers, *built_in: str) -> None:
+def refuse_idle(settings: Numbers, defaults: Numbers, own: Examples | None, *built_in: str) -> None:
     """Refuse a change that could have no effect. `built_in` names what describes our own data."""
-    for name in ("test_share",) if run.data is None else built_in:
-        if run.changes.get(name, defaults[name]) != defaults[name]:
-            when = "without" if run.data is None else "with"
+    for name in built_in if own else ("test_share",):
+        if settings[name] != defaults[name]:
+            when = "with" if own else "without"
             raise FigureError(f"{name} has no effect {when} data=(X, y). Leave it out.")
