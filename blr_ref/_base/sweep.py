@@ -9,7 +9,7 @@ import time
 from collections.abc import Generator, Iterable
 from concurrent.futures import BrokenExecutor, Executor, as_completed
 from contextlib import closing, suppress
-from functools import partial
+from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
 from types import CodeType
@@ -91,7 +91,7 @@ def _run(index: int, call: partial[Any]) -> _Finished:
 
 
 def _on_workers(todo: list[_Call], jobs: int) -> Generator[_Finished, None, None]:
-    with joblib.parallel_config("loky", inner_max_num_threads=1, initializer=_follow_parent):
+    with joblib.parallel_config("loky", inner_max_num_threads=1):
         # One call a batch, so that each is saved as it ends; and no read-only memory maps.
         workers = joblib.Parallel(
             min(jobs, len(todo)) or 1,
@@ -100,7 +100,7 @@ def _on_workers(todo: list[_Call], jobs: int) -> Generator[_Finished, None, None
             max_nbytes=None,
         )
     try:
-        yield from workers(joblib.delayed(_run)(*each) for each in todo)
+        yield from workers(joblib.delayed(_work)(os.getpid(), *each) for each in todo)
     except BrokenExecutor as error:
         message = "a worker process died, perhaps for lack of memory. Run again with fewer jobs."
         raise ChildProcessError(message) from error
@@ -115,6 +115,13 @@ def _on_executor(todo: list[_Call], executor: Executor) -> Generator[_Finished, 
             future.cancel()
 
 
+def _work(caller: int, index: int, call: partial[Any]) -> _Finished:
+    if os.getpid() != caller:
+        _follow_parent()
+    return _run(index, call)
+
+
+@cache
 def _follow_parent() -> None:
     """In a worker: leave Ctrl-C to the parent, and do not outlive it."""
 

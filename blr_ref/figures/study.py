@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
-from functools import partial
+from functools import partial, reduce
 from pathlib import Path
 from string import ascii_lowercase
 from typing import Any, NamedTuple, TypeVar
@@ -77,6 +77,10 @@ class Result:
         """All that decides the numbers."""
         return [self.seed, self.quick, self.settings, self.own_data]
 
+    def has(self, path: str | None) -> bool:
+        """Whether the data hold something under this dotted name, if one is given."""
+        return not path or reduce(lambda at, k: at.get(k, {}), path.split("."), self.data) != {}
+
 
 class Panel(NamedTuple):
     """One plot with one message. It is left out if the result's data lack the key `needs`.
@@ -106,7 +110,7 @@ class Study:
     def chosen(self, letters: Iterable[str] | None, result: Result | None) -> dict[str, Panel]:
         """Return panels by letter: without `letters`, all that the result has data for."""
         known = dict(zip(ascii_lowercase, self.panels, strict=False))
-        held = {k: p for k, p in known.items() if not result or p.needs in (None, *result.data)}
+        held = {k: p for k, p in known.items() if not result or result.has(p.needs)}
         if letters is None:
             return held
         text = "".join(map(str, letters)) if isinstance(letters, Iterable) else str(letters)

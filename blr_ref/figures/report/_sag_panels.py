@@ -20,7 +20,7 @@ def _curves(axes: Axes, curves: Numbers, x: str, y: str, floor: float = -np.inf)
     """The methods' markers take turns, so that curves which coincide all stay in sight."""
     for turn, (method, curve) in enumerate(curves.items()):
         gap = max(1, len(curve[x]) // 18)
-        look = style.LOOKS[method] | {"markevery": ((turn + 1) * gap, 3 * gap)}
+        look: Numbers = style.LOOKS[method] | {"markevery": ((turn + 1) * gap, 3 * gap)}
         axes.plot(curve[x], np.maximum(curve[y], floor), label=method, **look)
         if "low" in curve:
             low, high = np.maximum([curve["low"], curve["high"]], floor)

@@ -13,6 +13,8 @@ from matplotlib.axes import Axes
 import blr_ref as blr
 from blr_ref.figures import marks, style
 from blr_ref.figures.report import cartpole_report, cartpole_solving
+from blr_ref.figures.report.cartpole_report import AGENTS
+from blr_ref.figures.settings import flatten
 from blr_ref.figures.study import (
     Findings,
     Numbers,
@@ -34,10 +36,10 @@ SETTINGS: Numbers = {
         "report_rate": 0.01,
         "rates": [0.001, 0.003, 0.01],  # where each agent's grid starts
         "extensions": 4,  # how often the grid may grow
-        "tuning_seeds": 4,
+        "tuning_seeds": 4,  # With 0, only the report's rate is run.
     },
     "solving": {
-        "seeds": 12,
+        "seeds": 12,  # With 0, this protocol is left out.
         "steps": 80_000,
         "check_every": 2000,
         "test_episodes": 100,
@@ -49,11 +51,9 @@ SETTINGS: Numbers = {
         "tuning_seeds": 3,
     },
 }
-_FEW = {"seeds": 3, "rates": [0.003, 0.01], "extensions": 0, "tuning_seeds": 1}
-QUICK = {
-    "protocol": _FEW | {"episodes": 120, "block": 10},
-    "solving": _FEW | {"steps": 8000, "check_every": 1000, "test_episodes": 20, "pass_mark": 150.0},
-}
+# A preview is the report's own comparison, long enough for Adam to collapse, with no tuning.
+QUICK = {"protocol": {"seeds": 3, "episodes": 500, "tuning_seeds": 0}, "solving": {"seeds": 0}}
+COUNTS = "protocol.extensions", "protocol.tuning_seeds", "solving.extensions", "solving.seeds"
 
 # Mean returns in the second half of the runs that the report's authors saved with their code.
 AUTHORS = {"adam, report": 159, "vadam, report": 191}
@@ -68,7 +68,8 @@ _LOOKS = {
 def requirements(s: Numbers) -> Requirements:
     for name in "protocol", "solving":
         blr.rl.Settings(discount=s[name]["discount"], warmup=s[name].get("warmup", 0), **s["agent"])
-        yield f"{name}.extensions", s[name]["extensions"] >= 0, "0 or more"
+    for name in COUNTS:
+        yield name, flatten(s)[name] >= 0, "0 or more"
     p, solving = s["protocol"], s["solving"]
     yield "protocol.episodes", p["episodes"] % p["block"] == 0, "a multiple of protocol.block"
     yield "solving.pass_mark", solving["pass_mark"] <= 500, "at most 500, the highest return"
@@ -79,8 +80,9 @@ def requirements(s: Numbers) -> Requirements:
 def compute(settings: Numbers, run: Run) -> Findings:
     statistics, data = cartpole_report.compute(settings["protocol"], settings["agent"], run)
     statistics["authors_mean_level"] = AUTHORS
-    solving = cartpole_solving.compute(settings["solving"], settings["agent"], run)
-    statistics["solving"], data["solving"] = solving
+    if settings["solving"]["seeds"]:
+        solving = cartpole_solving.compute(settings["solving"], settings["agent"], run)
+        statistics["solving"], data["solving"] = solving
     return statistics, data
 
 
@@ -128,7 +130,7 @@ def _seeds(axes: Axes, result: Result) -> str:
         axes.plot(levels, row + np.linspace(-0.25, 0.25, len(levels)), linestyle="", **look)
         labels.append(label.replace(" gradient", ""))
     p, usual = result.settings["protocol"], SETTINGS["protocol"]
-    same = all(p[key] == usual[key] for key in ("episodes", "discount", "report_rate"))
+    same = all(p.get(key) == usual[key] for key in ("episodes", "discount", "report_rate"))
     if same and result.settings.get("agent") == SETTINGS["agent"]:  # as the authors ran it
         ends = np.add.outer([-0.45, 0.45], [list(arms).index(name) for name in AUTHORS])
         axes.vlines([*AUTHORS.values()], ends[0], ends[1], "k", label="authors'\nmean", zorder=3)
@@ -171,17 +173,17 @@ def _solved(axes: Axes, result: Result) -> str:
     )
 
 
+_TUNED = "block_returns.adam, tuned"
 _LEVEL = "protocol", "level", "Interquartile mean of the level"
 _SPARED = "solving", "steps spared", "Mean share of steps left when solved"
 PANELS = (
-    Panel("The report's rate", partial(_curves, ("adam", "vadam"), "report")),
-    Panel("Tuned rates", partial(_curves, ("adam", "vadam"), "tuned")),
-    Panel("The natural gradient", partial(_curves, ("adam_independent", "natural"), "tuned")),
+    Panel("The report's rate", partial(_curves, AGENTS[:2], "report")),
+    Panel("Tuned rates", partial(_curves, AGENTS[:2], "tuned"), _TUNED),
+    Panel("The natural gradient", partial(_curves, AGENTS[2:], "tuned"), _TUNED),
     Panel("Level and stability", _stability),
     Panel("Every seed", _seeds),
     Panel("Tuning for the level", partial(_tuning, *_LEVEL), needs="tuning"),
     Panel("Solving CartPole", _solved, needs="solving"),
     Panel("Tuning for solving", partial(_tuning, *_SPARED), needs="solving"),
 )
-ANY_SIGN = "protocol.extensions", "solving.extensions", "solving.warmup"
-STUDY = Study(SETTINGS, QUICK, compute, PANELS, requirements, ANY_SIGN)
+STUDY = Study(SETTINGS, QUICK, compute, PANELS, requirements, [*COUNTS, "solving.warmup"])

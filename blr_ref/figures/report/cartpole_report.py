@@ -89,9 +89,9 @@ def compute(p: Numbers, shared: Numbers, run: Run) -> Findings:
         trials = run.repeat({arm: call(arm) for arm in arms}, seeds, "tuning the level")
         return [interval(level(np.array(blocks)))[0] for blocks in trials.values()]
 
-    tuning = tune(score, AGENTS, p["rates"], p["extensions"])
+    tuning = tune(score, AGENTS, p["rates"], p["extensions"]) if p["tuning_seeds"] else {}
     arms = {f"{agent}, report": (agent, p["report_rate"]) for agent in ("adam", "vadam")}
-    arms |= {f"{agent}, tuned": (agent, tuning[agent]["best"]) for agent in AGENTS}
+    arms |= {f"{agent}, tuned": (agent, tuning[agent]["best"]) for agent in tuning}
     calls = {name: call(arm) for name, arm in arms.items()}
     played = run.repeat(calls, run.seeds(p["seeds"]), "the report's protocol")
     blocks = {name: np.array(each) for name, each in played.items()}
@@ -100,6 +100,7 @@ def compute(p: Numbers, shared: Numbers, run: Run) -> Findings:
         ("vadam, tuned", "adam, tuned"),
         ("natural, tuned", "adam_independent, tuned"),
     ]
+    pairs = [(a, b) for a, b in pairs if a in arms]
     statistics = {
         "agents": {name: {"rate": arms[name][1]} | summarise(blocks[name]) for name in arms},
         "comparisons": {f"{a} against {b}": compare(blocks[a], blocks[b]) for a, b in pairs},

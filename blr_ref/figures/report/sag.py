@@ -49,7 +49,7 @@ SETTINGS: Numbers = {
         "passes": 250,
     },
 }
-QUICK: Numbers = {"seeds": 3, "report": {"steps": 6000}, "sound": {"passes": 100}}
+QUICK: Numbers = {"seeds": 3, "sound": {"passes": 100}}
 
 METHODS = {
     "GD": blr.algorithms.gradient_descent,
@@ -164,7 +164,7 @@ def trace(
 
 def as_printed(X: Array, y: Array, part: Numbers, run: Run) -> tuple[Numbers, Numbers]:
     """Follow the authors' code: no draws, SGD's steps cut by M/N, and the hinge of Σ yᵢfᵢ."""
-    rhos = dict.fromkeys(METHODS, part["rho"])
+    rhos = {method: part["rho"] for method in METHODS}
     rhos["SGD"] *= part["batch_size"] / len(y)
     calls = [partial(trace, X, y, part, m, rhos[m], part["steps"], 0, run.seed) for m in METHODS]
     curves, statistics = {}, {}

@@ -12,7 +12,7 @@ from blr_ref.figures.study import (
 from blr_ref.figures.summaries import interval
 
 TOLERANCE = 0.35  # An exponent this close to 1 agrees with the paper.
-SGD = style.LOOKS["SGD"] | {"marker": "o"}
+SGD: Numbers = style.LOOKS["SGD"] | {"marker": "o"}
 
 
 def gap(axes: Axes, result: Result) -> str:

@@ -82,13 +82,11 @@ def requirements(s: Numbers) -> Requirements:
 
 
 def compute(settings: Numbers, run: Run) -> Findings:
-    p, statistics, data = settings["protocol"], {}, {}
+    p = settings["protocol"]
     full = Task(p["time"], p["width"], p["n_examples"], p["n_examples"], p["rate"], p["momentum"])
-    for part in (gap, scalings, budgets, evidence, arrival):
-        quoted, plotted = part(p, full, run)
-        statistics |= quoted
-        data |= plotted
-    return statistics, data
+    parts = [part(p, full, run) for part in (gap, scalings, budgets, evidence, arrival)]
+    statistics = {key: value for quoted, _ in parts for key, value in quoted.items()}
+    return statistics, {key: value for _, plotted in parts for key, value in plotted.items()}
 
 
 def gap(p: Numbers, full: Task, run: Run) -> Findings:
