@@ -4,17 +4,26 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy.stats import trim_mean
 
 from blr_ref._base.types import Array, Function
 
 Numbers = dict[str, Any]
 
 
-def stack(results: Sequence[Numbers], axis: int = 0) -> Numbers:
-    """Turn dicts with the same keys into one dict of arrays, which have a new `axis`."""
-    return {key: np.stack([each[key] for each in results], axis) for key in results[0]}
+def stack(results: Sequence[Any], axis: int = 0) -> Any:
+    """Turn dicts with the same keys, at any depth, into one dict of arrays with a new `axis`."""
+    if isinstance(results[0], dict):
+        return {key: stack([result[key] for result in results], axis) for key in results[0]}
+    return np.stack(results, axis)
+
+
+def each(function: Function, numbers: Any) -> Any:
+    """Apply a function to every entry of nested dicts."""
+    if isinstance(numbers, dict):
+        return {key: each(function, value) for key, value in numbers.items()}
+    return function(numbers)
 
 
 def mean_and_error(values: Array) -> Numbers:
@@ -28,6 +37,7 @@ def interval(*samples: ArrayLike, combine: Function = np.asarray) -> list[Any]:
 
     Seeds are the first axis. With `combine`, the same for a function of each sample's mean.
     """
+    trim_mean = scipy.stats.trim_mean  # SciPy loads it only now, which spares the other figures.
     rng, arrays = np.random.default_rng(0), [np.asarray(x) for x in samples]
     draws = [trim_mean(x[rng.integers(len(x), size=(len(x), 5000))], 0.25) for x in arrays]
     low, high = np.percentile(combine(*draws), [2.5, 97.5], axis=0)

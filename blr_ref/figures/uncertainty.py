@@ -24,7 +24,7 @@ from blr_ref.figures.study import (
     Run,
     Study,
 )
-from blr_ref.figures.summaries import mean_and_error, stack
+from blr_ref.figures.summaries import each, mean_and_error, stack
 
 _METHODS = ("HMC", "Adam", "Vadam", "VOGN", "IVON", "Laplace")
 _GRID = np.linspace(-5, 5, 101)
@@ -66,18 +66,11 @@ def requirements(s: Numbers) -> Requirements:
 def compute(settings: Numbers, run: Run) -> Findings:
     seeds = run.seeds(settings["seeds"])
     trials = run.sweep([partial(trial, settings, seed) for seed in seeds], "data sets")
-    statistics: Numbers = {"seeds": seeds}
-    for method in _METHODS:
-        scores = stack([each["scores"][method] for each in trials])
-        statistics[method] = {key: mean_and_error(x) for key, x in scores.items()}
-    statistics["diagnostics"] = {
-        name: [each[name] for each in trials] for name in ("largest_r_hat", "acceptance")
-    }
-    data = trials[0]["picture"] | {"levels": _LEVELS}
-    for name in ("coverage", "spread"):
-        curves = stack([each[name] for each in trials])
-        data[name] = {method: mean_and_error(x) for method, x in curves.items()}
-    return statistics, data
+    by_seed = stack(trials)
+    scores = each(mean_and_error, by_seed["scores"])
+    statistics = {"seeds": seeds, **scores, "diagnostics": by_seed["diagnostics"]}
+    curves = each(mean_and_error, by_seed["curves"])
+    return statistics, trials[0]["picture"] | {"levels": _LEVELS} | curves
 
 
 def trial(settings: Numbers, seed: int) -> Numbers:
@@ -123,10 +116,8 @@ def trial(settings: Numbers, seed: int) -> Numbers:
         fits[method] = {"mean": f.mean(axis=0), "low": low, "high": high}
     return {
         "scores": scores,
-        "coverage": curves,
-        "spread": spreads,
-        "largest_r_hat": r_hat.max(),
-        "acceptance": chains.acceptance,
+        "curves": {"coverage": curves, "spread": spreads},
+        "diagnostics": {"largest_r_hat": r_hat.max(), "acceptance": chains.acceptance},
         "picture": {"x": x, "y": y, "grid": _GRID, "truth": model(truth, _GRID), "fits": fits},
     }
 
@@ -186,7 +177,7 @@ def _draw_fit(method: str, axes: Axes, result: Result) -> str:
     axes.plot(grid, data["truth"], "--", color=style.GREY, linewidth=thin, label="truth")
     axes.plot(data["x"], data["y"], "o", color=style.BLACK, markersize=dot, label="data")
     # Every method gets the same scale, with room at the top for the legend.
-    edges = [curve for each in data["fits"].values() for curve in each.values()]
+    edges = [curve for other in data["fits"].values() for curve in other.values()]
     heights = np.concatenate([*edges, data["truth"], data["y"]])
     axes.set(ylim=heights.min() + np.ptp(heights) * np.array([-0.03, 1.3]))
     marks.label(axes, "$x$", "$y$", "upper left", **_LEGEND)

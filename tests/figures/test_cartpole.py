@@ -105,12 +105,21 @@ def test_tuning_runs_are_as_long_as_the_reported_ones_and_share_no_seed_with_the
     assert [{call.args[1] for call in batch} for batch in calls] == 2 * [{1300}] + 2 * [{80_000}]
 
 
+def test_a_preview_runs_only_the_reports_comparison_and_says_what_it_cannot_show():
+    result = blr.figures.run("cartpole", quick=True, protocol={"episodes": 4, "block": 2})
+    assert list(result.statistics["agents"]) == ["adam, report", "vadam, report"]
+    figure = result.draw()
+    assert [axes.get_title("left")[1] for axes in figure.axes] == ["a", "d", "e"]
+    assert "Too short to judge stability" in " ".join(figure.get_supxlabel().split())
+
+
 @pytest.mark.parametrize(
     "name, value",
     [
         ("protocol.block", 7),
         ("protocol.discount", 2),
         ("solving.extensions", -1),
+        ("solving.seeds", -1),
         ("solving.pass_mark", 501),
         ("solving.steps", 3000),
         ("solving.warmup", -1),

@@ -17,7 +17,7 @@ import blr_ref as blr
 from blr_ref.figures import marks, style
 from blr_ref.figures.interpolation._gap import Training, X, Y, network, slope_variation, train
 from blr_ref.figures.study import Findings, Numbers, Panel, Requirements, Result, Run, Study
-from blr_ref.figures.summaries import interval, stack
+from blr_ref.figures.summaries import each, interval, stack
 
 ADAPTIVE = ("Adam", "RMSprop", "AdaGrad")
 OPTIMISERS = ("GD", "SGD", "momentum", *ADAPTIVE, "L-BFGS", "OGN", "weight noise", "VOGN")
@@ -108,26 +108,22 @@ def compute(settings: Numbers, run: Run) -> Findings:
     arms = {(c, name): partial(fit, name, *c, training) for c in cells for name in OPTIMISERS}
     done = run.repeat(arms, seeds, "runs")
     runs = {_key(*cell): {name: done[cell, name] for name in OPTIMISERS} for cell in cells}
-
-    def each(function: Any) -> Numbers:
-        return {key: {name: function(cell[name]) for name in cell} for key, cell in runs.items()}
-
     pairs = CONTROLS | dict.fromkeys(ADAPTIVE, "SGD")
     ratios = {
         key: {f"{a} over {b}": variation_ratio(cell[a], cell[b]) for a, b in pairs.items()}
         for key, cell in runs.items()
     }
-    curves = each(lambda results: results[0].get("curve"))
+    curves = each(lambda results: results[0].get("curve"), runs)
     return {
         "seeds": seeds,
         "minimum": blr.minimum_barron_norm(X, Y),
-        "runs": each(partial(summarise, settings=settings)),
+        "runs": each(partial(summarise, settings=settings), runs),
         "variation_ratios": ratios,
     }, {
         "x": X,
         "grid": GRID,
         "curves": [curves[_key(scale, p["width"], 0.0)] for scale in p["shown"]],
-        "variations": each(lambda results: [result.get("variation") for result in results]),
+        "variations": each(lambda results: [result.get("variation") for result in results], runs),
     }
 
 
@@ -148,7 +144,7 @@ def _draw_fits(axes: Axes, result: Result, *fits: tuple[list[float] | None, str,
 
 
 def _draw_starts(axes: Axes, result: Result) -> str:
-    curves = [each["GD"] for each in result.data["curves"]]
+    curves = [shown["GD"] for shown in result.data["curves"]]
     labels = [f"from scale {scale:g}" for scale in result.settings["protocol"]["shown"]]
     _draw_fits(axes, result, *zip(curves, labels, (style.BLUE, style.SKY), strict=True))
     return (

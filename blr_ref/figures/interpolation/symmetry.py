@@ -29,7 +29,7 @@ from blr_ref.figures.study import (
     Run,
     Study,
 )
-from blr_ref.figures.summaries import interval, stack
+from blr_ref.figures.summaries import each, interval, stack
 
 RADII = np.linspace(0, 3, 61)
 SCORES = ("mse", "norm", "error", "rescaled_error", "stretch", "spread", "alignment")
@@ -170,10 +170,9 @@ def compute(settings: Numbers, run: Run) -> Findings:
     sizes = {key: p[key] for key in ("examples", "width", "batch_size", "steps", "directions")}
     calls = {_name(arm, d): partial(train, d, sizes, **arms[arm]) for arm, d in cells}
     seeds = run.seeds(p["seeds"])
-    runs = {name: stack(done) for name, done in run.repeat(calls, seeds, "networks").items()}
-    summary = {
-        _name(a, d): _summarise(runs[_name(a, d)], runs.get(_name("SGD", d))) for a, d in cells
-    }
+    runs = each(stack, run.repeat(calls, seeds, "networks"))
+    controls = {_name(arm, d): runs.get(_name("SGD", d)) for arm, d in cells}
+    summary = {name: _summarise(runs[name], controls[name]) for name in runs}
     least = {f"d = {d}": minimum_norm_bump(d).norm for d in sorted({d for _, d in cells})}
     statistics = {"seeds": seeds, "least_norms": least, "networks": summary}
     return statistics, {"radii": RADII, "runs": runs}

@@ -51,8 +51,11 @@ SETTINGS: Numbers = {
         "tuning_seeds": 3,
     },
 }
-# A preview is the report's own comparison, long enough for Adam to collapse, with no tuning.
-QUICK = {"protocol": {"seeds": 3, "episodes": 500, "tuning_seeds": 0}, "solving": {"seeds": 0}}
+# A preview is the start of the report's own comparison. So few seeds could tune nothing.
+QUICK = {
+    "protocol": {"seeds": 3, "episodes": 120, "block": 10, "tuning_seeds": 0},
+    "solving": {"seeds": 0},
+}
 COUNTS = "protocol.extensions", "protocol.tuning_seeds", "solving.extensions", "solving.seeds"
 
 # Mean returns in the second half of the runs that the report's authors saved with their code.
@@ -103,10 +106,11 @@ def _curves(agents: tuple[str, str], rate: str, axes: Axes, result: Result) -> s
         marks.curve(axes, episodes, returns, label, markevery=2, **look)
     axes.set(xlim=(0, p["episodes"]), ylim=(0, 500))
     marks.label(axes, "episode", "return", "upper right")
-    return "The control is Adam with the same noise and objective. " * ("natural" in agents) + (
-        f"Interquartile means of {p['seeds']} seeds in blocks of {p['block']} episodes, "
-        "with 95% bootstrap bands."
-    )
+    text = f"Interquartile means of {p['seeds']} seeds in blocks of {p['block']} episodes, "
+    text += "with 95% bootstrap bands."
+    if result.quick and rate == "report":
+        text += " Too short to judge stability: in the full run, most of Adam's seeds collapse."
+    return "The control is Adam with the same noise and objective. " * ("natural" in agents) + text
 
 
 def _stability(axes: Axes, result: Result) -> str:

@@ -29,7 +29,7 @@ from blr_ref.figures.study import (
     Run,
     Study,
 )
-from blr_ref.figures.summaries import mean_and_error, stack
+from blr_ref.figures.summaries import each, mean_and_error, stack
 
 SETTINGS: Numbers = {
     "n_train": 200,  # These three describe the moons, which a user's own data replaces.
@@ -72,10 +72,8 @@ def compute(settings: Numbers, run: Run) -> Findings:
         raise FigureError("moons draws a plane, but a column of X is constant. Choose another.")
     seeds = run.seeds(settings["seeds"])
     trials = run.sweep([partial(trial, settings, own, seed) for seed in seeds], "data sets")
-    statistics: Numbers = {"seeds": seeds}
-    for method in trials[0]["scores"]:
-        scores = stack([each["scores"][method] for each in trials])
-        statistics[method] = {key: mean_and_error(x) | {"by_seed": x} for key, x in scores.items()}
+    scores = stack([done["scores"] for done in trials])
+    statistics = {"seeds": seeds} | each(lambda x: mean_and_error(x) | {"by_seed": x}, scores)
     names = {"features": own.features, "classes": own.classes} if own else {}
     return statistics, trials[0]["picture"] | names
 

@@ -25,7 +25,7 @@ from blr_ref.figures.study import (
     Run,
     Study,
 )
-from blr_ref.figures.summaries import interval, stack
+from blr_ref.figures.summaries import each, interval, stack
 
 NEAR_THE_PEAK = 0.5
 NOT_REPRODUCED = "not reproduced at this scale"
@@ -100,7 +100,7 @@ def gap(p: Numbers, full: Task, run: Run) -> Findings:
         "small_decay": replace(small, decay=p["decay"]),
     }
     calls = {name: partial(train, arm) for name, arm in arms.items()}
-    data = {k: stack(v) for k, v in run.repeat(calls, run.seeds(p["seeds"]), "gap").items()}
+    data = each(stack, run.repeat(calls, run.seeds(p["seeds"]), "gap"))
     right = {name: scores["test_accuracy"] for name, scores in data.items()}
     gains = {
         "small": right["small"] - right["full"],
@@ -108,8 +108,7 @@ def gap(p: Numbers, full: Task, run: Run) -> Findings:
         "small_decay": right["small_decay"] - right["full_decay"],
     }
     gains["narrowing"] = gains["small"] - gains["small_decay"]
-    summaries = {name: _intervals(scores) for name, scores in data.items()}
-    return {"arms": summaries, "gains": _intervals(gains)}, {"gap": data}
+    return each(interval, {"arms": data, "gains": gains}), {"gap": data}
 
 
 def scalings(p: Numbers, full: Task, run: Run) -> Findings:
@@ -149,7 +148,7 @@ def evidence(p: Numbers, full: Task, run: Run) -> Findings:
 
 def agreement(batches: Sequence[int], scores: Numbers) -> Numbers:
     """Compare evidence with test accuracy, both by seed and batch size, as paired gains."""
-    gains = _intervals({key: values - values[:, -1:] for key, values in scores.items()})
+    gains = each(lambda values: interval(values - values[:, -1:]), scores)
     by_test, by_evidence = (gains[key][0].argmax() for key in ("test_accuracy", "log_evidence"))
     more, most = gains["log_evidence"][1][by_test] > 0, by_test == by_evidence
     return {
@@ -169,7 +168,7 @@ def arrival(p: Numbers, full: Task, run: Run) -> Findings:
     calls = [partial(train_as_data_arrives, arm) for arm in arms]
     data = run.table(calls, run.seeds(p["seeds"]), "arrival")  # by seed, plan and stage
     right = data["test_accuracy"]
-    gains = _intervals({"first": right[:, 0] - right[:, 1], "last": right[:, 0] - right[:, 2]})
+    gains = each(interval, {"first": right[:, 0] - right[:, 1], "last": right[:, 0] - right[:, 2]})
     wins = sum(int(low[-1] > 0) for _, low, _ in gains.values())
     verdict = (NOT_REPRODUCED, "partly", "reproduced")[wins]
     found = {"batches": grown, "gain_over": gains, "verdict": verdict}
@@ -203,11 +202,7 @@ def _curves(arms: list[Task], batches: list[int], p: Numbers, run: Run, label: s
     """Each score, by seed, arm and batch size."""
     calls = [partial(train, replace(arm, batch=batch)) for arm in arms for batch in batches]
     scores = run.table(calls, run.seeds(p["seeds"]), label)
-    return {key: values.reshape(-1, len(arms), len(batches)) for key, values in scores.items()}
-
-
-def _intervals(samples: Numbers) -> Numbers:
-    return {key: interval(values) for key, values in samples.items()}
+    return each(lambda values: values.reshape(-1, len(arms), len(batches)), scores)
 
 
 STUDY = Study(

@@ -28,7 +28,7 @@ from blr_ref.figures.study import (
     Run,
     Study,
 )
-from blr_ref.figures.summaries import interval, stack
+from blr_ref.figures.summaries import each, interval, stack
 
 LABELS = {"true": style.FIRST, "random": style.SECOND}
 
@@ -135,17 +135,11 @@ def _splits_passing(true: Numbers, random: Numbers) -> Numbers:
 def compute(settings: Numbers, run: Run) -> Findings:
     p = settings["protocol"]
     seeds = run.seeds(p["splits"])
-    done = run.repeat({labels: partial(fit, p, labels) for labels in LABELS}, seeds, "fits")
-    fits = {labels: stack(done[labels]) for labels in LABELS}
+    arms = {labels: partial(fit, p, labels) for labels in LABELS}
+    fits = each(stack, run.repeat(arms, seeds, "fits"))
     first = run.sweep([partial(estimate, p, labels, seeds[0]) for labels in LABELS], "estimates")
     scores = {labels: _scores(fits[labels], p["precisions"]) for labels in LABELS}
-    statistics: Numbers = {
-        labels: {
-            key: {"interval": interval(values), "range": [values.min(), values.max()]}
-            for key, values in scores[labels].items()
-        }
-        for labels in LABELS
-    }
+    statistics = each(lambda x: {"interval": interval(x), "range": [x.min(), x.max()]}, scores)
     statistics["splits_passing"] = _splits_passing(*scores.values())
     return statistics, {"fits": fits, "first_split": dict(zip(LABELS, first, strict=True))}
 
