@@ -49,7 +49,7 @@ SETTINGS: Numbers = {
         "passes": 250,
     },
 }
-QUICK: Numbers = {"seeds": 3, "sound": {"passes": 100}}
+QUICK: Numbers = {"seeds": 3}  # The time goes into compiling, which shorter runs would not spare.
 
 METHODS = {
     "GD": blr.algorithms.gradient_descent,
