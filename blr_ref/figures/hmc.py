@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blr_ref._base.types import Array
+from blr_ref._base.types import Array, Function
 
 _Loss = Callable[[Array], tuple[Array, Array]]
 _TARGET_ACCEPTANCE = 0.8
@@ -40,7 +40,7 @@ def sample(
     for t in range(warmup + draws):
         size = step * rng.uniform(0.5, 1.5, step.shape)  # A fixed length could loop back.
         momentum = rng.standard_normal(theta.shape)
-        end, end_momentum = leapfrog(lambda t: loss(t)[1], theta, momentum, size, leaps)
+        end, end_momentum = leapfrog(theta, momentum, velocity, lambda x: -loss(x)[1], size, leaps)
         fall = loss(theta)[0] - loss(end)[0] + np.sum(momentum**2 - end_momentum**2, axis=1) / 2
         chance = np.where(np.isfinite(fall), np.exp(np.minimum(fall, 0)), 0.0)[:, None]
         theta = np.where(rng.random(chance.shape) < chance, end, theta)
@@ -53,14 +53,21 @@ def sample(
 
 
 def leapfrog(
-    gradient: Callable[[Array], Array], theta: Array, momentum: Array, size: Array, leaps: int
+    x: Array, y: Array, dx: Function, dy: Function, size: Array, leaps: int
 ) -> tuple[Array, Array]:
-    """Follow Hamilton's equations, in a way that can be reversed and keeps volumes."""
-    theta = theta + size / 2 * momentum
+    """Follow x′ = dx(y) and y′ = dy(x) in turns, which can be reversed and keep volumes.
+
+    One of x and y is the position and the other the momentum. x takes the two half steps.
+    """
+    x = x + size / 2 * (rate := dx(y))
     for _ in range(leaps):
-        momentum = momentum - size * gradient(theta)
-        theta = theta + size * momentum
-    return theta - size / 2 * momentum, momentum
+        y = y + size * dy(x)
+        x = x + size * (rate := dx(y))
+    return x - size / 2 * rate, y
+
+
+def velocity(momentum: Array) -> Array:
+    return momentum  # The mass is 1.
 
 
 def split_r_hat(draws: Array) -> Array:

@@ -34,6 +34,16 @@ def test_hmc_recovers_a_correlated_gaussian():
     assert hmc.split_r_hat(chains.draws).max() < 1.01
 
 
+def test_leapfrog_follows_an_oscillator_to_second_order_and_retraces_its_steps():
+    def error(leaps):
+        x, r = hmc.leapfrog(1.0, 0.0, hmc.velocity, np.negative, 2 / leaps, leaps)
+        back = hmc.leapfrog(x, -r, hmc.velocity, np.negative, 2 / leaps, leaps)
+        assert back == pytest.approx((1, 0), abs=1e-12)
+        return np.hypot(x - np.cos(2), r + np.sin(2))
+
+    assert error(20) / error(40) == pytest.approx(4, rel=0.01)
+
+
 def test_the_reference_samples_the_loss_that_the_optimisers_get():
     rng = np.random.default_rng(0)
     (x, y), thetas = rng.normal(size=(2, 6)), rng.normal(size=(3, 13))

@@ -13,7 +13,7 @@ from blr_ref import DiagonalGaussian, Gaussian, Risk
 from blr_ref._base.importance import Importance, diagnose
 from blr_ref._base.types import Array
 from blr_ref.algorithms.inference.cvi import conjugate_computation_vi
-from blr_ref.figures.hmc import leapfrog
+from blr_ref.figures.hmc import leapfrog, velocity
 from blr_ref.problems.likelihoods import Logistic
 
 _LEAPS = 6  # leapfrog steps in one Hamiltonian move
@@ -82,9 +82,9 @@ def anneal(
         prior_over_q = (np.log(delta / s) - delta * theta**2 + z**2).sum(axis=1) / 2
         return prior_over_q - Logistic().value(theta @ X.T, y).sum(axis=1)
 
-    def gradient(beta: float, z: Array) -> Array:
+    def force(beta: float, z: Array) -> Array:
         theta = m + std * z
-        return (1 - beta) * z + beta * std * (Logistic().slope(theta @ X.T, y) @ X + delta * theta)
+        return -(1 - beta) * z - beta * std * (Logistic().slope(theta @ X.T, y) @ X + delta * theta)
 
     betas = np.linspace(0, 1, temperatures + 1) ** 2
     z = rng.normal(size=(chains, m.size))  # θ = m + std · z, so that under q it is standard normal
@@ -92,7 +92,7 @@ def anneal(
     for beta, increase in zip(betas[1:], np.diff(betas), strict=True):
         total += increase * weight
         p, leap = rng.normal(size=z.shape), size * rng.uniform(0.5, 1.5, (chains, 1))
-        moved, last_p = leapfrog(partial(gradient, beta), z, p, leap, _LEAPS)
+        last_p, moved = leapfrog(p, z, partial(force, beta), velocity, leap, _LEAPS)
         proposed = log_weight(moved)
         gain = beta * (proposed - weight) + (z**2 + p**2 - moved**2 - last_p**2).sum(axis=1) / 2
         accept = gain > -rng.exponential(size=chains)
