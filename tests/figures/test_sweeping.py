@@ -143,8 +143,9 @@ def is_running(pid):
 
 
 NAPS = """
-import sys; from functools import partial; from pathlib import Path
+import signal, sys; from functools import partial; from pathlib import Path
 from blr_ref._base.sweep import sweep; from tests.figures.toy import noted_nap
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts without it.
 try:
     print(sweep([partial(noted_nap, sys.argv[1], i) for i in range(4)], 2, None, Path(sys.argv[1])))
 except KeyboardInterrupt:
