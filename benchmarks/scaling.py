@@ -22,7 +22,6 @@ from itertools import pairwise
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from speed import save
-from workloads.start_up import first_example, today
 
 import blr_ref as blr
 
@@ -59,8 +58,8 @@ def ivon(rows: int = ROWS, hidden: int = HIDDEN, samples: int = 1, steps: int = 
 
 
 diagonal, full = partial(gradient, blr.DiagonalGaussian), partial(gradient, blr.Gaussian)
-DIAGONAL, FULL = "Natural gradient, diagonal", "Natural gradient, full"
-DESCENT, IVON = "Full-batch GD", "IVON, 13-50-1"
+DIAGONAL, FULL = "Diagonal gradient", "Full gradient"
+DESCENT, IVON = "GD", "IVON"
 
 
 def seconds(*calls: Call) -> list[float]:
@@ -75,20 +74,15 @@ def seconds(*calls: Call) -> list[float]:
 
 def growth() -> Iterator[Row]:
     rows, inputs, samples = dict(rows=10 * ROWS), dict(inputs=309), dict(samples=10 * SAMPLES)
-    # For each of rows, parameters and samples: the larger size, and the most the arithmetic grows.
-    for name, make, steps, cases in (
-        (DIAGONAL, diagonal, 1, [(rows, 10), (inputs, 10), (samples, 10)]),
-        (FULL, full, 1, [(rows, 10), (inputs, 100), (samples, 10)]),
-        (DESCENT, descent, STEPS, [(rows, 10), (inputs, 10)]),
-        (IVON, ivon, STEPS, [(rows, 1), (dict(hidden=10 * HIDDEN), 10), (dict(samples=10), 10)]),
+    for name, make, larger in (
+        (DIAGONAL, diagonal, [rows, inputs, samples]),
+        (FULL, full, [rows, inputs, samples]),
+        (DESCENT, descent, [rows, inputs]),
+        (IVON, ivon, [rows, dict(hidden=10 * HIDDEN), dict(samples=10)]),
     ):
-        for what, (size, needed) in zip(("rows", "parameters", "samples"), cases, strict=False):
-            usual, large = np.divide(seconds(make(), make(**size)), steps)
-            result = f"{duration(usual)} → {duration(large)}: {large / usual:.1f}×"
-            yield name, f"a step, 10× the {what} (arithmetic: up to {needed}×)", result
-    usual, large = np.divide(seconds(*(descent(k * ROWS, steps=60) for k in (100, 1000))), 60)
-    result = f"{duration(usual)} → {duration(large)}: {large / usual:.1f}×"
-    yield DESCENT, "a step, from 100× to 1,000× the rows", result
+        usual, *large = seconds(make(), *(make(**size) for size in larger))
+        what = "/".join(["rows", "parameters", "samples"][: len(larger)])
+        yield name, f"time at tenfold {what}", "/".join(f"{each / usual:.1f}×" for each in large)
 
 
 def peak(call: Call) -> str:
@@ -106,8 +100,8 @@ def memory() -> Iterator[Row]:
         (IVON, partial(ivon, steps=100), "samples", (1, 10, 100)),
         (DESCENT, partial(descent, rows=32), "steps", (10**4, 10**5, 10**6)),
     ):
-        peaks = " / ".join(peak(make(**{what: size})) for size in sizes)
-        yield name, f"peak memory at {' / '.join(f'{n:,}' for n in sizes)} {what}", f"{peaks} MB"
+        peaks = "/".join(peak(make(**{what: size})) for size in sizes)
+        yield name, f"peak memory at {'/'.join(f'{n:,}' for n in sizes)} {what}", f"{peaks} MB"
 
 
 def products(shapes: list[tuple[int, int, int]]) -> Call:
@@ -136,19 +130,18 @@ def bounds() -> Iterator[Row]:
         (IVON, ivon(), STEPS, network, BATCH * (HIDDEN + 1)),
     ):
         step, *parts = np.divide(seconds(call, products(shapes), exp), (steps, STEPS, x.size))
-        shares = parts[0] / step, exponentials * parts[1] / step
-        result = f"{shares[0]:.0%} / {shares[1]:.0%} / {sum(shares):.0%} of {duration(step)}"
-        yield name, "fraction of the bound set by products / `exp` / both", result
+        share = (parts[0] + exponentials * parts[1]) / step
+        yield name, "share of the bound", f"{share:.0%}"
 
 
 def start_up() -> Iterator[Row]:
-    least = race({"": partial(first_example, today())})[""]
-    yield "The README's first example", "from process start, with an empty cache", duration(least)
+    taken = []
     with tempfile.TemporaryDirectory() as cache:
-        for case in "first run, compiling", "second run, from the cache":
+        for _ in range(2):
             began, environment = processor_time(), os.environ | {"NUMBA_CACHE_DIR": cache}
             subprocess.run([sys.executable, "-c", IVON_SCRIPT], env=environment, check=True)
-            yield "IVON, 30-50-1, 20,000 steps", case, duration(processor_time() - began)
+            taken.append(duration(processor_time() - began))
+    yield "IVON, 30-50-1", "20,000 steps from process start, compiling/cached", "/".join(taken)
 
 
 def learning(model: blr.MLP) -> Call:
@@ -172,13 +165,10 @@ def interruption() -> Iterator[Row]:
     if not hasattr(signal, "setitimer"):
         return
     descent(rows=100 * ROWS)()  # to compile
-    for name, endless in (
-        (DESCENT, descent(rows=100 * ROWS, steps=10**7)),
-        ("`learn`, full, linear, 900 parameters", learning(blr.Linear(899))),
-        ("`learn`, full, 13-60-1, 901 parameters", learning(blr.MLP([13, 60, 1]))),
-    ):
-        delays = [wait_after_alarm(endless, wait) for wait in np.linspace(0.3, 0.7, 5)]
-        yield name, f"wait after Ctrl-C, the longest of {len(delays)}", duration(max(delays))
+    large = map(learning, [blr.Linear(899), blr.MLP([13, 60, 1])])
+    runs = descent(rows=100 * ROWS, steps=10**7), *large
+    delays = [wait_after_alarm(run, wait) for run in runs for wait in np.linspace(0.3, 0.7, 5)]
+    yield "GD, and `learn` on 900 parameters", "longest wait after Ctrl-C", duration(max(delays))
 
 
 def main() -> None:

@@ -3,29 +3,27 @@
 Needs the `benchmarks` extra and a clone. docs/performance.md has the method and the last results.
 """
 
-from timing import duration, race  # isort: skip
+from timing import duration, processor, race  # isort: skip
 
 import argparse
+import platform
 import re
 from collections.abc import Iterator
 from importlib import import_module
+from importlib.metadata import version
 from pathlib import Path
 from statistics import geometric_mean
 from typing import NamedTuple
 
-import release
-
-KERNELS = ["gradient", "svm", "ivon", "dqn"]  # The release has races of the same names for these.
-MODULES = [*KERNELS, "reference", "posterior", "start_up"]
-COMPILED_JAX = "JAX, compiled loop", "lax.scan"
+MODULES = ["gradient", "svm", "ivon", "dqn", "reference", "posterior", "start_up"]
+COMPILED_JAX = {"JAX, compiled loop", "lax.scan"}
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
-HEAD = "| Workload | Ours | Peer | Theirs | Ratio |\n" + "| --- " * 5 + "|"
-MARKS = {  # by a word in the peer's name
-    "JAX": ("JAX, BlackJAX or NumPyro", "o", "#0072B2"),
-    "PyTorch": ("PyTorch", "s", "#D55E00"),
-    "NumPy": ("NumPy, by hand", "^", "#009E73"),
-    "scikit-learn": ("scikit-learn", "D", "#CC79A7"),
-    release.NAME: (release.NAME, "x", "black"),
+HEAD = "| Workload | Our time | Compiled JAX | Other peers |\n" + "| --- " * 4 + "|"
+MARKS = {  # by a pattern in the peer's name
+    "JAX|scan|NumPyro": ("JAX, BlackJAX or NumPyro", "o", "#0072B2"),
+    "^PyTorch": ("PyTorch", "s", "#D55E00"),
+    r"^NumPy\b": ("NumPy", "^", "#009E73"),
+    "^scikit-learn": ("scikit-learn", "D", "#CC79A7"),
 }
 
 
@@ -33,16 +31,23 @@ class Result(NamedTuple):
     name: str
     unit: str
     ours: float
-    peer: str
-    theirs: float
+    ratios: dict[str, float]  # each peer's time over ours
 
     @property
-    def ratio(self) -> float:
-        return self.theirs / self.ours
+    def against_jax(self) -> list[float]:
+        return [ratio for peer, ratio in self.ratios.items() if peer in COMPILED_JAX]
 
     def __str__(self) -> str:
-        ours, theirs = f"{duration(self.ours)} a {self.unit}", duration(self.theirs)
-        return f"| {self.name} | {ours} | {self.peer} | {theirs} | {self.ratio:.3g}× |"
+        others: dict[str, float] = {}  # Of one library's variants, the quickest stands for it.
+        for peer in sorted(self.ratios.keys() - COMPILED_JAX, key=self.ratios.get):
+            others.setdefault(peer.split(",")[0], self.ratios[peer])
+        jax = "".join(map(times, self.against_jax))
+        rest = ", ".join(f"{peer} {times(ratio)}" for peer, ratio in others.items())
+        return f"| {self.name} | {duration(self.ours)}/{self.unit} | {jax} | {rest} |"
+
+
+def times(ratio: float) -> str:
+    return f"{ratio:.{2 if ratio < 2 else 1 if ratio < 10 else 0}f}×"
 
 
 def results_of(module: str) -> Iterator[Result]:
@@ -53,24 +58,21 @@ def results_of(module: str) -> Iterator[Result]:
         for entry in (entry for entry in entries if entry.name == name):
             rivals["ours"], rivals[entry.peer] = entry.prepare()
             units["ours"], units[entry.peer] = entry.units
-        if module in KERNELS:
-            rivals[release.NAME] = release.workload(module, name, units["ours"])
-            units[release.NAME] = units["ours"]
-        times = {who: seconds / units[who] for who, seconds in race(rivals).items()}
-        ours = times.pop("ours")
-        yield from (Result(name, entry.unit, ours, *peer) for peer in times.items())
+        each = {who: seconds / units[who] for who, seconds in race(rivals).items()}
+        ours = each.pop("ours")
+        yield Result(name, entry.unit, ours, {peer: time / ours for peer, time in each.items()})
 
 
 def summary(results: list[Result]) -> str:
-    lines = [
-        "| Against | Workloads | Least ratio | Geometric mean | Greatest |",
-        "| --- " * 5 + "|",
-    ]
-    for label, peers in ("Compiled JAX", COMPILED_JAX), ("The release", [release.NAME]):
-        if ratios := [result.ratio for result in results if result.peer in peers]:
-            cells = (f"{of(ratios):.3g}×" for of in (min, geometric_mean, max))
-            lines.append(f"| {label} | {len(ratios)} | {' | '.join(cells)} |")
-    return "\n".join(lines)
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("NumPy", "Numba", "JAX"))
+    text = f"Processor: {processor()}.\nPython {platform.python_version()}, {libraries}."
+    if ratios := [ratio for result in results for ratio in result.against_jax]:
+        text += (
+            f"\nOver the {len(ratios)} workloads that race compiled JAX, the geometric mean of the "
+            f"ratios is **{times(geometric_mean(ratios))}**,\n"
+            f"the least {times(min(ratios))} and the greatest {times(max(ratios))}."
+        )
+    return text
 
 
 def save(block: str, text: str) -> None:
@@ -82,14 +84,18 @@ def save(block: str, text: str) -> None:
 def chart(results: list[Result]) -> None:
     from matplotlib.figure import Figure
 
-    names = list(dict.fromkeys(result.name for result in results))
+    names = [result.name for result in results]
     figure = Figure(figsize=(9, 1.3 + 0.26 * len(names)), layout="constrained")
     axes = figure.subplots()
     axes.axvline(1, color="grey")
-    for word, (label, marker, color) in MARKS.items():
-        own = [r for r in results if word in re.sub("lax.scan|NumPyro|, NumPy's.*", "JAX", r.peer)]
-        rows = [names.index(result.name) for result in own]
-        axes.plot([result.ratio for result in own], rows, marker, color=color, label=label)
+    for pattern, (label, marker, color) in MARKS.items():
+        points = [
+            (ratio, row)
+            for row, result in enumerate(results)
+            for peer, ratio in result.ratios.items()
+            if re.search(pattern, peer)
+        ]
+        axes.plot(*zip(*points, strict=True), marker, color=color, label=label)
     axes.set_yticks(range(len(names)), [name.replace("`", "") for name in names], fontsize=8.5)
     axes.set(xscale="log", ylim=(len(names) - 0.5, -0.5))
     axes.set_xlabel("the peer's time over ours (right of 1, we are faster)")
@@ -101,7 +107,7 @@ def chart(results: list[Result]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*", metavar="WORD", help=f"any of {', '.join(MODULES)}")
-    parser.add_argument("--save", action="store_true", help="rewrite the tables and chart in docs/")
+    parser.add_argument("--save", action="store_true", help="rewrite the table and chart in docs/")
     options = parser.parse_args()
     if set(options.words) - set(MODULES) or (options.words and options.save):
         parser.error(f"choose from {', '.join(MODULES)}; --save needs them all, so name none.")

@@ -1,8 +1,11 @@
 """Time rivals fairly: on one core, on one thread, in turns. Import this before NumPy."""
 
 import os
+import platform
+import re
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 for _name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
     os.environ[_name] = "1"
@@ -13,19 +16,21 @@ os.environ["XLA_FLAGS"] = "--xla_cpu_multi_thread_eigen=false intra_op_paralleli
 if hasattr(os, "sched_setaffinity"):  # XLA sizes its own thread pools by the cores it may use.
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
 
-_elsewhere = 0.0
-
-
-def add_time(seconds: float) -> None:
-    """Count the work of a child that is still running."""
-    global _elsewhere
-    _elsewhere += seconds
-
 
 def processor_time() -> float:
     """Seconds used by this process and its children."""
     used = os.times()
-    return time.process_time() + used.children_user + used.children_system + _elsewhere
+    return time.process_time() + used.children_user + used.children_system
+
+
+def processor() -> str:
+    """Its name, and its widest vector instructions."""
+    path = Path("/proc/cpuinfo")
+    about = path.read_text() if path.exists() else ""
+    name = re.search(r"model name\s*: (.*)", about)
+    vectors = " with AVX2 but no AVX-512" if "avx2" in about else ""
+    vectors = " with AVX-512" if "avx512f" in about else vectors
+    return (name[1] if name else platform.processor() or platform.machine()) + vectors
 
 
 def race(rivals: dict[str, Callable[[], object]], rounds: int = 5) -> dict[str, float]:

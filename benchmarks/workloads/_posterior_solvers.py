@@ -40,18 +40,6 @@ def ours(steps: int | None = None) -> Callable[[], Answer]:
     return solve
 
 
-def network() -> Callable[[], object]:
-    import blr_ref as blr
-
-    X, y = data()
-
-    def solve() -> object:
-        with warnings.catch_warnings(action="ignore"):
-            return blr.fit(X, y, likelihood="logistic", model=blr.MLP([30, 8, 1]), steps=20, rng=0)
-
-    return solve
-
-
 def by_blackjax(steps: int = 1500, samples: int = 8, rate: float = 0.01) -> Callable[[], Answer]:
     import blackjax
     import jax

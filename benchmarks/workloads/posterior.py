@@ -9,18 +9,15 @@ import subprocess
 import sys
 from collections.abc import Callable
 from functools import cache, partial
-from pathlib import Path
 
 import numpy as np
-import release
 from scipy.special import expit
 
 from . import Race, Rival, _posterior_solvers
-from ._posterior_solvers import Answer, by_blackjax, by_numpyro, network, ours, signed_rows
-from .start_up import today
+from ._posterior_solvers import Answer, by_blackjax, by_numpyro, ours, signed_rows
+from .start_up import CLONE, install
 
 NEAR = 0.01  # nats
-RELEASE_STEPS = 7  # the fewest that bring the release so near
 
 
 @cache
@@ -49,14 +46,10 @@ def distance(mean: np.ndarray, covariance: np.ndarray) -> float:
     return float(spread + shift @ precision @ shift) / 2
 
 
-def in_a_new_process(solver: Callable, tree: Path) -> Rival:
-    """With the `blr_ref` that is in `tree`."""
-    code = f"from runpy import run_path; {_loaded(solver)}()()"
-    return partial(subprocess.run, [sys.executable, "-c", code], cwd=tree, check=True)
-
-
-def _loaded(solver: Callable) -> str:
-    return f"run_path({_posterior_solvers.__file__!r})[{solver.__name__!r}]"
+def in_a_new_process(solver: Callable) -> Rival:
+    loaded = f"run_path({_posterior_solvers.__file__!r})[{solver.__name__!r}]"
+    code = f"from runpy import run_path; {loaded}()()"
+    return partial(subprocess.run, [sys.executable, "-c", code], cwd=CLONE, check=True)
 
 
 @cache
@@ -66,24 +59,18 @@ def checked(solver: Callable, *arguments: int) -> Callable[[], Answer]:
     return solve
 
 
-def to_a_hundredth(peer: Callable | None) -> tuple[Rival, Rival]:
+def to_a_hundredth(peer: Callable) -> tuple[Rival, Rival]:
     steps = next(steps for steps in range(1, 100) if distance(*ours(steps)()) < NEAR)
-    if peer:
-        return ours(steps), checked(peer)
-    return ours(steps), release.rival(f"{_loaded(ours)}({RELEASE_STEPS})")
+    return ours(steps), checked(peer)
 
 
-def to_convergence(peer: Callable | None) -> tuple[Rival, Rival]:
-    return checked(ours), checked(peer) if peer else release.rival(f"{_loaded(ours)}()")
+def to_convergence(peer: Callable) -> tuple[Rival, Rival]:
+    return checked(ours), checked(peer)
 
 
-def from_process_start(peer: Callable | None) -> tuple[Rival, Rival]:
-    theirs = in_a_new_process(peer, today()) if peer else in_a_new_process(ours, release.tree())
-    return in_a_new_process(ours, today()), theirs
-
-
-def on_a_network() -> tuple[Rival, Rival]:
-    return network(), release.rival(f"{_loaded(network)}()")
+def from_process_start(peer: Callable) -> tuple[Rival, Rival]:
+    install()
+    return in_a_new_process(ours), in_a_new_process(peer)
 
 
 RACES = [
@@ -93,5 +80,5 @@ RACES = [
         ("`fit` to convergence", to_convergence),
         ("`fit`, from process start", from_process_start),
     )
-    for label, peer in (("BlackJAX", by_blackjax), ("NumPyro", by_numpyro), (release.NAME, None))
-] + [Race("`fit`, a 30-8-1 network, 20 steps", release.NAME, on_a_network)]
+    for label, peer in (("BlackJAX", by_blackjax), ("NumPyro", by_numpyro))
+]
