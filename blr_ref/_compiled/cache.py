@@ -122,8 +122,8 @@ def _prepare(key: str) -> Path:
     """Make a kernel's folder, mark it as used, and drop the oldest others."""
     home = folder() / key
     home.mkdir(parents=True, exist_ok=True)
-    if not os.access(home, os.W_OK):  # Numba would otherwise write beside the source.
-        raise PermissionError(home)
+    # One plain write. Numba's own test, a temporary file, can retry without end on Windows.
+    (home / "used").write_bytes(b"")
     os.utime(home)
     with contextlib.suppress(OSError):  # Another process may be tidying too.
         for old in sorted(home.parent.iterdir(), key=os.path.getmtime)[:-_KEPT]:

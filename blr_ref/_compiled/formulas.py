@@ -1,6 +1,6 @@
 """The reference's own elementwise methods, compiled for scalars. Importing this is free of Numba.
 
-A hook asks `is_builtin`, `is_elementwise` or `serves`, and `cache.available()` last. A builder then
+A twin asks `is_builtin`, `is_elementwise` or `serves`, and `cache.available()` last. A builder then
 takes `formula(Logistic, "slope")`, a function of (f, y), or `method(IVON, "update")`, which keeps
 its `self` for a named tuple of the constants.
 """
@@ -25,12 +25,12 @@ _REPLACED = "exp", "tanh", "where", "expit"
 def is_builtin(part: object, *kinds: type) -> bool:
     """Whether `part` is of a class of ours (exactly one of any `kinds`), with no override."""
     kind = type(part)
-    if not _is_ours(kind) or (kinds and kind not in kinds):
+    if not is_ours(kind) or (kinds and kind not in kinds):
         return False
     if any(callable(getattr(kind, name, None)) for name in getattr(part, "__dict__", ())):
         return False
-    members = (member for base in kind.__mro__ if _is_ours(base) for member in vars(base).values())
-    return all(_is_ours(member) for member in members if type(member) is FunctionType)
+    members = (member for base in kind.__mro__ if is_ours(base) for member in vars(base).values())
+    return all(is_ours(member) for member in members if type(member) is FunctionType)
 
 
 def is_elementwise(part: object, *names: str) -> bool:
@@ -64,7 +64,7 @@ def can_compile(function: object) -> bool:
         or value is np
         or isinstance(value, int | float)
         or hasattr(value, "_fields")
-        or (_is_ours(value) and can_compile(value))
+        or (is_ours(value) and can_compile(value))
         for name, value in _globals_read(function).items()
     )
 
@@ -92,7 +92,7 @@ def _on_scalars(function: FunctionType, fastmath: tuple[str, ...]) -> Function:
     vars(numpy).update({k: v for k, v in vars(np).items() if not k.startswith("__")} | replaced)
     scope: dict[str, object] = {"__name__": function.__module__}
     for name, value in _globals_read(function).items():
-        if isinstance(value, FunctionType) and _is_ours(value):
+        if isinstance(value, FunctionType) and is_ours(value):
             value = _on_scalars(value, fastmath)
         scope[name] = numpy if value is np else replaced.get(name, value)
     copy = FunctionType(function.__code__, scope, None, function.__defaults__)
@@ -105,5 +105,5 @@ def _globals_read(function: FunctionType) -> dict[str, object]:
     return {name: scope[name] for name in function.__code__.co_names if name in scope}
 
 
-def _is_ours(thing: object) -> bool:
+def is_ours(thing: object) -> bool:
     return (getattr(thing, "__module__", None) or "").startswith(("blr_ref.", "dataclasses"))

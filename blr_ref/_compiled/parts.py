@@ -26,9 +26,9 @@ _served: set[object] = set()
 
 
 def speed_up(part: object, calls: int | None) -> object:
-    if isinstance(part, Risk) and isinstance(term := part.data_term, Examples):
-        twin = speed_up(term, calls)
-        return part if twin is term else _as(type(part), part, _term=twin)
+    if isinstance(part, Risk) and formulas.is_ours(type(part)) and not part.overridden():
+        twin = speed_up(part.examples, calls)
+        return part if twin is part.examples else _as(type(part), part, _term=twin)
     if type(part) is Examples and is_served(part):
         return _as(CompiledExamples, part, original=part, calls=calls)
     if type(part) is MLP and formulas.is_network(part):

@@ -195,11 +195,12 @@ def test_the_logistic_kernel_keeps_its_relative_accuracy_far_into_both_tails():
     assert np.isnan(twin.average(np.array([[np.nan, 0]]), np.ones(1), "hessian", 1)).all()
 
 
-def test_an_offset_takes_the_reference():
+def test_a_risk_with_an_offset_or_of_a_users_class_is_left_as_it_is():
     X = np.random.default_rng(12).normal(size=(50, 2))
     risk = blr.Risk(blr.Linear(2), X, X[:, 0] > 0, likelihood="logistic")
     shifted = blr.Risk(blr.Linear(2), X, X[:, 0] > 0, likelihood="logistic", offset=X[:, 1])
-    assert quick(risk) is not risk and quick(shifted) is shifted
+    own = type("Own", (blr.Risk,), {})(blr.Linear(2), X, X[:, 0] > 0, likelihood="logistic")
+    assert quick(risk) is not risk and quick(shifted) is shifted and quick(own) is own
 
 
 def test_a_networks_values_and_minibatches_take_the_twin():

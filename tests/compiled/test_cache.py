@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -76,7 +77,7 @@ def test_it_runs_with_no_writable_folder(tmp_path):
 
 
 def test_a_folder_that_forbids_writing_is_left_alone(home, monkeypatch):
-    monkeypatch.setattr(os, "access", lambda path, mode: False)
+    monkeypatch.setattr(Path, "write_bytes", Mock(side_effect=PermissionError))
     assert afresh(2) == 2 and not written(home) and not written(Path(__file__).parent)
 
 

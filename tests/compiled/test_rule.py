@@ -106,6 +106,15 @@ def test_learn_equals_the_reference_on_minibatches(family):
     assert len(called) == 60
 
 
+def test_a_full_step_of_one_forgets_a_huge_precision():
+    rng = np.random.default_rng(8)
+    for family in LEARNED:
+        q, risk = problem(rng, family)
+        q = family(q.mean, precision=1e20 * q.precision)
+        gradient = blr.natural_gradient(q, risk, expectation=long_used())
+        assert_close(blr.step(q, gradient, 1.0).natural_params, -gradient)
+
+
 def test_a_loop_by_hand_comes_to_take_the_kernels_at_the_same_step_in_every_run():
     start, risk = problem(np.random.default_rng(3), blr.DiagonalGaussian, p=12, n=384)
 
