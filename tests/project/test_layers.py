@@ -1,6 +1,7 @@
 """The folders are layers, each importing only from those before it, and Numba stays in one."""
 
 import ast
+from graphlib import CycleError, TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -78,10 +79,55 @@ def private(source, file):
     return found
 
 
+def circle(sources):
+    """Some modules that import each other in a ring, or an empty list if there is none."""
+
+    def module(file):
+        return ".".join(["blr_ref", *Path(file).with_suffix("").parts]).removesuffix(".__init__")
+
+    def home(name):
+        while name and name not in graph:
+            name = name.rpartition(".")[0]
+        return name
+
+    graph = {module(file): set() for file in sources}
+    for file, source in sources.items():
+        if file != GATE:
+            graph[module(file)] = set(map(home, imported(source, file))) - {"", module(file)}
+    try:
+        TopologicalSorter(graph).prepare()
+    except CycleError as error:
+        return error.args[1][:0:-1]
+    return []
+
+
+def sources():
+    files = {path.relative_to(PACKAGE).as_posix(): path for path in PACKAGE.rglob("*.py")}
+    return {file: path.read_text(encoding="utf-8") for file, path in files.items()}
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    assert circle(sources()) == []
+
+
+@pytest.mark.parametrize(
+    "closing",
+    [
+        "from .a import f",
+        "from . import a",
+        "if TYPE_CHECKING:\n    from ..rule.a import f",
+        "def lazily():\n    import blr_ref.rule.a",
+    ],
+)
+def test_a_circle_is_noticed(closing):
+    chain = {"rule/a.py": "from .b import g", "rule/b.py": "from . import c", "rule/c.py": ""}
+    assert circle(chain) == []
+    assert sorted(circle(chain | {"rule/c.py": closing})) == [f"blr_ref.rule.{x}" for x in "abc"]
+
+
 @pytest.mark.parametrize("rule", [upward, compilers, private])
 def test_every_module_keeps_the_rule(rule):
-    files = {path.relative_to(PACKAGE).as_posix(): path for path in PACKAGE.rglob("*.py")}
-    found = {file: rule(path.read_text(encoding="utf-8"), file) for file, path in files.items()}
+    found = {file: rule(source, file) for file, source in sources().items()}
     assert {file: names for file, names in found.items() if names} == {}
 
 
@@ -90,8 +136,9 @@ def test_the_layers_are_the_packages_contents():
     assert {top.removesuffix(".py") for top in tops} == set(LAYERS)
 
 
-def test_few_modules_lie_outside_a_folder():
-    assert len(list(PACKAGE.glob("*.py"))) <= 6
+@pytest.mark.parametrize("folder, most", [(".", 6), ("fitting", 12)])
+def test_few_modules_lie_outside_a_folder(folder, most):
+    assert len(list((PACKAGE / folder).glob("*.py"))) <= most
 
 
 @pytest.mark.parametrize(
