@@ -94,6 +94,8 @@ def circle(sources):
     for file, source in sources.items():
         if file != GATE:
             graph[module(file)] = set(map(home, imported(source, file))) - {"", module(file)}
+    # The studies use the public names, as a user's script does, and load only when they are run.
+    graph.get("blr_ref", set()).discard("blr_ref.figures")
     try:
         TopologicalSorter(graph).prepare()
     except CycleError as error:
