@@ -20,7 +20,7 @@ _WORTH_A_CALL = 1.5e-4  # what a lone call must, as it is likely to be one of ma
 _METHODS = attrgetter(*(f"{name}.__func__" for name in (
     "gradient", "curvature", "likelihood.slope", "likelihood.bend", "model.forward",
     "model.backward", "model.backpropagate", "model.layers", "model.outputs", "model.jacobian",
-    "model.bending", "model.sigma.value", "model.sigma.slope", "model.sigma.bend",
+    "model.residual_curvature", "model.sigma.value", "model.sigma.slope", "model.sigma.bend",
 )), "__class__", "likelihood.__class__", "model.__class__", "model.sigma.__class__")  # fmt: skip
 _served: set[object] = set()
 

@@ -2,7 +2,7 @@
 
 Gauss–Newton        B = ∂²ℓ/∂f²
 empirical Fisher    B = (∂ℓ/∂f)(∂ℓ/∂f)ᵀ
-Hessian             Gauss–Newton + Σ w (∂ℓ/∂f) ∇²f, which is the model's `bending`
+Hessian             Gauss–Newton + Σ w (∂ℓ/∂f) ∇²f, the model's `residual_curvature`
 """
 
 from collections.abc import Iterator

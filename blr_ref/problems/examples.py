@@ -5,7 +5,7 @@ The chain rule joins the two parts. The likelihood gives ∂ℓ/∂f, its `slope
 
     gradient = Σ w Jᵀ ∂ℓ/∂f,    Hessian = Σ w Jᵀ (∂²ℓ/∂f²) J + Σ w (∂ℓ/∂f) ∇²f
 
-The first sum of the Hessian is the Gauss–Newton matrix.
+The first sum of the Hessian is the Gauss–Newton matrix, and the second the residual curvature.
 """
 
 from dataclasses import dataclass
@@ -53,7 +53,8 @@ class Examples(OnStacks):
         [B] = output_curvature(kind, self.likelihood, f[None], self.y)
         G = pull_back(self.model, theta, self.X, self.w, B, ndim)  # Σ w JᵀBJ
         if kind == "hessian" and not self.model.is_linear:
-            G += self.model.bending(theta, self.X, self.w * self.likelihood.slope(f, self.y), ndim)
+            slopes = self.w * self.likelihood.slope(f, self.y)
+            G += self.model.residual_curvature(theta, self.X, slopes, ndim)
         return G
 
     def batch(self, rows: Indices) -> "Examples":

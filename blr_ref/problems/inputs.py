@@ -75,9 +75,8 @@ def _read_targets(
         targets, values = np.array(likelihood.targets(values, shape)), np.asarray(values)
         if n_classes == 2 and values.dtype == bool:
             return targets, checks.frozen(np.array([False, True]))
-        return targets, checks.frozen(
-            np.array([-1, 1]) if (values < 0).any() else np.arange(n_classes)
-        )
+        classes = np.array([-1, 1]) if (values < 0).any() else np.arange(n_classes)
+        return targets, checks.frozen(classes)
     codes = np.zeros(n)
     classes, codes[kept] = code_labels(y, n, kept, likelihood, declared)
     wanted, found = 1 if likelihood.n_classes == 2 else len(classes), math.prod(shape[1:])

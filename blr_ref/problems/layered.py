@@ -1,7 +1,7 @@
 """What an `MLP` has beside its two passes: its layout, its checks, and quicker derivatives.
 
-`Model` could derive `outputs`, `jacobian` and `bending` from the two passes. Knowing the layers
-gives the same numbers sooner.
+`Model` could derive `outputs`, `jacobian` and `residual_curvature` from the two passes. Knowing the
+layers gives the same numbers sooner.
 """
 
 from abc import abstractmethod
@@ -106,13 +106,13 @@ class Layered(Model):
             parts += [np.einsum("ni,knj->nkij", a, D).reshape(n, K, -1), D.swapaxes(0, 1)]
         return np.concatenate(parts, axis=2)
 
-    def bending(self, theta: Array, X: Array, slopes: Array, ndim: int) -> Array:
+    def residual_curvature(self, theta: Array, X: Array, slopes: Array, ndim: int) -> Array:
         """A hidden unit adds two terms to ∇²f: by σ″, and as a multiplies its outgoing weights."""
         G = np.zeros(theta.shape * ndim)
         if not self.has_hidden_units:
             return G
         if not hasattr(self.sigma, "bend"):
-            return super().bending(theta, X, slopes, ndim)
+            return super().residual_curvature(theta, X, slopes, ndim)
         _, tape = self.forward(theta, X)
         (layers, Z, A), D = tape, self.backpropagate(tape, slopes.reshape(len(X), -1))
         for k in range(1, len(layers)):

@@ -19,7 +19,7 @@ from .._base.types import Array, Seed
 Tape = Any  # whatever a forward pass keeps for its backward pass
 
 _PASSES = {"forward", "backward", "layers", "backpropagate"}
-_SHORTCUTS = ("is_linear", "outputs", "jacobian", "bending")
+_SHORTCUTS = ("is_linear", "outputs", "jacobian", "residual_curvature")
 
 
 class Model(ABC):
@@ -127,7 +127,7 @@ class Model(ABC):
         """f for each θ of a stack."""
         return np.array([self.forward(theta, X)[0] for theta in thetas])
 
-    def bending(self, theta: Array, X: Array, slopes: Array, ndim: int) -> Array:
+    def residual_curvature(self, theta: Array, X: Array, slopes: Array, ndim: int) -> Array:
         """Σ slopes · ∇²f, or its diagonal: what the Hessian adds to the Gauss–Newton matrix.
 
         It is the derivative of `backward`, here by central differences, to about ten digits.

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from ..._base.types import Array
-from ..marginals import NARROW, Terms, average, piecewise
+from ..marginals import NARROW, Rule, Terms, average, piecewise
 
 
 def expected_hinge(m: Array, v: Array, y: Array) -> Array:
@@ -22,7 +22,7 @@ def expected_logistic(m: Array, v: Array, y: Array) -> Array:
     def by_nodes(terms: Terms, m: Array, v: Array, y: Array) -> Array:
         return average(terms, m, v, y, np.pi)
 
-    rules = [_by_series, by_nodes, _by_mixture]
+    rules: list[Rule] = [_by_series, by_nodes, _by_mixture]
     return piecewise(rules, [1.5e-3, NARROW * 9], logistic_terms, m, v, y)
 
 
