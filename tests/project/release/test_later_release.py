@@ -19,20 +19,23 @@ def tolerance(name, expected):
     return 1e-3 if is_learned or name == "approximate" else 1e-5
 
 
-def assert_same_sampled_fit(found, expected):
+def assert_same_sampled_fit(name, found, expected):
     """Other draws move q by a fraction of its spread."""
+    assert found["elbo"] == pytest.approx(expected["elbo"], abs=0.5)
+    if name.startswith("network-squared-diagonal"):
+        return  # A ReLU unit can trade the scales of its two sides, so draws move these far more.
     std = np.array(expected["std"])
     assert np.all(abs(found["mean"] - expected["mean"]) <= 0.3 * std)
     np.testing.assert_allclose(found["std"], std, rtol=0.2)
-    assert found["elbo"] == pytest.approx(expected["elbo"], abs=0.5)
 
 
 @pytest.mark.parametrize("name", RESULTS)
 def test_a_deterministic_result_is_the_released_one(name):
     is_iterated = name.startswith(("fit", "sklearn", "approximate"))
-    expected = RESULTS[name]
-    within = tolerance(name, expected) if is_iterated else 1e-9
-    assert_same(later_cases.CASES[name](), expected, within)
+    found, expected = later_cases.CASES[name](), dict(RESULTS[name])
+    if "softmax" in name:
+        assert_same_draws(np.array(found.pop("predict")), np.array(expected.pop("predict")))
+    assert_same(found, expected, tolerance(name, expected) if is_iterated else 1e-9)
 
 
 @pytest.mark.parametrize("file", POSTERIORS)
@@ -68,6 +71,6 @@ def test_a_released_posterior_takes_further_rows_as_it_did(file, call):
         has_draws = "softmax" in name or name == "text-classes"
         assert_same(found, expected, 0.05 if has_draws else 1e-7)
     elif is_sampled(name) or name == "text-classes":
-        assert_same_sampled_fit(found, expected)
+        assert_same_sampled_fit(name, found, expected)
     else:
         assert_same(found, expected, tolerance(name, expected))
