@@ -83,16 +83,16 @@ def in_blocks(function):
 def ours(model: Model, best):
     """For each seed: the result, and the gradients spent until q came within 0.05 nat for good."""
     value, gradient = in_blocks(model.log_density), in_blocks(jax.grad(model.log_density))
-    propose, path = Whitened.propose, []
+    gradients, path = Whitened.gradients, []
 
-    def watched(rule, q, draws):
-        path.append((gradient.points, peers.kl(q, best)))
-        return propose(rule, q, draws)
+    def watched(term, thetas):
+        path.append((gradient.points, peers.kl(term.frame, best)))
+        return gradients(term, thetas)
 
     for seed in SEEDS:
         value.points = gradient.points = 0
         path.clear()
-        with patch.object(Whitened, "propose", watched):
+        with patch.object(Whitened, "gradients", watched):
             result = blr.approximate(
                 value, model.start, gradient=gradient, bounds=model.bounds, batched=True, rng=seed
             )

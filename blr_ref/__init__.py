@@ -22,7 +22,12 @@ from .families.mixture import Mixture
 from .families.normal_wishart import NormalWishart
 from .families.product import Product
 from .families.uniform import Uniform
-from .fitting import Approximation, Posterior, approximate, fit, fit_shards, merge
+from .fitting.density.approximate import approximate
+from .fitting.density.approximation import Approximation
+from .fitting.fit import fit
+from .fitting.posterior import Posterior
+from .fitting.sites.merge import merge
+from .fitting.sites.shards import fit_shards
 from .problems.likelihoods import Likelihood
 from .problems.linear import Linear
 from .problems.loss import Loss

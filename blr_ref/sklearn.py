@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 from ._base import checks, tables
 from ._base.levels import find_coding
 from ._base.types import Array, Labels, Seed
-from .fitting._fit import fit as _fit
-from .fitting._inputs import read_weights
+from .fitting.fit import fit as _fit
+from .fitting.reading import read_weights
 from .problems.mlp import MLP
 
 try:

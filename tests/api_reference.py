@@ -40,7 +40,7 @@ GROUPS = {
 MEMBERS = {
     "Approximation": (
         "q names converged elbo log_evidence pareto_k n_evaluations n_gradients doubts "
-        "sample summary to_arviz"
+        "sample intervals summary to_arviz"
     ),
     "BLRClassifier": "fit predict_proba predict coef_ intercept_",
     "BLRRegressor": "fit predict predict_interval coef_ intercept_",
@@ -72,7 +72,8 @@ MEMBERS = {
     "Posterior": (
         "q elbo converged history model likelihood classes feature_names prior_precision "
         "noise_precision dispersion method predictor "
-        "coefficients coefficient_covariance intervals predict predict_label leave_one_out "
+        "coefficients coefficient_covariance names intervals sample to_arviz "
+        "predict predict_label leave_one_out "
         "summary save load update forget"
     ),
     "Product": "factors",
@@ -96,7 +97,8 @@ promised: a seed repeats its results on one version, and [`save`](saving.md) wri
 """
 
 
-RETURNED = {"Posterior", "History", "Result", "FigureResult"}  # Their constructors are not public.
+# Their constructors are not public.
+RETURNED = {"Approximation", "Posterior", "History", "Result", "FigureResult"}
 
 
 def public(module):

@@ -6,34 +6,34 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base import checks
-from .._base.immutable import Immutable
 from .._base.importance import Importance
 from .._base.types import Array, Labels, Seed
 from .._base.warnings import warn
 from ..families.gaussian import GaussianFamily
 from ..problems.likelihoods import Likelihood
 from ..problems.model import Model
-from ..problems.prior import Prior
-from . import _predict, _storage, _summary
-from ._inputs import Encoding
-from ._leave_one_out import LeaveOneOut, leave_one_out
-from ._prior import has_coefficients
-from ._problem import Facts, Solution
+from . import coefficients, storage, summary
+from .diagnostics.importance import check
+from .fitted import Fitted
+from .predict import Linearised, predict
+from .sites.leave_one_out import LeaveOneOut, leave_one_out
+from .sites.update import forget, update
+
+_NOT_LINEAR = (
+    "only a linear model has coefficients, and this is {!r}. "
+    "Use predict(X, interval=0.9), or q for the weights."
+)
 
 
-class Posterior(Immutable):
+class Posterior:
     """A Gaussian over a model's parameters, made by `fit` or `load`.
 
     `q` and `prior_precision` belong to the model on standardised data. Everything else is in the
     data's units.
     """
 
-    def __init__(self, solution: Solution, encoding: Encoding, model: Model, facts: Facts) -> None:
-        self._solution = solution._replace(
-            history=checks.frozen(np.array(solution.history, dtype=np.float64)),
-            prior=Prior(*(checks.frozen(np.array(part)) for part in solution.prior)),
-        )
-        self._encoding, self._model, self._facts = encoding, model, facts
+    def __init__(self, fitted: Fitted) -> None:
+        self.fitted = fitted
 
     def __repr__(self) -> str:
         return (
@@ -42,12 +42,12 @@ class Posterior(Immutable):
         )
 
     def _repr_html_(self) -> str:
-        return _summary.html(self)
+        return summary.html(self.fitted)
 
     @property
     def q(self) -> GaussianFamily:
         """The Gaussian over the model's parameters, on standardised data."""
-        return self._solution.q
+        return self.fitted.q
 
     @property
     def elbo(self) -> float:
@@ -57,59 +57,54 @@ class Posterior(Immutable):
     @property
     def converged(self) -> bool:
         """Whether the fit met its stopping criterion."""
-        return bool(self._solution.converged)
+        return bool(self.fitted.solution.converged)
 
     @property
     def history(self) -> Array:
         """`elbo` after each step."""
-        return self._solution.history
+        return self.fitted.solution.history
 
     @property
     def model(self) -> Model:
         """The model, which takes standardised inputs."""
-        return self._model
+        return self.fitted.model
 
     @property
     def method(self) -> str:
         """How q was found: "variational" or "laplace"."""
-        return self._facts.method
+        return self.fitted.facts.method
 
     @property
     def predictor(self) -> Model:
         """What to pass draws of q through: the model, or for "laplace" its tangent at the mode."""
         if self.method == "laplace" and not self.model.is_linear:
-            return _predict.Linearised(self.model, self.q.mean)
+            return Linearised(self.model, self.q.mean)
         return self.model
 
     @property
     def likelihood(self) -> str | Likelihood:
         """The likelihood's name, or your own likelihood."""
-        return self._solution.likelihood.name or self._solution.likelihood
+        return self.fitted.likelihood.name or self.fitted.likelihood
 
     @property
     def classes(self) -> Labels | None:
         """The labels in sorted order, or None unless classifying."""
-        return self._encoding.classes
+        return self.fitted.units.classes
 
     @property
     def feature_names(self) -> tuple[str, ...] | None:
         """The names of the columns, or None if X had none."""
-        return self._encoding.feature_names
+        return self.fitted.units.feature_names
 
     @property
     def prior_precision(self) -> Array:
         """The prior's precision in the units of `q`, given or learned; a matrix if it is full."""
-        return self._solution.prior.precision
+        return self.fitted.prior.precision
 
     @property
     def dispersion(self) -> dict[str, float]:
         """The likelihood's own parameters, given or learned, such as a noise level."""
-        likelihood, unit = self._solution.likelihood, np.float64(self._encoding.y_scale)
-        with np.errstate(over="ignore"):
-            return {
-                name: float(value * unit ** likelihood.dispersion_powers.get(name, 0))
-                for name, value in likelihood.dispersion.items()
-            }
+        return self.fitted.dispersion
 
     @property
     def noise_precision(self) -> float | None:
@@ -119,25 +114,45 @@ class Posterior(Immutable):
     @property
     def coefficients(self) -> Array:
         """A linear model's mean slopes, then its intercept. A softmax has a column a class."""
-        self._require_linear()
-        mean = self._in_data_units(self.q.mean)
-        mean[-1] += self._encoding.y_center
-        return mean
+        if not self.model.has_coefficients:
+            raise AttributeError(_NOT_LINEAR.format(self.model))
+        return coefficients.mean(self.fitted)
 
     @property
     def coefficient_covariance(self) -> Array:
         """The covariance of ``coefficients.ravel()``."""
-        root = self._coefficient_root().reshape(self.model.n_params, -1)
+        size = self.coefficients.size
+        root = coefficients.root(self.fitted).reshape(size, size)
         return root.T @ root
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """A name for each entry of ``coefficients.ravel()``; for other models, "theta[0]" on."""
+        return coefficients.names(self.fitted)
 
     def intervals(self, level: float = 0.95) -> tuple[Array, Array]:
         """The lower and the upper ends of a central credible interval for each coefficient.
 
-        Where the noise level was learned, they carry its uncertainty too, by Student's t.
+        Where the noise level was learned, they carry its uncertainty too, by Student's t. For a
+        model of your own they are of θ. A network's weights mean little one by one, and have none.
         """
-        mean, std = self.coefficients, self._coefficient_std()
-        reach = _predict.t_quantile(checks.tails("level", level)[1], self._facts.dof) * std
-        return mean - reach, mean + reach
+        if self.model.has_hidden_units:
+            raise ValueError(_NOT_LINEAR.format(self.model))
+        return coefficients.intervals(self.fitted, level)
+
+    def sample(self, n: int, rng: Seed) -> Array:
+        """Draws of `coefficients` along a leading axis, spread as `intervals` are.
+
+        For a model without coefficients they are draws of θ, to pass to `predictor`.
+        """
+        return coefficients.sample(self.fitted, checks.count("n", n, 0), checks.generator(rng))
+
+    def to_arviz(self, n: int = 4000, rng: Seed = 0) -> Any:
+        """ArviZ's container, with one chain of n independent draws. It needs the `arviz` extra."""
+        draws = self.sample(checks.count("n", n), rng).reshape(n, -1)
+        name = "coefficients" if self.model.has_coefficients else "theta"
+        labels = {"coords": {"name": list(self.names)}, "dims": {name: ["name"]}}
+        return summary.to_arviz({name: draws}, **labels)
 
     def predict(
         self, X: Any, *, interval: float | None = None, offset: ArrayLike | None = None
@@ -165,14 +180,13 @@ class Posterior(Immutable):
             own likelihood it is the average of its `mean(f)`, or else of the model's output.
         """
         tails = () if interval is None else checks.tails("interval", interval)
-        encoding, facts, likelihood = self._encoding, self._facts, self._solution.likelihood
+        units, facts, likelihood = self.fitted.units, self.fitted.facts, self.fitted.likelihood
         if facts.has_offset and offset is None:
             warn("the fit had an offset, and these rows have none. Pass theirs, or offset=0.")
-        rows = encoding.transform(X)[:, 0] if facts.is_vector else encoding.transform(X)
-        outputs = self.model.forward(self.q.mean, rows[:1])[0].size
-        shift = encoding.read_offset(offset, X, outputs)
-        result = _predict.predict(self.q, self.predictor, likelihood, rows, shift, tails, facts.dof)
-        result = encoding.y_center + encoding.y_scale * result
+        rows = units.transform(X)[:, 0] if facts.is_vector else units.transform(X)
+        shift = units.read_offset(offset, X, self.fitted.n_outputs)
+        result = predict(self.q, self.predictor, likelihood, rows, shift, tails, facts.dof)
+        result = units.y_center + units.y_scale * result
         return tuple(result) if tails else result[0]
 
     def predict_label(self, X: Any, *, offset: ArrayLike | None = None) -> Labels:
@@ -204,8 +218,7 @@ class Posterior(Immutable):
             `prediction` and `log_loss`, had the row not been fitted; its `leverage`; and its
             `influence`, which is Cook's distance.
         """
-        fitted = self._solution, self._encoding, self.model, self._facts
-        return leave_one_out(*fitted, X, y, sample_weight, offset)
+        return leave_one_out(self.fitted, (X, y, sample_weight, offset))
 
     def check(
         self,
@@ -226,9 +239,7 @@ class Posterior(Immutable):
             `pareto_k`, which is −inf if q is exact; the importance-weighted `log_evidence`, in
             the data's units like `elbo`; and the `effective_sample_size` of the draws.
         """
-        from ._check import check
-
-        return check(self, (X, y, sample_weight, offset), rng)
+        return check(self.fitted, (X, y, sample_weight, offset), rng)
 
     def update(
         self,
@@ -245,10 +256,7 @@ class Posterior(Immutable):
         Otherwise it is approximate, and a `memory` brings it closer: rows that were fitted before,
         as (X, y) or (X, y, sample_weight, offset). Keep those of highest leverage.
         """
-        from ._updating import update
-
-        self._require_variational("update")
-        return update(self, (X, y, sample_weight, offset), memory)
+        return Posterior(update(self.fitted, (X, y, sample_weight, offset), memory))
 
     def forget(
         self,
@@ -262,73 +270,18 @@ class Posterior(Immutable):
 
         It is exact where `update` is. It is no guarantee of privacy: traces of the rows remain.
         """
-        from ._updating import forget
-
-        self._require_variational("forget")
-        return forget(self, (X, y, sample_weight, offset))
+        return Posterior(forget(self.fitted, (X, y, sample_weight, offset)))
 
     def summary(self, level: float = 0.95) -> str:
         """A report to print: the fit, and a linear model's coefficients with their intervals."""
         checks.tails("level", level)
-        return _summary.summary(self, level)
+        return summary.text(self.fitted, level)
 
-    def save(self, path: _storage.Location) -> None:
+    def save(self, path: storage.Location) -> None:
         """Write to exactly this path, without pickle. A failure leaves any old file intact."""
-        _storage.write(path, self._solution, self._encoding, self.model, self._facts)
+        storage.write(path, self.fitted)
 
     @classmethod
-    def load(cls, path: _storage.Location) -> Self:
+    def load(cls, path: storage.Location) -> Self:
         """Read a posterior that `save` wrote. A damaged or newer file raises ValueError."""
-        return cls(*_storage.read(path))
-
-    def _column_names(self) -> tuple[str, ...]:
-        return self._encoding.column_names
-
-    def _coefficient_names(self) -> list[str]:
-        """A name for each coefficient; for a softmax, class by class."""
-        names = [*self._column_names(), "intercept"]
-        if (outputs := self.model.n_params // len(names)) == 1:
-            return names
-        labels = range(outputs) if self.classes is None else self.classes
-        return [f"{label}: {name}" for label in labels for name in names]
-
-    def _require_variational(self, name: str) -> None:
-        if self.method != "variational":
-            raise ValueError(
-                f"{name} needs a variational posterior, and this has method={self.method!r}. "
-                "Fit again on all the rows that count, or leave method out."
-            )
-
-    def _require_linear(self) -> None:
-        if not has_coefficients(self.model):
-            raise _NoCoefficients(
-                f"only a linear model has coefficients, and this is {self.model!r}. "
-                "Use predict(X, interval=0.9), or q for the weights."
-            )
-
-    def _in_data_units(self, thetas: Array) -> Array:
-        """The linear part of the map from θ to coefficients: wᵀ(x − c)/s + b, multiplied out."""
-        e = self._encoding
-        table = e.y_scale * thetas.reshape(*thetas.shape[:-1], len(e.x_scale) + 1, -1)
-        table[..., :-1, :] /= e.x_scale[:, None]
-        table[..., -1, :] -= e.x_center @ table[..., :-1, :]
-        return table[..., 0] if table.shape[-1] == 1 else table
-
-    def _coefficient_root(self) -> Array:
-        """R, where the coefficients' covariance is RᵀR."""
-        self._require_linear()
-        return self._in_data_units(self.q.factorised.spread)
-
-    def _coefficient_std(self) -> Array:
-        if self.q.precision.ndim == 2:
-            return np.hypot.reduce(self._coefficient_root(), axis=0)
-        # Independent terms add in squares, and a wide model has no room for a matrix.
-        e = self._encoding
-        std = e.y_scale * self.q.std.reshape(len(e.x_scale) + 1, -1)
-        std[:-1] /= e.x_scale[:, None]
-        std[-1] = np.hypot.reduce(np.append(e.x_center, 1.0)[:, None] * std, axis=0)
-        return std[:, 0] if std.shape[1] == 1 else std
-
-
-class _NoCoefficients(AttributeError, ValueError):
-    """Asked of a network. As an AttributeError, it lets `hasattr` answer."""
+        return cls(storage.read(path))

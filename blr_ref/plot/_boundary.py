@@ -67,8 +67,8 @@ def boundary(
         raise ValueError(f"boundary needs two features, not {model.sizes[0]}. Fit two columns.")
     model = fit.predictor if fit else model
     n_samples, rng = checks.count("n_samples", n_samples, 0), checks.generator(rng)
-    center, scale = (fit._encoding.x_center, fit._encoding.x_scale) if fit else (0.0, 1.0)
-    points = model.inputs(fit._encoding.transform(X) if fit else X) * scale + center
+    center, scale = (fit.fitted.units.x_center, fit.fitted.units.x_scale) if fit else (0.0, 1.0)
+    points = model.inputs(fit.fitted.units.transform(X) if fit else X) * scale + center
     if points.shape[1:] != (2,):
         raise ValueError(f"boundary needs two features, but X has shape {points.shape}.")
     x1, x2, grid = grid_around(limits, points, margin=0.25)
@@ -98,7 +98,7 @@ def boundary(
     shaded = p[-1] if len(classes) == 2 else p
     shading = draw_boundary(ax, x1, x2, shaded, _margins(logits(mean)), sampled, groups)
     if fit:
-        across, up = fit._column_names()
+        across, up = fit.fitted.units.column_names
         ax.set_xlabel(across, parse_math=False)
         ax.set_ylabel(up, parse_math=False)
     if is_new:  # In the caller's own figure, the layout is the caller's business.

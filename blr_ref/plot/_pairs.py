@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 from .._base import checks
 from .._base.tables import listing
 from .._base.types import Array, Seed
-from ..fitting import Approximation, Posterior
+from ..fitting.coefficients import by_class
+from ..fitting.density.approximation import Approximation
+from ..fitting.posterior import Posterior
 from ._canvas import colored
 
 if TYPE_CHECKING:
@@ -78,12 +80,9 @@ def _draws(result: Approximation | Posterior, n: int, rng: Seed) -> tuple[Sequen
         draws = result.sample(n, rng)
         parts = draws.values() if isinstance(draws, dict) else [draws]
         return result.names, np.hstack([part.reshape(n, part.size // (n or 1)) for part in parts])
-    mean, generator, dof = result.coefficients, checks.generator(rng), result._facts.dof
-    shifts = result._in_data_units(result.q.sample(n, generator) - result.q.mean)
-    shifts = shifts.reshape(n, mean.size, order="F")
-    if np.isfinite(dof):  # Student's t, as in `intervals`
-        shifts *= np.sqrt(dof / generator.chisquare(dof, (n, 1)))
-    return result._coefficient_names(), mean.ravel(order="F") + shifts
+    order = by_class(result.fitted)
+    draws = result.sample(n, rng).reshape(n, len(order))
+    return np.array(result.names)[order].tolist(), draws[:, order]
 
 
 def _choose(names: Sequence[str], parameters: Iterable[str | int] | str | int | None) -> list[int]:

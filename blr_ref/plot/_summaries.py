@@ -9,8 +9,9 @@ import numpy as np
 
 from .._base import checks
 from ..algorithms.result import Result
-from ..fitting._leave_one_out import LeaveOneOut
+from ..fitting.coefficients import by_class
 from ..fitting.posterior import Posterior
+from ..fitting.sites.leave_one_out import LeaveOneOut
 from ._canvas import GREY, axes, colored
 
 if TYPE_CHECKING:
@@ -25,8 +26,9 @@ def intervals(
     `level` is the interval's probability. `look`, such as a label, goes to ``Axes.errorbar``.
     """
     checks.instance("posterior", posterior, Posterior, "what fit returns")
-    low, high = (ends.ravel(order="F") for ends in posterior.intervals(level))
-    names = posterior._coefficient_names()
+    order = by_class(posterior.fitted)
+    low, high = (ends.ravel()[order] for ends in posterior.intervals(level))
+    names = np.array(posterior.names)[order].tolist()
     ax = axes(ax, height=min(1.2 + 0.22 * len(names), 40))
     rows = np.arange(len(names))
     ax.axvline(0, color=GREY, linewidth=0.6)

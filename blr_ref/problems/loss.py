@@ -72,6 +72,13 @@ class Loss(Immutable):
         self._n_examples = None if n_examples is None else checks.count("n_examples", n_examples)
         self._term = Functions(functions, self._n_examples)
 
+    @staticmethod
+    def of(term: DataTerm, prior: Prior = prior) -> "Loss":
+        """Join parts that we made ourselves, with no checks and no copies."""
+        loss = Loss.__new__(Loss)
+        loss._term, loss.prior = term, prior
+        return loss
+
     @functools.cached_property
     def _term(self) -> DataTerm:
         """Σᵢ ℓᵢ, which `__init__` sets."""

@@ -3,9 +3,10 @@
 import numpy as np
 
 import blr_ref as blr
-from blr_ref.fitting._inputs import prepare
-from blr_ref.fitting._problem import Facts, Solution
+from blr_ref.fitting.fitted import Facts, Fitted
 from blr_ref.fitting.posterior import Posterior
+from blr_ref.fitting.reading import first_rows
+from blr_ref.fitting.solve.problem import Solution
 from blr_ref.problems.likelihoods import for_fit
 from blr_ref.problems.prior import Prior
 
@@ -17,7 +18,7 @@ def posterior(likelihood, family="full", hidden=(), X=X, y=None, precision=8.0, 
     rng, outputs = np.random.default_rng(1), 3 if likelihood == "softmax" else 1
     y = np.arange(len(X)) % max(outputs, 2) * 7 if y is None else y
     formulas = for_fit(likelihood)
-    encoding, *_ = prepare(X, y, None, None, formulas, True)
+    units, _ = first_rows(formulas, (X, y, None, None), True)
     d = X.shape[1]
     model = blr.MLP([d, *hidden, outputs]) if hidden else blr.Linear(d, outputs)
     mean = rng.normal(size=model.n_params)
@@ -29,4 +30,4 @@ def posterior(likelihood, family="full", hidden=(), X=X, y=None, precision=8.0, 
     formulas = formulas.with_dispersion(noise_precision=4.0) if formulas.dispersion else formulas
     prior = Prior(np.zeros(len(mean)), np.ones(len(mean)))
     solution = Solution(q, np.array([-9.0, -7.25]), converged, prior, formulas)
-    return Posterior(solution, encoding, model, Facts(len(X)))
+    return Posterior(Fitted(solution, units, model, Facts(len(X))))

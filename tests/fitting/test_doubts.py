@@ -34,7 +34,9 @@ def test_a_wide_intercept_predicts_as_many_rare_events_as_were_seen(r, likelihoo
     X, y = r.normal(size=(1000, 2)), 1 * (np.arange(1000) < 5)
     settings = dict(likelihood=likelihood, family=family)
     assert loud("wide_intercept=True", X, y, **settings)[0].predict(X).sum() > 9
-    mended = blr.fit(X, y, wide_intercept=True, **settings)
+    # The totals agree at the optimum only if the link is canonical, as it is for a large size.
+    held = {"size": 100} if likelihood == "negative_binomial" else None
+    mended = blr.fit(X, y, wide_intercept=True, dispersion=held, **settings)
     assert mended.predict(X).sum() == pytest.approx(5, abs=0.05)
 
 

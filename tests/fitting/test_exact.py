@@ -3,8 +3,9 @@ import pytest
 from scipy import integrate, optimize, special, stats
 
 import blr_ref as blr
-from blr_ref.fitting import _exact
-from blr_ref.fitting._problem import Problem
+from blr_ref.families.named import FAMILIES as KINDS
+from blr_ref.fitting.solve import solver
+from blr_ref.fitting.solve.problem import Problem
 from blr_ref.problems.likelihoods import for_fit
 from blr_ref.problems.prior import Prior
 from tests.oracles import assert_close
@@ -200,13 +201,22 @@ def test_auto_crosses_a_valley_in_the_bound_of_labels(family):
     assert blr.fit(X, y, prior_precision="auto", **options).elbo >= max(others)
 
 
-def solve(X, y, likelihood, learned=(), family="full", prior=None, auto=None, **more):
+def solve(X, y, likelihood, learned=(), family="full", prior=None, auto=None, tick=int, **more):
     likelihood, d = for_fit(likelihood), X.shape[1] + 1
     y, prior = likelihood.targets(y, (len(X),)), prior or Prior(np.zeros(d), np.ones(d))
     problem = Problem(
-        blr.Linear(d - 1), X, y, np.ones(len(X)), None, likelihood, learned, family, prior, auto
+        blr.Linear(d - 1),
+        X,
+        y,
+        np.ones(len(X)),
+        None,
+        likelihood,
+        learned,
+        KINDS[family],
+        prior,
+        auto,
     )
-    return _exact.solve(problem._replace(**more), np.random.default_rng(0))
+    return solver.solve(problem._replace(**more), np.random.default_rng(0), tick=tick)
 
 
 @pytest.mark.parametrize("unit", [1e-100, 1.0, 1e100])

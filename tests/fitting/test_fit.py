@@ -101,8 +101,8 @@ def test_everything_survives_saving(likelihood, y, tmp_path):
     fit.save(tmp_path / "fit.blr")
     loaded = blr.load(tmp_path / "fit.blr")
     assert loaded.summary() == fit.summary() and "colour[red]" in fit.summary()
-    assert loaded.dispersion == fit.dispersion and loaded._facts == fit._facts
-    np.testing.assert_array_equal(loaded._solution.prior.mean, fit._solution.prior.mean)
+    assert loaded.dispersion == fit.dispersion and loaded.fitted.facts == fit.fitted.facts
+    np.testing.assert_array_equal(loaded.fitted.solution.prior.mean, fit.fitted.solution.prior.mean)
     np.testing.assert_array_equal(
         *(p.predict(frame, interval=0.9, offset=0.3) for p in (fit, loaded))
     )

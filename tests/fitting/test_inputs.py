@@ -1,4 +1,4 @@
-"""`prepare` takes the data that people bring, and refuses the rest by name and row."""
+"""`first_rows` takes the data that people bring, and refuses the rest by name and row."""
 
 import subprocess
 import sys
@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import blr_ref as blr
-from blr_ref.fitting._inputs import prepare
+from blr_ref.fitting.reading import first_rows
 from blr_ref.problems.likelihoods import for_fit
 
 X = np.array([[1.0, 10.0], [2.0, 40.0], [4.0, 20.0], [8.0, 30.0]])
@@ -18,7 +18,8 @@ Y = np.array([0.0, 1.0, 1.0, 0.0])
 
 
 def prepared(X=X, y=Y, weights=None, likelihood="squared", standardize=True, offset=None):
-    return prepare(X, y, weights, offset, for_fit(likelihood), standardize)[:4]
+    units, rows = first_rows(for_fit(likelihood), (X, y, weights, offset), standardize)
+    return units, *rows[:3]
 
 
 @pytest.fixture
@@ -29,11 +30,11 @@ def pd():
 @pytest.mark.parametrize("unit", [1e-200, 1.0, 1e140])
 def test_weights_standardise_as_repeated_rows_do_in_any_unit(unit):
     counts = [1, 0, 2, 50]
-    encoding, Z, y, weights = prepared(X * unit, weights=counts)
+    units, Z, y, weights = prepared(X * unit, weights=counts)
     many, targets, kept = X.repeat(counts, axis=0), Y.repeat(counts), [0, 2, 3]
     assert_allclose(Z, (X[kept] - many.mean(axis=0)) / many.std(axis=0))
     assert_allclose(y, (Y[kept] - targets.mean()) / targets.std())
-    assert_allclose(encoding.transform(X * unit)[kept], Z)
+    assert_allclose(units.transform(X * unit)[kept], Z)
     assert weights.tolist() == [1, 2, 50]
 
 
@@ -41,9 +42,9 @@ def test_weights_standardise_as_repeated_rows_do_in_any_unit(unit):
 @pytest.mark.parametrize("unit", [1.0, 1e20])
 def test_a_column_constant_up_to_rounding_becomes_zero(column, unit):
     column = np.array(column) * unit
-    encoding, Z, y, _ = prepared(column, column)
-    assert encoding.constant.all() and not Z.any() and not y.any()
-    assert_allclose(encoding.transform(column), 0, atol=1e-14)
+    units, Z, y, _ = prepared(column, column)
+    assert units.constant.all() and not Z.any() and not y.any()
+    assert_allclose(units.transform(column), 0, atol=1e-14)
 
 
 def test_a_small_spread_on_a_large_offset_is_kept():
@@ -51,10 +52,10 @@ def test_a_small_spread_on_a_large_offset_is_kept():
 
 
 def test_without_standardising_only_the_shapes_change():
-    encoding, Z, y, _ = prepared(X[:, 0], Y[:, None], standardize=False)
+    units, Z, y, _ = prepared(X[:, 0], Y[:, None], standardize=False)
     assert_array_equal(Z, X[:, :1])
     assert_array_equal(y, Y)
-    assert_array_equal(encoding.transform([3, 4]), [[3], [4]])
+    assert_array_equal(units.transform([3, 4]), [[3], [4]])
 
 
 def test_the_callers_arrays_are_left_alone():
@@ -69,14 +70,14 @@ def test_the_callers_arrays_are_left_alone():
 )
 @pytest.mark.parametrize("container", [list, np.array, lambda y: np.array(y, dtype=object)])
 def test_every_coding_of_two_classes_gives_the_same_targets(pair, container):
-    encoding, _, y, _ = prepared(y=container([pair[int(k)] for k in Y]), likelihood="logistic")
+    units, _, y, _ = prepared(y=container([pair[int(k)] for k in Y]), likelihood="logistic")
     assert_array_equal(y, 2 * Y - 1)
-    assert encoding.classes.tolist() == list(pair) and encoding.classes.dtype != object
+    assert units.classes.tolist() == list(pair) and units.classes.dtype != object
 
 
 def test_a_class_of_zero_weight_is_absent():
-    encoding, _, y, _ = prepared(y=list("cabd"), weights=[1, 1, 0, 1], likelihood="softmax")
-    assert encoding.classes.tolist() == list("acd") and y.argmax(axis=1).tolist() == [1, 0, 2]
+    units, _, y, _ = prepared(y=list("cabd"), weights=[1, 1, 0, 1], likelihood="softmax")
+    assert units.classes.tolist() == list("acd") and y.argmax(axis=1).tolist() == [1, 0, 2]
 
 
 @pytest.mark.parametrize(
@@ -123,11 +124,11 @@ def test_bad_data_is_refused_with_its_place(arguments, message):
 
 def test_a_frames_columns_are_matched_by_name(pd):
     frame = pd.DataFrame(X, columns=["age", "dose"])
-    encoding, Z, *_ = prepared(frame)
-    assert encoding.feature_names == ("age", "dose")
+    units, Z, *_ = prepared(frame)
+    assert units.feature_names == ("age", "dose")
     assert prepared(frame["dose"])[0].feature_names == ("dose",)
-    assert_allclose(encoding.transform(frame[["dose", "age"]]), Z)
-    assert_allclose(encoding.transform(X), Z)
+    assert_allclose(units.transform(frame[["dose", "age"]]), Z)
+    assert_allclose(units.transform(X), Z)
     for wrong, message in [
         (frame[["age"]], "lacks 'dose'"),
         (frame.assign(id=1), "extra 'id'"),
@@ -135,7 +136,7 @@ def test_a_frames_columns_are_matched_by_name(pd):
         (X[0], r"single example, pass \[x\]"),
     ]:
         with pytest.raises(ValueError, match=message):
-            encoding.transform(wrong)
+            units.transform(wrong)
 
 
 @pytest.mark.parametrize("dtype", ["Int64", "Float32", "boolean", "object"])
@@ -168,57 +169,57 @@ def test_many_blocks_standardise_as_one():
     rng = np.random.default_rng(0)
     many = rng.normal(1e6, [1, 10, 100], size=(30_001, 3))
     many[:-1, 0] = 5.0  # Only the last, short block shows that it varies.
-    encoding, Z, *_ = prepared(many, many[:, 1])
-    assert not encoding.constant.any()
+    units, Z, *_ = prepared(many, many[:, 1])
+    assert not units.constant.any()
     assert_allclose(Z, (many - many.mean(axis=0)) / many.std(axis=0), atol=1e-7)
 
 
 def test_an_offset_of_a_real_target_is_as_good_as_subtracted():
     offset = np.array([100.0, -3.0, 7.0, 0.5])
-    encoding, _, y, _, shift = prepare(X, Y, None, offset, for_fit("squared"), True)
+    units, (_, y, _, shift) = first_rows(for_fit("squared"), (X, Y, None, offset), True)
     assert_allclose(y - shift, prepared(y=Y - offset)[2])
-    assert_allclose(encoding.read_offset(offset, X), shift)
+    assert_allclose(units.read_offset(offset, X), shift)
     with pytest.raises(ValueError, match="offset must hold one value for each of the 2 rows"):
-        encoding.read_offset(offset, X[:2])
+        units.read_offset(offset, X[:2])
 
 
 def test_labelled_rows_are_matched_by_name(pd):
     frame = pd.DataFrame({"age": X[:, 0], "site": list("abca"), "dose": X[:, 1]})
-    encoding, Z, *_ = prepared(frame)
+    units, Z, *_ = prepared(frame)
     row = frame.iloc[1][::-1]
     for one in row, [row], row.to_dict(), [row.to_dict()], row.rename("Ann"):
-        assert_allclose(encoding.transform(one), Z[[1]])
-    assert_allclose(encoding.transform([row, frame.iloc[2]]), Z[1:3])
+        assert_allclose(units.transform(one), Z[[1]])
+    assert_allclose(units.transform([row, frame.iloc[2]]), Z[1:3])
     with pytest.raises(ValueError, match="lacks 'age'"):
-        encoding.transform([row.drop("age")])
+        units.transform([row.drop("age")])
 
 
 def test_a_labelled_prior_is_matched_by_name(pd):
     frame = pd.DataFrame({"age": X[:, 0], "site": list("abba")})
     labelled = pd.Series({"intercept": 3.0, "site[b]": 2.0, "age": 1.0})
-    encoding = prepared(frame)[0]
-    assert encoding.coding.per_parameter("p", labelled, 2).tolist() == [1, 1, 2, 2, 3, 3]
+    units = prepared(frame)[0]
+    assert units.coding.per_parameter("p", labelled, 2).tolist() == [1, 1, 2, 2, 3, 3]
     assert (
         blr.fit(frame, Y, likelihood="logistic", prior_precision=labelled).prior_precision[0] == 1
     )
     risk = blr.Risk(blr.Linear(2), frame, Y, likelihood="squared", prior_precision=labelled)
     assert risk.prior_precision.tolist() == [1, 2, 3]
     with pytest.raises(ValueError, match="p is matched .* lacks 'age'"):
-        encoding.coding.per_parameter("p", labelled.drop("age"), 1)
+        units.coding.per_parameter("p", labelled.drop("age"), 1)
 
 
 def test_a_level_without_weight_or_rows_is_left_out_and_refused_later(pd):
     frame = pd.DataFrame({"site": pd.Categorical(list("cabb"), categories=list("zcba"))})
-    encoding = prepared(frame, weights=[0, 1, 1, 1])[0]
-    assert encoding.levels == {"site": ("b", "a")} and encoding.column_names == ("site[a]",)
+    units = prepared(frame, weights=[0, 1, 1, 1])[0]
+    assert units.levels == {"site": ("b", "a")} and units.column_names == ("site[a]",)
     for level in "czq":
         with pytest.raises(ValueError, match=f"'site' of X has the level '{level}' at row 1"):
-            encoding.transform(pd.DataFrame({"site": ["a", level]}))
+            units.transform(pd.DataFrame({"site": ["a", level]}))
 
 
 def test_text_in_lists_is_coded_and_named_by_position():
     rows = [[1.0, "red", True], [2, "blue", False], [4, "green", True], [8, "red", True]]
-    encoding, Z, *_ = prepared(rows, standardize=False)
-    assert encoding.column_names == ("x0", "x1[green]", "x1[red]", "x2")
+    units, Z, *_ = prepared(rows, standardize=False)
+    assert units.column_names == ("x0", "x1[green]", "x1[red]", "x2")
     assert Z.tolist() == [[1, 0, 1, 1], [2, 0, 0, 0], [4, 1, 0, 1], [8, 0, 1, 1]]
-    assert_array_equal(encoding.transform(np.array(rows, dtype=object)[:1]), Z[:1])
+    assert_array_equal(units.transform(np.array(rows, dtype=object)[:1]), Z[:1])

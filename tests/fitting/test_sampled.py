@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.optimize import minimize
@@ -5,12 +7,13 @@ from scipy.special import log_softmax, logsumexp, softmax
 from scipy.stats import norm, t
 
 import blr_ref as blr
-from blr_ref.fitting import _sampled
-from blr_ref.fitting._draws import Misfit
-from blr_ref.fitting._problem import Problem
+from blr_ref.families.named import FAMILIES
+from blr_ref.fitting.solve import sampled, solver
+from blr_ref.fitting.solve.problem import Problem
 from blr_ref.problems.likelihoods import for_fit
 from blr_ref.problems.prior import Prior
 
+pytestmark = pytest.mark.filterwarnings("ignore:fit has not converged")
 families = pytest.mark.parametrize("family", ["full", "diagonal"])
 
 
@@ -20,12 +23,14 @@ def pose(model, X, y, likelihood, family="full", prior=1.0, **others):
     shape, auto = model(np.zeros(d), X).shape, np.ones(d, bool) if prior is None else None
     prior = prior if isinstance(prior, Prior) else Prior(np.zeros(d), np.full(d, prior or 1.0))
     data = model, X, likelihood.targets(1.0 * y, shape), np.ones(len(y)), None
-    problem = Problem(*data, likelihood, tuple(likelihood.dispersion), family, prior, auto)
+    problem = Problem(
+        *data, likelihood, tuple(likelihood.dispersion), FAMILIES[family], prior, auto
+    )
     return problem._replace(n_outputs=np.prod(shape[1:], dtype=int), **others)
 
 
-def solve(*arguments, **options):
-    return _sampled.solve(pose(*arguments, **options), np.random.default_rng(0))
+def solve(*arguments, tick=int, **options):
+    return solver.solve(pose(*arguments, **options), np.random.default_rng(0), tick=tick)
 
 
 def blobs(n=90, classes=3, gap=1.5):
@@ -78,9 +83,9 @@ def test_sampling_logits_agrees_with_sampling_parameters(family):
     S = root @ root.T + 2 * np.eye(9)
     q = family(rng.normal(size=9), precision=S if family is blr.Gaussian else np.diag(S))
     problem = pose(model, X, y, "softmax", weights=weights)
-    misfit = Misfit(problem, problem.likelihood)
+    draws = replace(sampled.draws_for(problem, rng, 8192), dense_up_to=0)
     risk = blr.Risk(model, X, y, likelihood="softmax", weight=weights, prior_precision=0.0)
-    blurred = q.chain_rule(*misfit.derivatives(q, misfit.draw(8192, rng), q.curvature_ndim))
+    blurred = q.chain_rule(*draws.moments(q, problem.loss)[:2])
     thetas = q.sample(1000, rng)
     each = np.array([q.chain_rule(risk.gradient(t), curvature(risk, t, family)) for t in thetas])
     errors = (blurred - each.mean(axis=0)) / each.std(axis=0)
@@ -126,7 +131,7 @@ def test_a_step_that_leaves_the_family_is_shortened(monkeypatch):
         return blr.step(q, gradient, rho)
 
     usual = solve(blr.Linear(2, 3), *blobs(), "softmax")
-    monkeypatch.setattr(_sampled, "step", fragile)
+    monkeypatch.setattr("blr_ref.rule.converge.step", fragile)
     result = solve(blr.Linear(2, 3), *blobs(), "softmax")
     assert result.converged and result.q.kl(usual.q) < 0.02
 
@@ -249,7 +254,7 @@ def test_a_users_likelihood_of_two_outputs_agrees_with_importance_sampling():
 
 
 def test_a_network_that_cannot_rest_stops_on_a_budget_unless_steps_are_given(monkeypatch):
-    monkeypatch.setattr(_sampled, "_LARGE_STEPS", 1)  # 2,048 samples: 64 steps on the first 32
+    monkeypatch.setattr(sampled, "_LARGE_STEPS", 1)  # 2,048 samples: 64 steps on the first 32
     X = np.linspace(-1.7, 1.7, 150)[:, None]
     y = np.random.default_rng(0).normal(np.sin(3.5 * X[:, 0]), 0.3)
     short, long = (

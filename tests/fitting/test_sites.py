@@ -6,9 +6,9 @@ from numpy.testing import assert_allclose
 from scipy.stats import multivariate_normal
 
 import blr_ref as blr
-from blr_ref.fitting._inputs import Rows, read_rows
-from blr_ref.fitting._problem import Problem
-from blr_ref.fitting._sites import Site, Statistics
+from blr_ref.fitting.reading import Rows
+from blr_ref.fitting.sites.site import Site
+from blr_ref.fitting.sites.statistics import Statistics
 
 rng = np.random.default_rng(0)
 X = rng.normal([5, -2], [1, 3], size=(40, 2))
@@ -30,16 +30,15 @@ def test_the_site_of_a_gaussian_is_its_density():
 @pytest.mark.parametrize(("likelihood", "y"), [("squared", y), ("logistic", y > 5)])
 def test_the_sites_of_the_rows_rebuild_the_posterior_and_its_evidence(likelihood, y, family):
     p = blr.fit(X, y, likelihood=likelihood, family=family)
-    s, e = p._solution, p._encoding
-    rows = read_rows(e, s.likelihood, X, y)
-    problem = Problem(p.model, *rows, s.likelihood, (), family, s.prior, None)
-    q, bound = (Site.of_gaussian(s.prior) + Site.of_rows(problem, p.q, e.y_scale)).best(family)
+    fitted = p.fitted
+    site = Site.of_rows(fitted.problem(fitted.read((X, y))), p.q, fitted.units.y_scale)
+    q, bound = (Site.of_gaussian(fitted.prior) + site).best(type(p.q))
     assert q.kl(p.q) < 1e-10 and bound == pytest.approx(p.elbo)
 
 
 def test_a_carried_site_is_the_likelihood_in_the_new_units():
     p, theta = blr.fit(X, y, likelihood="squared", noise_precision=2), np.array([0.9, 0.1, 0.4])
-    site = Site.of_posterior(p._solution).carried(p._encoding, p._encoding.raw)
+    site = Site.of_posterior(p.fitted.solution).carried(p.fitted.units, p.fitted.units.raw)
     noise = multivariate_normal(X @ theta[:2] + theta[2], 0.5)
     assert log_t(site, theta) == pytest.approx(noise.logpdf(y))
 

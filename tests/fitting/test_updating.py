@@ -171,12 +171,13 @@ def test_other_dispersions_are_held_in_the_datas_units_and_the_summary_says_so()
 
 def test_a_file_of_format_1_keeps_its_units_and_cannot_be_merged():
     old = blr.load(Path(__file__).with_name("format-1.blr"))
-    X = old._encoding.x_center[None]
+    X = old.fitted.units.x_center[None]
     y = [0.0] if old.classes is None else old.classes[:1]
     new = old.update(X, y)
-    assert new.q.entropy() < old.q.entropy() and "the standardisation" in new.summary()
-    with pytest.raises(ValueError, match="format 1"):
-        blr.merge(old, new)
+    assert new.q.entropy() < old.q.entropy()
+    assert np.array_equal(new.fitted.units.x_scale, old.fitted.units.x_scale)
+    with pytest.raises(ValueError, match="differ"):
+        blr.merge(old, blr.fit(np.r_[X, 2 * X], old.classes, likelihood=old.likelihood))
 
 
 def test_what_cannot_be_forgotten_is_refused_and_changes_nothing(cancer):

@@ -7,21 +7,21 @@ stands still exactly when ∇ℓ(m) = 0 and S = ∇²ℓ(m).
 
 from __future__ import annotations
 
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..._base import checks
-from ..._base.checks import DomainError
 from ..._base.sizes import check_square
 from ..._base.types import Array
 from ..._base.warnings import warn
 from ...families.full import Gaussian
 from ...problems.examples import Examples
 from ...problems.loss import Loss
-from ...rule.steps import step
+from ...rule.converge import converge
+from ...rule.mode import AtMean, Mode
+from ...rule.stopping import Limits
 from ..optimisers.starting import starting_mean
 from ..result import History, Result, recorded_steps
 
@@ -42,8 +42,8 @@ def laplace_approximation(
     """Find a mode m of exp(−ℓ), and return N(m, ∇²ℓ(m)⁻¹).
 
     Each step tries ρ = 1, which is Newton's method, and halves ρ until q stays in the family and
-    the loss falls. One departure from the rule: before each step the precision is reset to the
-    Hessian with its eigenvalues made positive. At a minimum that changes nothing.
+    the loss falls. Where the Hessian is not positive definite, it is raised to a quarter of the
+    precision. At a minimum that changes nothing.
 
     Parameters
     ----------
@@ -76,26 +76,25 @@ def laplace_approximation(
     m, steps = starting_mean(loss, start), checks.count("steps", steps)
     tolerance, records = checks.positive("tolerance", tolerance), checks.count("records", records)
     _check_hessian(loss, m.size)
-    means, previous = [m], None
-    for t in range(steps + 1):
-        g, H = loss.gradient(m), loss.hessian(m)
-        S, lowest = _made_positive(H)
-        q = Gaussian(m, precision=S)
-        move = q.factorised.solve(g)
-        at_rest = g @ move <= tolerance**2 or (abs(move) <= 4 * np.spacing(abs(m))).all()
-        if at_rest and lowest <= _FLAT:
-            raise checks.failed_at(t + 1, q, _no_minimum(loss, H, lowest))
-        # The gradient also fades on the way to a minimum at infinity, or to a flat one such as
-        # that of θ⁴. There the precision never settles.
-        converged = bool(at_rest and previous is not None and _agree(S, previous))
-        if converged or t == steps:
-            break
-        m, previous = m + _shortened_step(loss, q, g, H), S
-        means.append(m)
+    # The gradient also fades on the way to a minimum at infinity, or to a flat one such as that of
+    # θ⁴. There the precision never settles, so start it away from the Hessian and see it agree.
+    scale = abs(loss.hessian(m).diagonal())
+    first, means = Gaussian(m, precision=2 * np.where(scale, scale, 1.0)), [m]
+    hessian = AtMean(lambda q, loss: loss.data_term.curvature("hessian", q.mean, 2))
+    limits = Limits(tolerance**2 / 2, steps, shortest=1e-100, regrowth=np.inf)
+    end, converged = converge(
+        Mode(first, loss, hessian, agreement=1e-2),
+        limits,
+        record=lambda now: means.append(now.q.mean),
+    )
+    q, (g, _, newton, _), H = end.laplace, end.direction, loss.hessian(m := end.q.mean)
+    if abs(g @ newton) <= tolerance**2 and (lowest := _lowest_curvature(H)) <= _FLAT:
+        raise checks.failed_at(len(means), q, _no_minimum(loss, H, lowest))
     if not converged:
         warn(
-            f"Laplace's approximation has not converged in {steps} steps. Raise steps, and check "
-            f"the loss's derivatives. It may have no curved minimum. {_more_curvature(loss)}"
+            f"Laplace's approximation has not converged in {len(means) - 1} steps. Raise steps, "
+            f"and check the loss's derivatives. It may have no curved minimum. "
+            f"{_more_curvature(loss)}"
         )
     recorded = recorded_steps(len(means) - 1, records)
     history = History(recorded, np.array(means)[recorded], loss)
@@ -125,37 +124,11 @@ def _more_curvature(loss: Loss) -> str:
     )
 
 
-def _shortened_step(loss: Loss, q: Gaussian, g: Array, H: Array) -> Array:
-    """The move of the mean for the first of ρ = 1, ½, ¼, … that lowers the loss enough."""
-    # Measuring θ from m keeps a short move from being rounded away in λ₁ = Sm.
-    centred = q.moved_to(np.zeros(g.size))
-    gradient, value, rho = centred.chain_rule(g, H), loss.value(q.mean), 1.0
-    rounding = 1e-12 * (1 + abs(value))
-    while rho > 0:
-        with suppress(DomainError), np.errstate(all="ignore"):
-            move = step(centred, gradient, rho).mean
-            if loss.value(q.mean + move) <= value + 1e-4 * (g @ move) + rounding:
-                return move
-        rho /= 2
-    return np.zeros(g.size)
-
-
-def _made_positive(H: Array) -> tuple[Array, float]:
-    """H with positive eigenvalues, and its lowest one, both in units that make |Hᵢᵢ| = 1."""
+def _lowest_curvature(H: Array) -> float:
+    """H's lowest eigenvalue, in units that make |Hᵢᵢ| = 1."""
     scale = np.sqrt(abs(np.diag(H)))
     scale[scale == 0] = 1.0
-    units = np.outer(scale, scale)
-    values, vectors = np.linalg.eigh(H / units)
-    if values[0] > _FLAT:
-        return H, values[0]
-    positive = np.maximum(abs(values), 1e-8 * max(1.0, abs(values).max()))
-    return (vectors * positive) @ vectors.T * units, values[0]
-
-
-def _agree(S: Array, previous: Array) -> bool:
-    from scipy.linalg import eigvalsh
-
-    return bool(abs(eigvalsh(previous, S) - 1).max() < 1e-2)
+    return float(np.linalg.eigvalsh(H / np.outer(scale, scale))[0])
 
 
 def _no_minimum(loss: Loss, H: Array, lowest: float) -> str:

@@ -13,8 +13,8 @@ from ..._base.warnings import warn
 from ...families.full import Gaussian
 from .approximation import Approximation
 from .coordinates import Coordinates
-from .solver import Improper, solve
-from .target import SINGLE, USE_DOUBLES, Target
+from .solver import solve
+from .target import SINGLE, USE_DOUBLES, Improper, Target
 
 MOST, MOST_WITHOUT_GRADIENT = 500, 50  # parameters
 _REMEDY = "Write the model in parameters that are more nearly Gaussian, or check it with MCMC."
@@ -85,15 +85,15 @@ def approximate(
         ) from None
     losses = target.values(draws)
     weighed = importance.diagnose(-losses - q.log_pdf(draws))
-    doubts = [*found.doubts, *_doubts(target, q, found.converged, draws, losses)]
-    doubts += filter(None, [importance.doubt(weighed, _REMEDY)])
-    for doubt in doubts:
-        warn(doubt)
-    checked = found.converged, found.elbo, weighed.log_evidence, weighed.pareto_k
-    return Approximation(q, *checked, target.n_evaluations, target.n_gradients, (*doubts,), space)
+    messages = [*found.warnings, *_warnings(target, q, found.converged, draws, losses)]
+    messages += filter(None, [importance.doubt(weighed, _REMEDY)])
+    for message in messages:
+        warn(message)
+    counts = target.n_evaluations, target.n_gradients
+    return Approximation(q, found.converged, found.elbo, weighed, *counts, tuple(messages), space)
 
 
-def _doubts(
+def _warnings(
     target: Target, q: Gaussian, converged: bool, draws: Array, losses: Array
 ) -> Iterator[str]:
     """What only the user's function can be blamed for: holes in it, and too few digits."""

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri, roots_hermitenorm
 
-from ..._base import checks, display, importance
+from ..._base import checks, importance
 from ..._base.immutable import Immutable
 from ..._base.types import Array, Seed
 from ...families.full import Gaussian
-from .._summary import table
+from .. import summary
+from ..summary import Contents
 from .coordinates import Coordinates, Parameters
 
 
@@ -37,8 +38,7 @@ class Approximation(Immutable):
     q: Gaussian
     converged: bool
     elbo: float
-    log_evidence: float
-    pareto_k: float
+    _weighed: importance.Importance
     n_evaluations: int
     n_gradients: int
     doubts: tuple[str, ...]
@@ -51,8 +51,15 @@ class Approximation(Immutable):
         )
 
     def _repr_html_(self) -> str:
-        grid = display.grid(self._rows(0.95), self.names, ["mean", "std", "2.5%", "97.5%"])
-        return display.card("Approximation", self._facts(), grid, self._notes())
+        return summary.as_html("Approximation", self._contents(0.95))
+
+    @property
+    def log_evidence(self) -> float:
+        return self._weighed.log_evidence
+
+    @property
+    def pareto_k(self) -> float:
+        return self._weighed.pareto_k
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -63,38 +70,32 @@ class Approximation(Immutable):
         """Draws in the structure of `start` and inside the bounds, with a leading axis of n."""
         return self._space.structured(self._space.bounded(self.q.sample(n, rng)))
 
+    def intervals(self, level: float = 0.95) -> tuple[Parameters, Parameters]:
+        """The lower and the upper ends of central credible intervals, each shaped like `start`."""
+        low, high = self._rows(level).T[2:]
+        return self._space.structured(low), self._space.structured(high)
+
     def summary(self, level: float = 0.95) -> str:
         """A report to print: the checks, and each parameter's mean, spread and central interval."""
-        rows, notes = self._rows(level), self._notes()
-        lines = [f"{name:<16} {fact}" for name, fact in self._facts().items()]
-        return "\n".join([*lines, "", *table(self.names, rows, level), *[""] * bool(notes), *notes])
+        return summary.as_text(self._contents(level), level)
 
     def to_arviz(self, n: int = 4000, rng: Seed = 0) -> Any:
         """ArviZ's container, with one chain of n independent draws. It needs the `arviz` extra."""
-        try:
-            import arviz
-        except ImportError as error:
-            raise ImportError("to_arviz needs ArviZ. Run: pip install arviz") from error
         draws = self.sample(checks.count("n", n), rng)
         named = draws if isinstance(draws, dict) else {"theta": draws}
-        chain = {str(name): values[None] for name, values in named.items()}
-        if arviz.__version__.startswith("0."):
-            return arviz.from_dict(posterior=chain)
-        return arviz.from_dict({"posterior": chain})
+        return summary.to_arviz({str(name): values for name, values in named.items()})
 
-    def _facts(self) -> dict[str, str]:
+    def _contents(self, level: float) -> Contents:
         verdict = "converged" if self.converged else "NOT CONVERGED"
         alarming = not -np.inf < self.pareto_k <= importance.TRUSTED_UP_TO
-        harmless = alarming and not any(doubt.startswith("Pareto") for doubt in self.doubts)
-        return {
+        harmless = alarming and not importance.doubt(self._weighed, "")
+        facts = {
             "Posterior": f"full Gaussian, {verdict} after {self.n_evaluations:,} evaluations",
             "Evidence bound": f"{self.elbo:.2f}",
             "Log evidence": f"{self.log_evidence:.2f}, by importance weighting",
             "Pareto k": f"{self.pareto_k:.2f}" + ", but the weights are nearly equal" * harmless,
         }
-
-    def _notes(self) -> list[str]:
-        return [f"Warning: {doubt}" for doubt in self.doubts]
+        return facts, self.names, self._rows(level), [f"Warning: {each}" for each in self.doubts]
 
     @np.errstate(over="ignore", invalid="ignore")
     def _rows(self, level: float) -> Array:

@@ -4,8 +4,8 @@ import numpy as np
 
 from ..._base.checks import DomainError
 from ..._base.types import Array, Function
+from ...problems.data_term import Functions
 from .coordinates import Coordinates, shaped
-from .solver import Improper
 
 BATCH = 1024  # the most points in one batched call
 DOUBLE, SINGLE = 1e-14, 2e-7  # the relative rounding error of a sum of many float64s, or float32s
@@ -15,15 +15,22 @@ USE_DOUBLES = (
 )
 
 
-class Target:
+class Improper(Exception):
+    """The density does not fall away towards `point`, so q grows without bound."""
+
+    def __init__(self, point: Array) -> None:
+        super().__init__("the density seems improper: its Gaussian grows without bound.")
+        self.point = point
+
+
+class Target(Functions):
     """ℓ and its gradient at a point a row. ℓ is +inf wherever log p is not finite."""
 
     def __init__(
         self, log_density: Function, gradient: Function | None, space: Coordinates, batched: bool
     ) -> None:
-        self._functions = {"log_density": log_density} | (
-            {"gradient": gradient} if gradient else {}
-        )
+        super().__init__({}, None)
+        self._given = {"log_density": log_density} | ({"gradient": gradient} if gradient else {})
         self.space, self.size, self._batched = space, space.size, batched
         self.n_evaluations = self.n_gradients = 0
         self.rounding = DOUBLE
@@ -39,7 +46,7 @@ class Target:
     def gradients(self, thetas: Array) -> Array:
         self.check_spread(thetas)
         self.n_gradients += len(thetas)
-        if "gradient" in self._functions:
+        if "gradient" in self._given:
             slopes = self._evaluate("gradient", self.space.bounded(thetas))
             return -self.space.chain_rule(thetas, slopes)
         rows = 4096 // self.size
@@ -50,7 +57,7 @@ class Target:
     def check(self, rng: np.random.Generator) -> None:
         """Try the functions at and near the start, and learn how many digits they give."""
         space, x = self.space, self.space.start
-        for name in self._functions:
+        for name in self._given:
             if not np.isfinite(found := self._evaluate(name, x[None])[0]).all():
                 j = np.isfinite(found).argmin()
                 entry = f" for {space.names[j]}" if name == "gradient" else ""
@@ -71,7 +78,7 @@ class Target:
                     f"log_density at {space.described(space.bounded(near[0]))} is {alone:.6g} "
                     f"alone, but {log_p[0]:.6g} in a batch. Do not sum over the leading axis."
                 )
-        if "gradient" in self._functions and len(near):
+        if "gradient" in self._given and len(near):
             self._check_gradient(near[:1])
 
     def check_spread(self, thetas: Array) -> None:
@@ -152,20 +159,20 @@ class Target:
         self.n_evaluations += len(rows)
         batches = [rows[at : at + BATCH] for at in range(0, len(rows), BATCH)]
         for chosen in batches if self._batched else rows:
-            results[chosen] = self._call(name, xs[chosen])
+            results[chosen] = self._ask(name, xs[chosen])
         return results
 
-    def _call(self, name: str, x: Array) -> Array:
+    def _ask(self, name: str, x: Array) -> Array:
         leading, returned = x.shape[:-1], False
         try:
-            result, returned = self._functions[name](self.space.structured(x)), True
+            result, returned = self._given[name](self.space.structured(x)), True
             if name == "gradient":
                 return self.space.flat(result, leading)
             return shaped("its result", result, leading)[..., None]
         except Exception as error:
             if leading > (1,):
                 for point in x:  # One of them may fail alone, and is then the one to name.
-                    self._call(name, point[None])
+                    self._ask(name, point[None])
             where = self.space.described(x[0] if leading else x)
             where += f" (first of {len(x)} on the leading axis)" if leading else ""
             said = str(error).rstrip(".")

@@ -84,7 +84,7 @@ def test_other_stationary_points_are_named(diagonal, place):
     ],
 )
 def test_a_vanishing_gradient_without_a_curved_minimum_is_not_convergence(loss):
-    with pytest.warns(UserWarning, match="not converged in 200 steps"):
+    with pytest.warns(UserWarning, match=r"not converged in \d+ steps"):
         assert not laplace_approximation(loss, [1.0]).converged
 
 

@@ -224,5 +224,5 @@ def test_the_summary_tells_the_ends_of_a_narrow_interval_apart():
 def test_the_summary_says_when_an_alarming_k_is_harmless():
     beta = blr.approximate(lambda x: np.log(x**7 * (1 - x) ** 3).sum(), [0.5], bounds=(0, 1))
     for k, remarked in ((4.5, True), (-np.inf, True), (0.3, False)):
-        summary = dataclasses.replace(beta, pareto_k=k, doubts=()).summary()
+        summary = dataclasses.replace(beta, _weighed=beta._weighed._replace(pareto_k=k)).summary()
         assert ("the weights are nearly equal" in summary) == remarked

@@ -8,16 +8,19 @@ from scipy.optimize import minimize, minimize_scalar
 from scipy.special import expit, roots_hermitenorm
 
 from blr_ref import Gaussian
-from blr_ref.fitting.density.solver import Improper, solve
+from blr_ref.fitting.density.solver import solve
+from blr_ref.fitting.density.target import Improper
+from blr_ref.problems.data_term import Functions
 
 NODES, WEIGHTS = roots_hermitenorm(60)
 WEIGHTS = WEIGHTS / WEIGHTS.sum()
 
 
-class Target:
+class Target(Functions):
     """ℓ at each row, with gradients by complex steps unless they are given."""
 
     def __init__(self, size, values, gradients=None):
+        super().__init__({}, None)
         self.size, self.values, self.given, self.n_gradients = size, values, gradients, 0
 
     def gradients(self, t):
@@ -57,7 +60,7 @@ def gaussian(d, decades):
 def test_a_badly_conditioned_gaussian_is_found_exactly_and_cheaply():
     target, exact = gaussian(20, 8)
     found = target.solve()
-    assert found.converged and not found.doubts
+    assert found.converged and not found.warnings
     assert found.q.kl(exact) < 1e-6 and target.n_gradients < 1000
     assert found.elbo == pytest.approx(-exact.log_pdf(exact.mean), abs=1e-6)
 
@@ -89,7 +92,7 @@ def test_a_logistic_model_reaches_the_bound_of_quadrature_in_any_units(scales):
     ).solve()
     best, bound = best_bound(expected, 3)
     q = Gaussian(found.q.mean * c, precision=found.q.precision / np.outer(c, c))
-    assert found.converged and not found.doubts and -1e-6 < best - bound(q) < 0.05
+    assert found.converged and not found.warnings and -1e-6 < best - bound(q) < 0.05
 
 
 def test_eight_schools_reaches_the_bound_of_quadrature():
@@ -108,7 +111,7 @@ def test_eight_schools_reaches_the_bound_of_quadrature():
 
     best, bound = best_bound(expected, 10)
     runs = [Target(10, loss).solve(seed) for seed in range(3)]
-    assert all(found.converged and not found.doubts for found in runs)
+    assert all(found.converged and not found.warnings for found in runs)
     assert 0 < np.mean([best - bound(found.q) for found in runs]) < 0.05
 
 
@@ -121,7 +124,7 @@ def test_a_banana_reaches_the_bound_of_its_closed_form():
     best, bound = best_bound(expected, 2)
     target = Target(2, lambda t: t[:, 0] ** 2 / 2 + 2 * (t[:, 1] - t[:, 0] ** 2) ** 2)
     runs = [target.solve(seed) for seed in range(10)]
-    assert all(found.converged and not found.doubts for found in runs)
+    assert all(found.converged and not found.warnings for found in runs)
     assert 0 < np.mean([best - bound(found.q) for found in runs]) < 0.05
 
 
@@ -130,7 +133,7 @@ def test_a_cauchy_tail_is_proper_and_gets_the_width_of_quadrature():
         return WEIGHTS @ np.log1p((m + s * NODES) ** 2) - np.log(s)
 
     found = Target(1, lambda t: np.log(1 + t[:, 0] ** 2)).solve()
-    assert found.converged and not found.doubts
+    assert found.converged and not found.warnings
     assert loss(found.q.std[0], found.q.mean[0]) < minimize_scalar(loss, bounds=(0.1, 9)).fun + 0.05
 
 
@@ -139,7 +142,7 @@ def test_two_modes_are_reported_unless_one_has_no_mass(tilt, warned):
     found = Target(
         2, lambda t: (t**2).sum(1) / 2 - np.log(np.cosh(4 * t[:, 0])) - tilt * t[:, 0]
     ).solve()
-    assert any("2 different modes" in doubt for doubt in found.doubts) == warned
+    assert any("2 different modes" in doubt for doubt in found.warnings) == warned
     assert (found.q.mean[0] if tilt else abs(found.q.mean[0])) == pytest.approx(4 + tilt, abs=0.05)
 
 
@@ -159,7 +162,7 @@ def test_an_edge_through_the_bulk_is_reported_as_not_converged():
     found = Target(
         1, lambda t: np.where(t[:, 0] > -1, t[:, 0] ** 2 / 2, np.inf), lambda t: t
     ).solve()
-    assert not found.converged and "not converged" in found.doubts[0] and np.isfinite(found.elbo)
+    assert not found.converged and "not converged" in found.warnings[0] and np.isfinite(found.elbo)
 
 
 @pytest.mark.parametrize(

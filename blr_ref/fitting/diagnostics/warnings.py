@@ -1,0 +1,249 @@
+"""Reasons to distrust a fit that has converged, each with its cause and a remedy.
+
+A check speaks only if chance would rarely explain what it sees, and if that is large enough to
+matter. Together they read X at most once. benchmarks/calibration.py measures how often they speak.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import chdtrc, ndtri, stdtrit
+
+from ..._base.types import Array
+from ..._base.warnings import warn
+from ..fitted import Facts, Fitted
+from ..solve.problem import Problem, Solution
+from ..units import Units
+
+_CHANCE = 0.002  # that one test fails although the model and its prior are right
+_PULL = 0.5  # standard deviations: such a bias leaves a 90% interval 86%
+_SPREAD = 1.2  # times the model's variance: this leaves it 87%
+
+
+def conclude(problem: Problem, solution: Solution, units: Units, facts: Facts) -> Fitted:
+    """Issue the warnings, complete the facts, and put the bound in y's units."""
+    for message in facts.warnings:
+        warn(message)
+    dof = degrees_of_freedom(problem, solution)
+    facts = facts._replace(dof=dof, learned=problem.learned, method=problem.method)
+    history = solution.history - problem.weights.sum() * np.log(units.y_scale)
+    return Fitted(solution._replace(history=history), units, problem.model, facts)
+
+
+def warnings_of(problem: Problem, solution: Solution, units: Units) -> list[str]:
+    """The warnings that this fit deserves."""
+    if found := [*_unlearned(problem, solution)]:
+        return found  # The other checks would measure against a level that is wrong.
+    found = [*_overruled(problem, solution, units), *_overfitted(problem, solution)]
+    return [*found, *_residuals(problem, solution), *_miswritten(problem, solution)]
+
+
+def warnings_without_rows(problem: Problem, solution: Solution, units: Units) -> list[str]:
+    """Those that need no residuals, for when the rows are gone or elsewhere."""
+    return [*_unlearned(problem, solution)] or [*_overruled(problem, solution, units)]
+
+
+def degrees_of_freedom(problem: Problem, solution: Solution) -> float:
+    """Of the Student's t that carries a learned noise level's uncertainty: n − γ, at least 1."""
+    if not _learned_noise(problem):
+        return np.inf
+    return max(float(problem.weights.sum() - _determined(solution).sum()), 1.0)
+
+
+def _learned_noise(problem: Problem) -> list[str]:
+    """The learned dispersions that have y's units."""
+    return [name for name in problem.learned if problem.likelihood.dispersion_powers.get(name)]
+
+
+def _determined(solution: Solution) -> Array:
+    """diag(I − S₀Σ): how far the data fixes each parameter. Their sum γ is the effective number."""
+    q, prior = solution.q, solution.prior
+    if prior.is_full and q.precision.ndim == 2:
+        return 1 - (prior.precision * q.covariance).sum(axis=1)
+    return 1 - prior.curvature(q.mean.size, 1) * q.std**2
+
+
+def _setting(name: str) -> str:
+    return name if name == "noise_precision" else f"dispersion={{{name!r}: ...}}"
+
+
+def _unlearned(problem: Problem, solution: Solution) -> Iterator[str]:
+    """A hyperparameter that the data does not fix."""
+    noise, size = _learned_noise(problem), problem.model.n_params
+    rows = min(len(problem.X), problem.weights.sum())
+    if noise and rows <= size and not problem.model.has_hidden_units:
+        count = f"{rows} rows" if rows == len(problem.X) else f"rows of total weight {rows:.3g}"
+        yield (
+            f"the noise level cannot be learned from {count}, as {size} parameters can fit them "
+            f"exactly. It and every interval may be far off. Give {_setting(noise[0])}, or use "
+            "fewer columns."
+        )
+        return
+    for name in solution.at_bounds:
+        if name in noise:
+            yield (
+                f"the model fits y, or most of it, exactly, so the {name} shown is the limit of "
+                f"the search and no estimate. Check that no column gives y away, or give "
+                f"{_setting(name)}."
+            )
+        elif name == "prior_precision":
+            # At the upper limit the data shows no effect, which is an answer.
+            if _determined(solution)[problem.auto].max() > 0.5:
+                yield (
+                    "prior_precision='auto' found no peak: the evidence still rises as the prior "
+                    "widens. Give prior_precision a number."
+                )
+        # A shape's upper limit is a simpler likelihood, such as the Poisson: also an answer.
+        elif solution.likelihood.dispersion[name] ** 2 < np.prod(
+            solution.likelihood.dispersion_bounds[name]
+        ):
+            yield (
+                f"y has heavier tails than this likelihood allows, so the {name} shown is the "
+                f"limit of the search and no estimate. Transform y, or give {_setting(name)}."
+            )
+
+
+def _overruled(problem: Problem, solution: Solution, units: Units) -> Iterator[str]:
+    """A mean that the prior both finds implausible and holds back.
+
+    Were θ drawn from the prior, m − m₀ would have the covariance S₀⁻¹ − Σ. The prior pulls with
+    the force g = S₀(m − m₀), which moves the mean by Σg, or √(gᵀΣg) standard deviations.
+    """
+    if problem.model.has_hidden_units:  # Its weights mean nothing one by one.
+        return
+    q, prior, K = solution.q, solution.prior, problem.n_outputs
+    away, force, determined = q.mean - prior.mean, prior.gradient(q.mean), _determined(solution)
+    variances = np.linalg.inv(prior.precision).diagonal() if prior.is_full else 1 / prior.precision
+    surprise = abs(away) / np.sqrt(np.maximum(variances - q.std**2, variances / 100))
+    is_linear = problem.model.has_coefficients
+    is_intercept = np.arange(away.size) >= away.size - K * is_linear
+
+    def pull(group: NDArray[np.bool_], chance: float) -> float:
+        suspects = group & (surprise > -ndtri(chance / 2 / max(group.sum(), 1)))
+        if chdtrc(max(determined[group].sum(), 1), (force * away)[group].sum()) < chance:
+            suspects = group  # None need stand out if all are too large.
+        g = force * suspects
+        squared = g @ q.factorised.solve(g)
+        return np.sqrt(squared) if squared > 1e-3 * (g @ away) else 0.0  # or three digits stand
+
+    # Rare events are the commonest conflict, so the intercept gets most of the false alarms.
+    if (by := pull(is_intercept, 3 * _CHANCE)) > _PULL:
+        yield (
+            f"the prior overrules the data: it moves the intercept by {by:.1f} standard "
+            "deviations, as happens with rare events or a y far from 0. Use wide_intercept=True."
+        )
+    if (by := pull(~is_intercept, _CHANCE)) > _PULL:
+        worst = int(np.argmax(surprise * ~is_intercept))
+        name = repr(units.column_names[worst // K]) if is_linear else f"parameter {worst}"
+        remedy = "a lower prior_precision" + " or 'auto'" * (problem.auto is None)
+        yield (
+            f"the prior overrules the data: it holds the coefficients back by {by:.1f} standard "
+            f"deviations, above all that of {name}. Unless you trust it that far, use {remedy}; "
+            "if you gave a Gaussian, a wider prior."
+        )
+
+
+def _overfitted(problem: Problem, solution: Solution) -> Iterator[str]:
+    """Many slopes for few labels, under a prior that is wider than the evidence asks for.
+
+    Chance then nearly separates the classes, which inflates every slope. At the evidence's own
+    choice of δ, (m − m₀)ᵀS₀(m − m₀) would equal γ.
+    """
+    K, n, m = problem.n_outputs, problem.weights.sum(), solution.q.mean
+    is_linear = problem.model.has_coefficients
+    if problem.likelihood.n_classes == 0 or problem.auto is not None or not is_linear:
+        return
+    determined = _determined(solution)[:-K].sum()
+    size = ((m - solution.prior.mean) * solution.prior.gradient(m))[:-K].sum()
+    if determined / max(K - 1, 1) <= max(n / 8, 5) or size > 0.75 * determined:
+        return
+    # Under this δ the slopes together move the output by about 2. "auto" often shrinks too far.
+    enough = float(f"{problem.X.var(axis=0).sum() / 4:.2g}")
+    if np.median(solution.prior.curvature(m.size, 1)[:-K]) < enough:
+        yield (
+            f"{n:.0f} labels are few for {problem.X.shape[1]} columns under so wide a prior: the "
+            "slopes come out too large, and the predictions too sure. Use fewer columns, or "
+            f"prior_precision={enough:g} with wide_intercept=True."
+        )
+
+
+def _residuals(problem: Problem, solution: Solution) -> Iterator[str]:
+    """Residuals that the likelihood cannot have produced."""
+    likelihood, q, model = solution.likelihood, solution.q, problem.model
+    if likelihood.n_classes != 0 or problem.n_outputs > 1 or not likelihood.is_probability:
+        return
+    if likelihood.dispersion and not likelihood.is_conjugate:
+        return  # It has a spread and tails of its own.
+    thetas = q.mean[None] if model.is_linear or problem.method == "laplace" else q.sample(16, 0)
+    f: Array = model.outputs(thetas, problem.X).mean(axis=0)
+    f = f if problem.offset is None else f + problem.offset
+    # A fit uses up a share γ/n of its residuals, but a diagonal q overstates γ.
+    used = _determined(solution).sum() / problem.weights.sum()
+    if problem.learned:
+        yield from _outliers(abs(problem.y - f), problem.weights, used)
+    elif used < 0.9 and likelihood.has_bend:
+        yield from _overdispersed(problem, f, used if q.precision.ndim == 2 else 0.0)
+
+
+def _miswritten(problem: Problem, solution: Solution) -> Iterator[str]:
+    """A user's likelihood whose derivatives are not those of its value."""
+    likelihood, rows = solution.likelihood, slice(None, None, 1 + len(problem.X) // 200)
+    if likelihood.name or problem.n_outputs > 1:
+        return
+    f, y = problem.model.forward(solution.q.mean, problem.X[rows])[0], problem.y[rows]
+    f = f if problem.offset is None else f + problem.offset[rows]
+    pairs = [("slope", likelihood.value), ("bend", likelihood.slope)][: 1 + likelihood.has_bend]
+    for name, integral in pairs:
+        claimed, h = getattr(likelihood, name)(f, y), 1e-6 * (1 + abs(f))
+        found = (integral(f + h, y) - integral(f - h, y)) / (2 * h)
+        if np.mean(abs(claimed - found) > 1e-3 * (abs(found) + abs(found).mean()) + 1e-7) > 0.1:
+            of = "value" if name == "slope" else "slope"
+            yield (
+                f"{type(likelihood).__name__}.{name} is not the derivative of its "
+                f"{of}, so this posterior is wrong. check_loss tests a correction."
+            )
+            return
+
+
+def _overdispersed(problem: Problem, f: Array, used: float) -> Iterator[str]:
+    """A true likelihood has E[slope²] = E[bend]; for a Poisson, E[(y − rate)²] = rate.
+
+    The variance of slope² is 2 bend² for Gaussian noise, and at most bend more for counts. The sum
+    is referred to the scaled χ² with the same two moments.
+    """
+    likelihood, y, w = problem.likelihood, problem.y, problem.weights
+    slope, bend = likelihood.slope(f, y), likelihood.bend(f, y)
+    # A weight under 1 already allows its row more spread.
+    seen, due = (w * np.minimum(w, 1)) @ slope**2, (1 - used) * (w @ bend)
+    if not seen > _SPREAD * due > 0:
+        return
+    variance = (1 - used) * (w @ (2 * bend**2 + (0 if likelihood.is_conjugate else bend)))
+    ratio, dof = seen / due, 2 * due**2 / variance
+    if chdtrc(dof, dof * ratio) > _CHANCE / 2:
+        return
+    remedy = f"Divide sample_weight (1 for each row by default) by {ratio:.3g}"
+    if likelihood.is_conjugate:
+        remedy = "Leave out noise_precision, so that it is learned"
+    elif y.ndim == 1 and y.min() >= 0 and not (y % 1).any():
+        remedy = "For counts, use likelihood='negative_binomial'"
+    yield (
+        f"y is overdispersed: its variance about the fit is {ratio:.3g} times what this likelihood "
+        f"allows, so the intervals are too narrow. {remedy}."
+    )
+
+
+def _outliers(errors: Array, w: Array, used: float) -> Iterator[str]:
+    """A few errors, far beyond the scale of the rest, that inflate the learned noise level."""
+    if used > 0.5:
+        return
+    errors, n = errors * np.sqrt(np.minimum(w / w.max(), 1)), len(errors)
+    # Four errors in five give a scale that outliers spare, at about half the efficiency.
+    scale = np.quantile(errors[:: 1 + n // 50_000], 0.8) / ndtri(0.9)
+    limit = max(-stdtrit(n * (1 - used) / 2, _CHANCE / 4 / n), 5.0)
+    if errors.max() > limit * scale and errors @ errors > 2 * n * scale**2:
+        yield (
+            f"y has outliers: {(errors > limit * scale).sum()} of {n} rows lie over {limit:.0f} "
+            "times as far from the fit as is usual. They sway it and widen every interval. Check "
+            "those rows, or use likelihood='student_t'."
+        )

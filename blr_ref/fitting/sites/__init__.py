@@ -1,0 +1,1 @@
+"""A posterior as its prior plus sites: updating, merging, leaving out, and shards."""

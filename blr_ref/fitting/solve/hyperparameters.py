@@ -1,0 +1,200 @@
+"""Learn the likelihood's dispersions and the prior's precision δ, by raising the evidence bound.
+
+At the best q, the bound's slope in a hyperparameter is its partial derivative. So hold q, move the
+hyperparameters, and let q follow: this is variational EM. In logarithms, a dispersion takes
+Newton's step on E_q[ℓ], and δ takes MacKay's (1992),
+
+    δ ← γ/‖m − m₀‖²,    γ = Σⱼ (1 − δΣⱼⱼ),
+
+where γ counts the parameters that the data determine. It has the fixed point of δ E‖θ − m₀‖² = d.
+"""
+
+from collections import deque
+from collections.abc import Callable
+from itertools import combinations, compress
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._base.checks import DomainError
+from ..._base.types import Array
+from ...families.gaussian import GaussianFamily
+from ...problems.likelihoods import Likelihood
+from ...problems.loss import Loss
+from ...rule.acceleration import mixing
+from ...rule.iterate import Iterate
+from .problem import Problem, Solution, examples_of, under
+
+_NUDGE, _LONGEST, _ROUNDS = 1e-3, 2.0, 200  # The first two are of a logarithm.
+
+# `converge` on a problem, from the last q, and no closer than so many nats
+Run = Callable[[Problem, Iterate | None, float], tuple[Iterate, bool]]
+Expected = Callable[[Iterate, Likelihood], float]  # E_q[ℓ] under another likelihood
+
+
+def expected_loss(now: Iterate, likelihood: Likelihood) -> float:
+    return now.estimator.value(now.q, under(now.loss, likelihood))
+
+
+class Move(NamedTuple):
+    step: Array
+    slopes: Array  # of the bound; zero where a limit holds a hyperparameter back
+
+    @property
+    def gain(self) -> float:
+        """The nats that it promises."""
+        return float(self.slopes @ self.step) / 2
+
+
+class Hyperparameters:
+    """A point x holds the logarithms of the learned dispersions, and then that of δ."""
+
+    def __init__(
+        self, problem: Problem, squares: Array | None = None, expected: Expected = expected_loss
+    ) -> None:
+        """`squares` are those of a linear model's columns, summed, which tell δ's scale."""
+        self.problem, self.expected, self.names = problem, expected, problem.learned
+        likelihood, units, limits = problem.likelihood, np.zeros(1), []
+        if likelihood.in_units_of_y:  # Outliers, or a mean far from 0, give y several sizes.
+            y = problem.y if problem.offset is None else problem.y - problem.offset
+            sizes = np.array([np.median(abs(y - np.median(y))), abs(y - y.mean()).max()])
+            units = np.log(np.append(sizes[sizes > 1e-14 * abs(y).max()], abs(y).max() or 1.0))
+        start = [np.log(likelihood.dispersion[name]) for name in self.names]
+        for name in self.names:
+            shifts = likelihood.dispersion_powers.get(name, 0) * units
+            limits.append(np.log(likelihood.dispersion_bounds[name]) + np.sort(shifts)[[0, -1]])
+        if problem.auto is not None:
+            logs = np.log([problem.weights.sum()])
+            if squares is not None and (squares := squares[problem.auto]).any():
+                logs = np.log(squares[squares > 0]) - 2 * units[0]
+            self.names += ("prior_precision",)
+            start.append(logs.max() - np.log(problem.weights.sum()))  # outputs of y's own size
+            limits.append(np.array([logs.min() - 50, logs.max() + 25]))
+        self.low, self.high = np.reshape(limits, (-1, 2)).T
+        self.start = np.clip(start, self.low, self.high)
+
+    def at(self, x: Array) -> Problem:
+        likelihood, prior = with_logs(self.problem, x), self.problem.prior
+        if (auto := self.problem.auto) is not None:
+            prior = prior._replace(precision=np.where(auto, np.exp(x[-1]), prior.precision))
+        return self.problem._replace(likelihood=likelihood, prior=prior)
+
+    def of(self, risk: Loss) -> Array:
+        """The reverse of `at`."""
+        values = [examples_of(risk).likelihood.dispersion[name] for name in self.problem.learned]
+        auto = self.problem.auto
+        return np.log(values if auto is None else [*values, risk.prior.precision[auto][0]])
+
+    def move(self, x: Array, now: Iterate) -> Move:
+        return self.newton(x, now.q, *differences(self.at(x), now, self.expected))
+
+    def newton(self, x: Array, q: GaussianFamily, gradient: Array, hessian: Array) -> Move:
+        """The step from x, given the derivatives of E_q[ℓ] in the dispersions."""
+        n, step, slopes = len(gradient), np.zeros(len(x)), np.zeros(len(x))
+        at_low, at_high = x < self.low + 1e-9, x > self.high - 1e-9
+        free = np.flatnonzero(np.where(gradient > 0, ~at_low[:n], ~at_high[:n]))
+        values, vectors = np.linalg.eigh(hessian[np.ix_(free, free)])
+        slopes[free] = -gradient[free]
+        along = slopes[free] @ vectors
+        step[free] = vectors @ (along / np.maximum(abs(values), abs(along) / _LONGEST + 1e-12))
+        if (auto := self.problem.auto) is not None:
+            size = np.exp(x[-1]) * ((q.mean - self.problem.prior.mean)[auto] ** 2).sum()
+            if not (at_high if (gamma := self._gamma(x, q)) > size else at_low)[-1]:
+                ratio = np.clip(gamma / max(size, 1e-300), np.exp(-_LONGEST), np.exp(_LONGEST))
+                step[-1], slopes[-1] = np.log(ratio), (gamma - size) / 2
+        return Move(step, slopes)
+
+    def _gamma(self, x: Array, q: GaussianFamily) -> float:
+        return float((1 - np.exp(x[-1]) * q.factorised.variances()[self.problem.auto]).sum())
+
+    def climb(
+        self, x: Array, run: Run, now: Iterate | None, tolerance: float = 1e-13
+    ) -> tuple[Array, Iterate, bool]:
+        """Move x, and run the rule, in turn. Anderson's mixing hastens the way.
+
+        q need only be far nearer to its rest than x is.
+        """
+        now, _ = run(self.at(x), now, 1e-4)
+        recent: deque[tuple[Array, Move]] = deque(maxlen=len(x) + 1)
+        past: list[tuple[float, float]] = []
+        for _ in range(_ROUNDS):
+            try:
+                past.append(((move := self.move(x, now)).gain, now.bound))
+                # Rounding errors may hold the gain up, while the bound goes nowhere.
+                is_stalled = len(past) > 4 and past[-5][0] <= min(gain for gain, _ in past[-4:])
+                if move.gain < tolerance or is_stalled and abs(now.bound - past[-5][1]) < 1e-5:
+                    break
+                recent.append((x, move))
+                for target in _extrapolations(recent):
+                    found = run(
+                        self.at(new := np.clip(target, self.low, self.high)),
+                        now,
+                        1e-4 * min(move.gain, 1),
+                    )
+                    if found[0].bound > now.bound - 1e-12 * abs(now.bound):
+                        break
+            except DomainError:  # With next to no noise, q's precision is singular to rounding.
+                break
+            x, now = new, found[0]
+        else:
+            return x, now, False
+        return (x, *run(self.at(x), now, tolerance / 1e4))
+
+    def at_limits(self, x: Array) -> tuple[str, ...]:
+        is_there = (x < self.low + 1e-9) | (x > self.high - 1e-9)
+        return tuple(compress(self.names, is_there))
+
+    def solution(self, x: Array, now: Iterate, converged: bool, bound: float) -> Solution:
+        """What found no peak is still rising steeply, or would do as well further on."""
+        problem, n, total = self.at(x), len(self.problem.learned), self.problem.weights.sum()
+        is_stuck = np.isin(self.names, self.at_limits(x))
+        if converged or not problem.steps:
+            is_stuck |= abs(self.move(x, now).slopes) > 0.5 + 0.01 * total
+        here = self.expected(now, problem.likelihood) if n else 0.0
+        for i in range(n):
+            for end in np.clip(x[i] + np.array([-_LONGEST, _LONGEST]), self.low[i], self.high[i]):
+                there = with_logs(problem, np.where(np.arange(len(x)) == i, end, x))
+                is_stuck[i] |= self.expected(now, there) < here + 1e-3
+        if problem.auto is not None:  # q narrows with δ, so it cannot be held.
+            is_stuck[-1] |= self._gamma(x, now.q) < 0.1
+        names = tuple(compress(self.names, is_stuck))
+        return Solution(
+            now.q, np.array([bound]), converged, problem.prior, problem.likelihood, names
+        )
+
+
+def with_logs(problem: Problem, x: Array) -> Likelihood:
+    values = np.exp(x).tolist()
+    return problem.likelihood.with_dispersion(**dict(zip(problem.learned, values, strict=False)))
+
+
+def differences(problem: Problem, now: Iterate, expected: Expected) -> tuple[Array, Array]:
+    """The gradient and Hessian of E_q[ℓ] in the logarithms of the learned dispersions."""
+    x = np.log([problem.likelihood.dispersion[name] for name in problem.learned])
+    here, nudges = expected(now, problem.likelihood) if len(x) else 0.0, _NUDGE * np.eye(len(x))
+
+    def along(h: Array) -> tuple[float, float]:
+        down, up = (expected(now, with_logs(problem, x + sign * h)) for sign in (-1, 1))
+        return (up - down) / (2 * _NUDGE), (up - 2 * here + down) / _NUDGE**2
+
+    gradient, diagonal = np.reshape([along(h) for h in nudges], (-1, 2)).T
+    hessian = np.diag(diagonal)
+    for i, j in combinations(range(len(x)), 2):
+        hessian[i, j] = hessian[j, i] = (
+            along(nudges[i] + nudges[j])[1] - diagonal[[i, j]].sum()
+        ) / 2
+    if not np.isfinite(hessian).all():
+        raise DomainError("the expected loss overflows.")
+    return gradient, hessian
+
+
+def _extrapolations(recent: deque[tuple[Array, Move]]) -> list[Array]:
+    """Where to try next: a leap, if there is a past to judge by, and then the plain move."""
+    x, move = recent[-1]
+    if len(recent) == 1:
+        return [x + move.step]
+    xs, steps = np.array([x for x, _ in recent]), np.array([move.step for _, move in recent])
+    leap = mixing(steps) @ (xs + steps) - x
+    if not leap @ move.slopes > 0:  # The moves are not shrinking, so there is far to go.
+        leap = move.step + 2 * (x - xs[-2])
+    return [x + leap / max(1, abs(leap).max() / _LONGEST), x + move.step]

@@ -1,0 +1,132 @@
+"""How a table is coded and standardised, so that new rows can be treated alike.
+
+Columns are centred and scaled, z = (x − center)/scale, so that one prior suits them whatever their
+units. Means and variances are weighted, so that a weight of 3 equals three copies of a row.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .._base import tables
+from .._base.levels import Coding, Kept, Level, default_names
+from .._base.tables import Names
+from .._base.types import Array, Labels
+
+_ROUNDING = 32 * np.finfo(np.float64).eps  # A column that varies by less of its size is constant.
+
+
+class Units(NamedTuple):
+    """What was done to the data."""
+
+    feature_names: Names | None  # of X as it was given; the arrays below describe coded columns
+    classes: Labels | None
+    x_center: Array
+    x_scale: Array
+    y_center: float
+    y_scale: float
+    constant: NDArray[np.bool_]  # which columns did not vary
+    levels: dict[str, tuple[Level, ...]] = {}  # noqa: RUF012 (by column, the reference first)
+    y_constant: bool = False  # whether a standardised y did not vary
+
+    @classmethod
+    def of(cls, names: Names | None, coding: Coding, classes: Labels | None) -> "Units":
+        """The data's own."""
+        d, levels = len(coding.column_names), dict(coding.levels)
+        return cls(names, classes, np.zeros(d), np.ones(d), 0.0, 1.0, np.zeros(d, bool), levels)
+
+    @property
+    def coding(self) -> Coding:
+        width = len(self.x_center) - sum(len(levels) - 2 for levels in self.levels.values())
+        return Coding(self.feature_names or default_names(width), self.levels)
+
+    @property
+    def column_names(self) -> Names:
+        """A name for each coded column."""
+        return self.coding.column_names
+
+    @property
+    def raw(self) -> "Units":
+        """The same columns, levels and classes, in the data's own units."""
+        return self.with_levels(self.levels)
+
+    @property
+    def is_raw(self) -> bool:
+        shifts, scales = (self.x_center, self.y_center), (self.x_scale, self.y_scale)
+        return not np.hstack(shifts).any() and bool((np.hstack(scales) == 1).all())
+
+    def with_levels(self, levels: dict[str, tuple[Level, ...]]) -> "Units":
+        """`raw`, with other levels."""
+        return Units.of(self.feature_names, Coding(self.coding.names, levels), self.classes)
+
+    def transform(self, X: Any, kept: Kept = slice(None)) -> Array:
+        """Check and standardise new rows. Columns are matched by name if both sides have names."""
+        table, coding = tables.read_table(X, self.feature_names), self.coding
+        if table.shape[1] != len(coding.names):
+            hint = " For a single example, pass [x], or X.iloc[[i]]." if np.ndim(X) == 1 else ""
+            raise ValueError(
+                f"X must have the {len(coding.names)} columns that were fitted, "
+                f"but has shape {np.shape(X)}.{hint}"
+            )
+        Z = coding.matrix(table, kept)
+        Z -= self.x_center
+        with np.errstate(over="ignore"):  # Prediction refuses an output that is not finite.
+            Z /= self.x_scale
+        return Z
+
+    def read_offset(
+        self, offset: ArrayLike | None, X: object, n_outputs: int | None = None
+    ) -> Array | None:
+        """The offsets of new rows, in standardised units."""
+        if offset is None:
+            return None
+        table = tables.read_table(X, self.feature_names)
+        tables.check_pairing(X=X, offset=offset)
+        width = 1 if self.classes is None and n_outputs is None else n_outputs
+        return tables.read_numbers("offset", offset, table.shape[0], width) / self.y_scale
+
+
+def _range(table: Array) -> tuple[Array, Array]:
+    """Each column's least and greatest. Comparing whole blocks is quicker than short rows."""
+    blocks = tables.blocks(table)
+    low, high = table[blocks[0]].copy(), table[blocks[0]].copy()
+    for rows in blocks[1:]:
+        n = len(block := table[rows])
+        np.minimum(low[:n], block, out=low[:n])
+        np.maximum(high[:n], block, out=high[:n])
+    return low.min(axis=0), high.max(axis=0)
+
+
+def _is_flat(low: Array, high: Array) -> NDArray[np.bool_]:
+    return high - low <= _ROUNDING * np.maximum(-low, high)
+
+
+def constant_columns(table: Array) -> NDArray[np.bool_]:
+    return _is_flat(*_range(table))
+
+
+def standardize_columns(table: Array, weights: Array) -> tuple[Array, Array, NDArray[np.bool_]]:
+    """Standardise the columns in place. Return their centres and scales, and which are constant.
+
+    A constant column becomes zero. Its size serves as its scale, which keeps units out of it.
+    """
+    (low, high), shares = _range(table), weights / weights.sum()
+    constant = _is_flat(low, high)
+    span = np.where(constant, np.where(high == 0, 1.0, np.abs(high)), high - low)
+    rough = np.where(constant, low, shares @ table)
+    mean, square = np.zeros((2, len(span)))
+    for rows in tables.blocks(table):
+        block = table[rows]
+        block -= rough
+        block /= span  # Within ±1, no square overflows and no large offset swamps the spread.
+        mean += shares[rows] @ block
+        square += shares[rows] @ block**2
+    mean[constant] = 0.0
+    spread = np.sqrt(np.where(constant, 1.0, square - mean**2))
+    factor = np.where(constant, 0.0, 1 / spread)
+    for rows in tables.blocks(table):
+        block = table[rows]
+        block -= mean
+        block *= factor
+    return rough + span * mean, span * spread, constant
