@@ -41,8 +41,8 @@ def sample(
         size = step * rng.uniform(0.5, 1.5, step.shape)  # A fixed length could loop back.
         momentum = rng.standard_normal(theta.shape)
         end, end_momentum = leapfrog(theta, momentum, velocity, lambda x: -loss(x)[1], size, leaps)
-        fall = loss(theta)[0] - loss(end)[0] + np.sum(momentum**2 - end_momentum**2, axis=1) / 2
-        chance = np.where(np.isfinite(fall), np.exp(np.minimum(fall, 0)), 0.0)[:, None]
+        drop = loss(theta)[0] - loss(end)[0] + np.sum(momentum**2 - end_momentum**2, axis=1) / 2
+        chance = np.where(np.isfinite(drop), np.exp(np.minimum(drop, 0)), 0.0)[:, None]
         theta = np.where(rng.random(chance.shape) < chance, end, theta)
         if t < warmup:
             step = step * np.exp((chance - _TARGET_ACCEPTANCE) / np.sqrt(1 + t / 4))

@@ -222,10 +222,10 @@ def _draw_spread(axes: Axes, result: Result) -> str:
 
 PANELS = (
     Panel("HMC: the reference", partial(_draw_fit, "HMC")),
-    Panel("Adam: no doubt at all", partial(_draw_fit, "Adam")),
+    Panel("Adam: no error bars", partial(_draw_fit, "Adam")),
     *(Panel(f"{name} beside HMC", partial(_draw_fit, name)) for name in ("Vadam", "VOGN", "IVON")),
     Panel("Calibration off the data", _draw_calibration),
     Panel("Laplace beside HMC", partial(_draw_fit, "Laplace"), needs="spread"),
-    Panel("Where the doubt lies", _draw_spread, needs="spread"),
+    Panel("Spread beside HMC's", _draw_spread, needs="spread"),
 )
 STUDY = Study(SETTINGS, QUICK, compute, PANELS, requirements, columns=3)

@@ -76,7 +76,7 @@ def test_decay_shrinks_each_weight_by_rate_times_decay_whatever_the_number_of_ex
 
 def test_the_evidence_is_that_of_the_dense_gauss_newton_matrix():
     task = _network.Task(time=20.0, width=3, n_examples=12, batch=12, decay=0.05)
-    found, network = _network.train_and_weigh(task, 0), _network.Network(task, 0)
+    found, network = _network.train_with_evidence(task, 0), _network.Network(task, 0)
     network.learn(task)
     model, theta, X, y = network.model, network.theta, network.X[:12], network.y[:12]
     free, delta = model.is_weight, 12 * 0.05
@@ -84,8 +84,8 @@ def test_the_evidence_is_that_of_the_dense_gauss_newton_matrix():
     log_det = np.linalg.slogdet(G[np.ix_(free, free)] / delta)[1]
     assert found["log_occam_factor"] == pytest.approx(-log_det / 2)
     f = model(theta, X)
-    misfit = np.sum(np.log(np.exp(f).sum(axis=1)) - f[range(12), y.astype(int)])
-    assert found["cost"] == pytest.approx(misfit + delta * np.sum(theta[free] ** 2) / 2)
+    cross_entropy = np.sum(np.log(np.exp(f).sum(axis=1)) - f[range(12), y.astype(int)])
+    assert found["cost"] == pytest.approx(cross_entropy + delta * np.sum(theta[free] ** 2) / 2)
 
 
 def test_arriving_data_goes_on_from_the_last_weights_with_each_stages_batch():
@@ -125,7 +125,7 @@ def test_the_evidence_agrees_if_breadth_outweighs_cost(monkeypatch, breadth, els
             "log_occam_factor": breadth * best + elsewhere * (task.batch == 8),
         }
 
-    monkeypatch.setattr(batch_size, "train_and_weigh", weighed)
+    monkeypatch.setattr(batch_size, "train_with_evidence", weighed)
     found = batch_size.evidence(PROTOCOL, FULL, Run())[0]["evidence"]
     assert (found["best_by_test"], found["verdict"]) == (20, verdict)
 

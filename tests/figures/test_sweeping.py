@@ -143,11 +143,21 @@ def is_running(pid):
 
 
 NAPS = """
-import signal, sys; from functools import partial; from pathlib import Path
-from blr_ref._base.sweep import sweep; from tests.figures.toy import noted_nap
+import os, signal, sys, time
+from functools import partial
+from pathlib import Path
+from blr_ref._base.sweep import sweep
+
+def nap(folder, index):
+    (folder / f"{index}-{os.getpid()}.started").touch()
+    while index > 1 and (folder / "hang").exists():
+        time.sleep(0.05)
+    return index
+
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts without it.
+folder = Path(sys.argv[1])
 try:
-    print(sweep([partial(noted_nap, sys.argv[1], i) for i in range(4)], 2, None, Path(sys.argv[1])))
+    print(sweep([partial(nap, folder, i) for i in range(4)], jobs=2, checkpoints=folder))
 except KeyboardInterrupt:
     sys.exit(130)
 """

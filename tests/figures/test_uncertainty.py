@@ -78,7 +78,7 @@ def test_coverage_follows_the_width_of_the_interval(width):
     )
 
 
-def test_the_preview_shows_less_doubt_than_the_reference_away_from_the_data():
+def test_the_preview_shows_less_spread_than_the_reference_away_from_the_data():
     (entry,) = registry.select(["uncertainty"])
     short = {"steps": 400, "rho": 0.05, "leaps": 40}  # too few steps to be worth compiling
     statistics = blr.figures.run("uncertainty", quick=True, jobs=1, **short).statistics

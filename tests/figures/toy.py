@@ -70,11 +70,3 @@ def fail_or_hang(task):
     if task == "die":
         os._exit(1)
     raise ZeroDivisionError
-
-
-def noted_nap(folder, index):
-    """Note this process. All but the first two calls then hang, while the file `hang` is there."""
-    Path(folder, f"{index}-{os.getpid()}.started").touch()
-    while index > 1 and Path(folder, "hang").exists():
-        time.sleep(0.05)
-    return index

@@ -91,10 +91,11 @@ def own(loss: Loss, limits: ArrayLike, start: ArrayLike | None) -> Scene:
         scene.curvature, scene.note = "gauss_newton", "The Gauss–Newton matrix stands in for ∇²ℓ."
     elif not (has("gradient") and has("hessian")):
         steps = 1e-5 * width
-        gradient = loss.gradient if has("gradient") else partial(_slopes, loss.value, steps)
+        by_differences = partial(_central_differences, loss.value, steps)
+        gradient = loss.gradient if has("gradient") else by_differences
 
         def hessian(theta: Array) -> Array:
-            H = _slopes(gradient, steps, theta)
+            H = _central_differences(gradient, steps, theta)
             return (H + H.T) / 2
 
         scene.loss = Loss(lambda theta: loss.values(theta[None])[0], gradient, hessian)
@@ -103,10 +104,11 @@ def own(loss: Loss, limits: ArrayLike, start: ArrayLike | None) -> Scene:
     points, values = scene.view
     for theta in first, points.reshape(-1, 2)[values.argmin()]:
         with suppress(checks.DomainError), np.errstate(all="ignore"):  # At the domain's edge.
-            bend = abs(getattr(scene.loss, scene.curvature)(theta))
-            scene.precision = np.maximum(scene.precision, bend @ width / width / 2)
+            curvature = abs(getattr(scene.loss, scene.curvature)(theta))
+            scene.precision = np.maximum(scene.precision, curvature @ width / width / 2)
     return scene
 
 
-def _slopes(f: Function, steps: Array, theta: Array) -> Array:
+def _central_differences(f: Function, steps: Array, theta: Array) -> Array:
+    """SciPy's `approx_fprime` is one-sided, and too slow to follow the mouse."""
     return np.array([(f(theta + h) - f(theta - h)) / (2 * h.sum()) for h in np.diag(steps)])

@@ -17,7 +17,7 @@ from blr_ref.figures.hmc import leapfrog, velocity
 from blr_ref.problems.likelihoods import Logistic
 
 _LEAPS = 6  # leapfrog steps in one Hamiltonian move
-_LONGEST_LEAP = 0.3  # in q's standard deviations
+_LARGEST_STEP = 0.3  # in q's standard deviations
 _TARGET_ACCEPTANCE = 0.7
 
 
@@ -53,8 +53,8 @@ def best_diagonal(risk: Risk, full: Gaussian) -> tuple[DiagonalGaussian, float]:
     def objective(x: Array) -> tuple[float, Array]:
         q = candidate(x)
         m, s = q.mean, q.precision
-        value, slope, bend = Logistic().expected(X @ m, squares @ (1 / s), y)
-        g, h = slope @ X + delta * m, bend @ squares + delta
+        value, slope, curvature = Logistic().expected(X @ m, squares @ (1 / s), y)
+        g, h = slope @ X + delta * m, curvature @ squares + delta
         return value.sum() + q.kl(prior), np.r_[spread @ g, (1 - h / s) / 2]
 
     start = np.r_[np.zeros(d), np.log(np.diag(full.precision))]
@@ -88,7 +88,7 @@ def anneal(
 
     betas = np.linspace(0, 1, temperatures + 1) ** 2
     z = rng.normal(size=(chains, m.size))  # θ = m + std · z, so that under q it is standard normal
-    weight, total, size = log_weight(z), np.zeros(chains), _LONGEST_LEAP
+    weight, total, size = log_weight(z), np.zeros(chains), _LARGEST_STEP
     for beta, increase in zip(betas[1:], np.diff(betas), strict=True):
         total += increase * weight
         p, leap = rng.normal(size=z.shape), size * rng.uniform(0.5, 1.5, (chains, 1))
@@ -97,5 +97,5 @@ def anneal(
         gain = beta * (proposed - weight) + (z**2 + p**2 - moved**2 - last_p**2).sum(axis=1) / 2
         accept = gain > -rng.exponential(size=chains)
         z[accept], weight[accept] = moved[accept], proposed[accept]
-        size = min(_LONGEST_LEAP, size * np.exp((accept.mean() - _TARGET_ACCEPTANCE) / 4))
+        size = min(_LARGEST_STEP, size * np.exp((accept.mean() - _TARGET_ACCEPTANCE) / 4))
     return diagnose(total)

@@ -92,7 +92,7 @@ def train_as_data_arrives(task: Task, seed: int) -> Numbers:
     return stack([network.learn(replace(task, n_examples=n, batch=b)) for n, b in task.arrivals])
 
 
-def train_and_weigh(task: Task, seed: int) -> Numbers:
+def train_with_evidence(task: Task, seed: int) -> Numbers:
     """Also the two terms of Laplace's log evidence, log_occam_factor − cost, where SGD stops."""
     network, n = Network(task, seed), task.n_examples
     scores, delta = network.learn(task), n * task.decay

@@ -17,7 +17,12 @@ import numpy as np
 
 from blr_ref._base.types import Array
 from blr_ref.figures.smith_le._batch_panels import PANELS, TOLERANCE
-from blr_ref.figures.smith_le._network import Task, train, train_and_weigh, train_as_data_arrives
+from blr_ref.figures.smith_le._network import (
+    Task,
+    train,
+    train_as_data_arrives,
+    train_with_evidence,
+)
 from blr_ref.figures.study import (
     Findings,
     Numbers,
@@ -141,7 +146,8 @@ def budgets(p: Numbers, full: Task, run: Run) -> Findings:
 def evidence(p: Numbers, full: Task, run: Run) -> Findings:
     """Does the batch size that tests best have more evidence than the largest, and the most?"""
     arms = [replace(full, batch=batch, decay=p["decay"]) for batch in p["evidence_batches"]]
-    data = run.table([partial(train_and_weigh, a) for a in arms], run.seeds(p["seeds"]), "evidence")
+    calls = [partial(train_with_evidence, arm) for arm in arms]
+    data = run.table(calls, run.seeds(p["seeds"]), "evidence")
     data["log_evidence"] = data["log_occam_factor"] - data["cost"]
     return {"evidence": agreement(p["evidence_batches"], data)}, {"evidence": data}
 
