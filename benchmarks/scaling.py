@@ -1,4 +1,4 @@
-"""Growth, memory, start-up, Ctrl-C and the hardware's bounds: python benchmarks/scaling.py [--save]
+"""Growth, memory, start-up, Ctrl-C and bare arithmetic: python benchmarks/scaling.py [--save]
 
 Times are processor times on one thread, except the wait after Ctrl-C, which is by the clock.
 """
@@ -118,8 +118,8 @@ def products(shapes: list[tuple[int, int, int]]) -> Call:
     return lambda: [np.matmul(*arrays) for arrays in operands]
 
 
-def bounds() -> Iterator[Row]:
-    """The time that BLAS's products or NumPy's exponentials alone take, over our whole step."""
+def arithmetic() -> Iterator[Row]:
+    """The time that BLAS's products and NumPy's exponentials alone take, over our whole step."""
     x, d = np.linspace(-5, 5, 8192), INPUTS + 1
     exp = partial(np.exp, x, out=np.empty_like(x))
     margins, pull = (SAMPLES, d, ROWS), (d, ROWS, 1)
@@ -134,7 +134,7 @@ def bounds() -> Iterator[Row]:
     ):
         step, *parts = np.divide(seconds(call, products(shapes), exp), (steps, STEPS, x.size))
         share = (parts[0] + exponentials * parts[1]) / step
-        yield name, "share of the bound", f"{share:.0%}"
+        yield name, "bare arithmetic over our time", f"{share:.0%}"
 
 
 def start_up() -> Iterator[Row]:
@@ -180,7 +180,7 @@ def main() -> None:
     options, lines = parser.parse_args(), ["| Workload | Measure | Result |", "| --- " * 3 + "|"]
     warnings.simplefilter("ignore", UserWarning)  # The runs are timed, and need not converge.
     print(*lines, sep="\n")
-    for section in growth, memory, start_up, interruption, bounds:
+    for section in growth, memory, start_up, interruption, arithmetic:
         for row in section():
             lines.append("| " + " | ".join(row) + " |")
             print(lines[-1], flush=True)
