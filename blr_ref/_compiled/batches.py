@@ -1,12 +1,12 @@
 """Three ways for the optimisers' loop to add a tile of examples to a gradient g and a curvature h.
 
-Each has a function that lays out the data, and a builder of the code that reads it. With `stores`,
-as in SAG, the table gets each example's new gradient and g only the change.
+`source` lays out the data for each. A linear model's two are built here, and `stepping` calls a
+network's passes itself. With `stores`, as in SAG, the table gets each example's new gradient and g
+only the change.
 """
 
 from collections.abc import Callable
-from functools import partial
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -17,10 +17,12 @@ from . import network
 from .arrays import aligned
 from .cache import jitable
 from .formulas import formula
-from .network import A, D, load
+from .network import A, D
 
 _FLOPS = 2**28  # in one tile, at most, unless one example takes more
-_SMALL = 2**14  # weights in a layer, up to which our own products are quicker than BLAS
+_SMALL = 2**14  # weights in a layer, up to which our own products beat BLAS on 9 or more examples
+# What builds a linear model's code, or else the size of a network
+Build = Callable[[type, type, str | None, bool], Function] | Literal["small", "large"]
 
 
 class Data(NamedTuple):
@@ -32,7 +34,7 @@ class Data(NamedTuple):
 
 
 class Source(NamedTuple):
-    build: Callable[[type, type, str | None, bool], Function]
+    build: Build
     data: Data
     cost: int  # of a tile, in multiplications
 
@@ -46,18 +48,16 @@ def source(examples: Examples, model: MLP, size: int, kind: str | None, stores: 
         passes += sum(model.sizes[2:-1]) if kind == "hessian" else 0
         cost = passes * (3 * d + 30 * sum(model.sizes))
         layers = network.layout(model.sizes)
-        if (layers[:, 0] * layers[:, 1]).max() <= _SMALL:
-            build, width = _small_network, padded(_even_share(size, 64))
-        else:
-            build, width = _large_network, _even_share(size, min(256, max(1, _FLOPS // cost)))
-        work = network.workspace(model.sizes, width)
-        return Source(build, Data(X, y, w, layers, work), cost * width)
+        small = size > 8 and (layers[:, 0] * layers[:, 1]).max() <= _SMALL
+        width = _even_share(size, 64 if small else min(256, max(1, _FLOPS // cost)))
+        work = network.workspace(model.sizes, padded(width) if small else width)
+        return Source("small" if small else "large", Data(X, y, w, layers, work), cost * width)
     if size < len(X) or stores:
         design, width = aligned(len(X), padded(d)), padded(min(size, 256))
         design[:, : d - 1], design[:, d - 1] = X, 1.0
         data = Data(design, y, w, np.zeros((1, 1), np.intp), aligned(1, 5, width))
         return Source(_linear_by_rows, data, 10 * (d + 30) * width)
-    width = -(-_even_share(size, 96) // 32) * 32
+    width = -(-_even_share(size, 256) // 32) * 32
     n_tiles = -(-size // width)
     tiles, rows = aligned(n_tiles, d, width), np.arange(n_tiles * width).clip(max=size - 1)
     tiles[:, :-1], tiles[:, -1] = X[rows].reshape(n_tiles, width, -1).swapaxes(1, 2), 1.0
@@ -75,41 +75,8 @@ def _even_share(size: int, most: int) -> int:
     return -(-size // -(-size // most))
 
 
-def _network(
-    small: bool, activation: type, likelihood: type, kind: str | None, stores: bool
-) -> Function:
-    forward, sum_products = network.forward_pass(activation, small), network.product_sums(small)
-    slopes, backward = network.output_slopes(likelihood), network.backward_pass(activation, small)
-    add_curvature = network.diagonal(activation, likelihood, kind or "", small)
-    curved = kind is not None
-
-    def add(
-        data: Data, table: Array, rows: Indices, tile: int, is_new: bool, scale: float,
-        theta: Array, spare: Array, g: Array, h: Array,
-    ) -> None:  # fmt: skip
-        X, y, w, layers, work = data
-        if is_new:
-            load(X, y, w, rows, scale, layers, work)
-        forward(layers, theta, work)
-        slopes(layers, work)
-        backward(layers, theta, work, np.intp(D))
-        if stores:
-            _exchange(layers, work, table, rows, g)
-        else:
-            sum_products(layers, work, np.intp(A), np.intp(D), spare)
-            for i in range(len(g)):
-                g[i] += spare[i]
-        if curved:
-            add_curvature(layers, theta, work, spare, h)
-
-    return jitable(add)
-
-
-_small_network, _large_network = partial(_network, True), partial(_network, False)
-
-
 @jitable
-def _exchange(layers: Indices, work: Array, table: Array, rows: Indices, g: Array) -> None:
+def exchange(layers: Indices, work: Array, table: Array, rows: Indices, g: Array) -> None:
     for j in range(len(rows)):
         for k in range(len(layers)):
             n, m, start, row = layers[k, 0], layers[k, 1], layers[k, 2], layers[k, 3]
@@ -128,7 +95,7 @@ def _linear_by_rows(activation: type, likelihood: type, kind: str | None, stores
     products, add_rows, add_squares = _row_products(1), _add_rows(1), _add_rows(2)
 
     def add(
-        data: Data, table: Array, rows: Indices, tile: int, is_new: bool, scale: float,
+        data: Data, table: Array, rows: Indices, tile: int, scale: float,
         theta: Array, spare: Array, g: Array, h: Array,
     ) -> None:  # fmt: skip
         X, y, w, _, work = data
@@ -157,7 +124,7 @@ def _linear_by_columns(
     add_rows, products, squares = _add_rows(1), _row_products(1), _row_products(2)
 
     def add(
-        data: Data, table: Array, rows: Indices, tile: int, is_new: bool, scale: float,
+        data: Data, table: Array, rows: Indices, tile: int, scale: float,
         theta: Array, spare: Array, g: Array, h: Array,
     ) -> None:  # fmt: skip
         tiles, y, w, plan, work = data
@@ -227,7 +194,7 @@ def _add_rows(power: int) -> Function:
             a, b = part[0], part[1] if left > 1 else 0.0
             c, d = part[2] if left > 2 else 0.0, part[3] if left > 3 else 0.0
             for i in range(X.shape[1] & -8):
-                first = a * X[p, i] ** power + b * X[q, i] ** power
-                out[i] += first + (c * X[r, i] ** power + d * X[s, i] ** power)
+                half = out[i] + a * X[p, i] ** power + b * X[q, i] ** power
+                out[i] = half + c * X[r, i] ** power + d * X[s, i] ** power
 
     return jitable(add_rows)

@@ -15,7 +15,7 @@ from .batches import padded
 from .cache import jitable, kernel
 from .network import A, D, Z, top_row
 from .noise import uniform
-from .noisy_layers import CONSTANTS, STD, M, S, add_with_squares, updating
+from .noisy_layers import CONSTANTS, STD, M, S, updating
 from .stepping import Numbers
 
 _STATE, _NEXT, _ACTION, _ALIVE = 0, 4, 8, 9  # columns of the replay buffer
@@ -50,7 +50,7 @@ class Twin:
         self.planes = [aligned(4, 4, len(state.mean)) for state in (learner.plain, learner.noisy)]
         self.vectors, size = aligned(3, learner.network.n_params), given.batch_size
         self.play = partial(
-            kernel(_playing, *map(type, parts)), numbers,
+            kernel(_playing, *map(type, parts), same_types=True), numbers,
             *(tuple(getattr(each, name, 0.0) for name in CONSTANTS) for each in optimisers),
             network.layout(sizes), *self.planes, self.vectors, network.workspace(sizes, 1),
             network.workspace(sizes, padded(size)), np.zeros(size, np.intp), np.zeros(size + 4),
@@ -62,12 +62,10 @@ class Twin:
         for planes, state in zip(self.planes, states, strict=True):
             planes[learner.updates % 2, : len(state) - 1], planes[2] = state[1:], 0.0
         self.vectors[1], counts = learner.target, np.array([learner.buffer.count, learner.updates])
-        length, position = self.play(
-            np.uint64(learner.stream.position), counts, learner.buffer.rows
-        )
+        position = np.uint64(learner.stream.position)
+        length, learner.stream.position = self.play(position, counts, learner.buffer.rows)
         learner.buffer.count, t = counts.tolist()
-        learner.stream.position, learner.updates = position, t
-        learner.target = self.vectors[1].copy()
+        learner.updates, learner.target = t, self.vectors[1].copy()
         learner.plain, learner.noisy = (
             cast(Function, type(state))(t, *planes[t % 2, : len(state) - 1].copy())
             for planes, state in zip(self.planes, states, strict=True)
@@ -104,9 +102,8 @@ def _playing(agent: type, *optimisers: type) -> Function:
         position: np.uint64, counts: Indices, buffer: Array,
     ) -> tuple[int, np.uint64]:  # fmt: skip
         """Return the episode's length, or 0 if an update failed, and the stream's position."""
-        layers, buffer, rows = borrowed(layers), borrowed(buffer), borrowed(rows)
-        plain, noisy, vectors = borrowed(plain), borrowed(noisy), borrowed(vectors)
-        one, work, spare = borrowed(one), borrowed(work), borrowed(spare)
+        layers, buffer, vectors = borrowed(layers), borrowed(buffer), borrowed(vectors)
+        plain, noisy, one, work = borrowed(plain), borrowed(noisy), borrowed(one), borrowed(work)
         theta, target, g, state, y = vectors[0], vectors[1], vectors[2], spare[:4], spare[4:]
         split, top, size = layers[1, 2], top_row(layers), len(rows)
         plain_sums, noisy_sums, draw = plain[2, :2], noisy[2, :2], noisy[3]
@@ -158,7 +155,9 @@ def _playing(agent: type, *optimisers: type) -> Function:
                         work[D, taken, j] = 2.0 * c.n_examples / size * (work[Z, taken, j] - y[j])
                     backward(layers, theta, work, D)
                     sum_products(layers, work, A, D, g)
-                    add_with_squares(g[:split], plain_sums)
+                    for i in range(split):
+                        plain_sums[0, i] += g[i]
+                        plain_sums[1, i] += g[i] * g[i]
                     add_derivatives(noisy[now], draw, g[split:], noisy_sums)
                 numbers = float(t), c.rho, c.prior_precision, 1.0 / c.n_samples
                 if not (

@@ -18,6 +18,7 @@ With `small`, our own loops multiply in place of BLAS, and the sums need a width
 from collections.abc import Sequence
 from functools import partial
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -32,6 +33,7 @@ from .vecmath import exp
 # The planes: activations above a row of ones; their inputs; ∂ℓ/∂Z; the targets, at the outputs'
 # rows, with the weights in row 0; and two for the curvatures.
 A, Z, D, Y, U, S = range(6)
+_ONE: Any = np.intp(1)  # A literal would have its callee compiled once more.
 
 
 def layout(sizes: Sequence[int]) -> Indices:
@@ -83,7 +85,7 @@ def forward_pass(activation: type, small: bool = False) -> Function:
             n, m, start, row = layers[k, 0], layers[k, 1], layers[k, 2], layers[k, 3]
             W, units = theta[start : start + (n + 1) * m], row + n + 1
             if small:
-                combine_rows(W, np.intp(1), m, work[A, row:units], work[Z, units : units + m + 1])  # type: ignore[arg-type]
+                combine_rows(W, _ONE, m, work[A, row:units], work[Z, units : units + m + 1])
             else:
                 np.dot(W.reshape(n + 1, m).T, work[A, row:units], work[Z, units : units + m])
             if k + 1 < len(layers):
@@ -96,31 +98,22 @@ def forward_pass(activation: type, small: bool = False) -> Function:
 
 
 def backward_pass(activation: type, small: bool = False) -> Function:
-    slope, pull_back = formula(activation, "slope"), _pulling_back(small)
+    slope = formula(activation, "slope")
 
     def backward(layers: Indices, theta: Array, work: Array, plane: int) -> None:
         """Fill a plane's hidden rows, from those of the last of `layers`."""
         for k in range(len(layers) - 1, 0, -1):
-            pull_back(layers, k, theta, work, plane, plane)
-            n, row = layers[k, 0], layers[k, 3]
+            n, m, start, row = layers[k, 0], layers[k, 1], layers[k, 2], layers[k, 3]
+            W, units = theta[start : start + n * m], row + n + 1
+            if small:
+                combine_rows(W, m, _ONE, work[plane, units : units + m], work[plane, row:units])
+            else:
+                np.dot(W.reshape(n, m), work[plane, units : units + m], work[plane, row : row + n])
             d, z, a = _flat(work, plane, row, n), _flat(work, Z, row, n), _flat(work, A, row, n)
             for i in range(len(d)):
                 d[i] *= slope(z[i], a[i])
 
     return jitable(backward, inline=False)
-
-
-def _pulling_back(small: bool) -> Function:
-    def pull_back(layers: Indices, k: int, theta: Array, work: Array, plane: int, out: int) -> None:
-        """From the slopes in layer k's units to those in its inputs."""
-        n, m, start, row = layers[k, 0], layers[k, 1], layers[k, 2], layers[k, 3]
-        W, slopes = theta[start : start + n * m], work[plane, row + n + 1 : row + n + 1 + m]
-        if small:
-            combine_rows(W, m, np.intp(1), slopes, work[out, row : row + n + 1])  # type: ignore[arg-type]
-        else:
-            np.dot(W.reshape(n, m), slopes, work[out, row : row + n])
-
-    return jitable(pull_back)
 
 
 def output_slopes(likelihood: type) -> Function:
@@ -189,7 +182,7 @@ def diagonal(activation: type, likelihood: type, kind: str, small: bool = False)
     """
     coupled, fisher, hessian = likelihood is Softmax, kind == "empirical_fisher", kind == "hessian"
     backward, sigma_bend = backward_pass(activation, small), formula(activation, "bend")
-    pull_back, sum_products = _pulling_back(small), product_sums(small)
+    sum_products = product_sums(small)
     bend = sigma_bend if coupled else formula(likelihood, "bend")
 
     def add_curvature(layers: Indices, theta: Array, work: Array, spare: Array, h: Array) -> None:
@@ -213,8 +206,12 @@ def diagonal(activation: type, likelihood: type, kind: str, small: bool = False)
                 _add_squares(work, u, first, top + K, v)  # type: ignore[arg-type]
         if hessian:  # Each hidden unit adds (∂ℓ/∂a) σ″ (∇z)².
             for k in range(1, len(layers)):
-                n, row = layers[k, 0], layers[k, 3]
-                pull_back(layers, k, theta, work, D, Y)  # Y's hidden rows are free.
+                n, m, start, row = layers[k, 0], layers[k, 1], layers[k, 2], layers[k, 3]
+                W, slopes = theta[start : start + n * m], work[D, row + n + 1 :][:m]
+                if small:  # ∂ℓ/∂a goes to Y, whose hidden rows are free.
+                    combine_rows(W, m, _ONE, slopes, work[Y, row : row + n + 1])
+                else:
+                    np.dot(W.reshape(n, m), slopes, work[Y, row : row + n])
                 for c in range(row, row + n):
                     for j in range(len(w)):
                         v[j] = work[Y, c, j] * sigma_bend(work[Z, c, j], work[A, c, j])

@@ -4,8 +4,6 @@ An optimiser's state is a matrix with the rows M, S, U, V. `draw` has the rows E
 STD, and `sums` a row each for the gradients and the curvatures.
 """
 
-from functools import partial
-
 import numpy as np
 
 from .._base.types import Array, Derivatives, Function, Indices
@@ -21,22 +19,6 @@ _LARGEST = np.finfo(float).max
 _normals = jitable(draw_normal, inline=False)
 
 
-@jitable
-def _factorised(position: np.uint64, layers: Indices, spare: Array, epsilon: Array) -> np.uint64:
-    for k in range(1, len(layers)):
-        n, m, start = layers[k, 0], layers[k, 1], layers[k, 2] - layers[1, 2]
-        f = spare[: n + m + (n + m) % 2]
-        position = _normals(position, f)
-        for i in range(len(f)):
-            f[i] = np.copysign(np.sqrt(abs(f[i])), f[i])
-        outgoing = f[n : n + m]
-        for i in range(n + 1):
-            row, incoming = epsilon[start + i * m :], f[i] if i < n else 1.0
-            for j in range(m):
-                row[j] = incoming * outgoing[j]
-    return position
-
-
 def drawing(agent: type) -> Function:
     """`noise` and `weights`, into w, whose length (width + 1)(width + 2) is even."""
     independent = issubclass(agent, IndependentNoisyNet)
@@ -45,30 +27,32 @@ def drawing(agent: type) -> Function:
     def draw_weights(
         position: np.uint64, layers: Indices, state: Array, shake: float, draw: Array, w: Array
     ) -> np.uint64:
-        n, epsilon, z, std = len(w), draw[EPSILON], draw[NORMALS], draw[STD]
-        mu, sigma = state[M], std if natural else state[M, n:]
+        epsilon, z, std = draw[EPSILON], draw[NORMALS], draw[STD]
+        mu, sigma = state[M], std if natural else state[M, len(w) :]
         if independent:
-            position = _normals(position, epsilon[:n])
-        else:
-            position = _factorised(position, layers, z, epsilon)
+            position = _normals(position, epsilon[: len(w)])
+        else:  # `factorised`
+            for k in range(1, len(layers)):
+                n, m, start = layers[k, 0], layers[k, 1], layers[k, 2] - layers[1, 2]
+                f = z[: n + m + (n + m) % 2]
+                position = _normals(position, f)
+                for i in range(len(f)):
+                    f[i] = np.copysign(np.sqrt(abs(f[i])), f[i])
+                outgoing = f[n : n + m]
+                for i in range(n + 1):
+                    row, incoming = epsilon[start + i * m :], f[i] if i < n else 1.0
+                    for j in range(m):
+                        row[j] = incoming * outgoing[j]
         if shaken:
             position, m = _normals(position, z), state[M]
             for i in range(len(z)):
                 z[i] = m[i] + shake * z[i] * std[i]
-            mu, sigma = z, z[n:]
-        for i in range(n):
+            mu, sigma = z, z[len(w) :]
+        for i in range(len(w)):
             w[i] = mu[i] + sigma[i] * epsilon[i]
         return position
 
     return jitable(draw_weights, inline=False)
-
-
-@partial(jitable, inline=False)
-def add_with_squares(g: Array, sums: Array) -> None:
-    first, second = sums[0], sums[1]
-    for i in range(len(g)):
-        first[i] += g[i]
-        second[i] += g[i] * g[i]
 
 
 def adding(agent: type) -> Function:
@@ -76,21 +60,16 @@ def adding(agent: type) -> Function:
     natural, entropy = agent is NaturalNoisyNet, agent is IndependentNoisyNet
 
     def add_derivatives(state: Array, draw: Array, g: Array, sums: Array) -> None:
-        n, epsilon, first, second = len(g), draw[EPSILON], sums[0], sums[1]
-        if natural:
-            s, std = state[S], draw[STD]
-            for i in range(n):
-                first[i] += g[i]
-                second[i] += s[i] * std[i] * epsilon[i] * g[i]
-        else:
-            add_with_squares(g, sums)
-            sigma, first, second = state[M, n:], first[n:], second[n:]
-            for i in range(n):
-                slope = epsilon[i] * g[i] - 1.0 / sigma[i] if entropy else epsilon[i] * g[i]
-                first[i] += slope
-                second[i] += slope * slope
+        n, epsilon, first, second = np.uint64(len(g)), draw[EPSILON], sums[0], sums[1]
+        for i in range(n):
+            first[i] += g[i]
+            second[i] += state[S, i] * draw[STD, i] * epsilon[i] * g[i] if natural else g[i] * g[i]
+            if not natural:  # ∂ℓ/∂σ
+                slope = epsilon[i] * g[i] - 1.0 / state[M, n + i] if entropy else epsilon[i] * g[i]
+                first[n + i] += slope
+                second[n + i] += slope * slope
 
-    return jitable(add_derivatives)
+    return jitable(add_derivatives, inline=False)
 
 
 def updating(optimiser: type, State: type) -> Function:

@@ -18,14 +18,13 @@ def combine_rows(w: Array, down: int, across: int, B: Array, C: Array) -> None:
     m, n, width = len(C) - 1, len(B), B.shape[1]
     for i in range(0, m, 2):
         x, y, upper, lower = u(i), u(i + 1), i * down, min(i + 1, m - 1) * down
-        a, e, singles = w[u(upper)], w[u(lower)], 1 + ((n - 1) & 3)
         for j in range(width):
-            C[x, j], C[y, j] = a * B[0, j], e * B[0, j]
-        for k in range(1, singles):
+            C[x, j] = C[y, j] = 0.0
+        for k in range(n & 3):
             a, e = w[u(upper + k * across)], w[u(lower + k * across)]
             for j in range(width):
                 C[x, j], C[y, j] = C[x, j] + a * B[u(k), j], C[y, j] + e * B[u(k), j]
-        for k in range(singles, n, 4):
+        for k in range(n & 3, n, 4):
             a, b, c, d = _weights(w, upper + k * across, across)
             e, f, g, h = _weights(w, lower + k * across, across)
             for j in range(width):

@@ -6,17 +6,18 @@ cursor. Where it stops changes no arithmetic, so Python regains control often at
 
 import functools
 from collections import namedtuple
-from collections.abc import Callable
 
 import numpy as np
 
 from .._base.types import Array, Derivatives, Function, Indices
 from ..algorithms.optimisers.base import PlainState
 from ..algorithms.optimisers.descent import Descent
+from . import network
 from .arrays import borrowed
-from .batches import Data
+from .batches import Build, Data, exchange
 from .cache import jitable
 from .formulas import method
+from .network import A, D, load
 from .noise import draw_batch, draw_normal
 
 # The rows of `vectors`. Step t reads the state in four rows from 4(t mod 2) and writes the other
@@ -94,13 +95,19 @@ def stored(optimiser: type) -> Function:
 def steps(
     coordinate: Function,
     n_vectors: int,
-    source: Callable[[type, type, str | None, bool], Function],
+    source: Build,
     parts: tuple[type, type, str | None, bool],
     curvature: str | None,
 ) -> Function:
     """The loop for a state of so many vectors. `curvature` is None if the update reads none."""
-    add, curved, of_model = source(*parts), curvature is not None, parts[2] is not None
-    stein = curvature == "reparameterization"
+    (activation, likelihood, kind, stores), small = parts, source == "small"
+    curved, of_model = curvature is not None, kind is not None
+    stein, linear = curvature == "reparameterization", callable(source)
+    # One function around a network's passes would have LLVM optimise them all once more.
+    add: Function = source(*parts) if callable(source) else _same
+    forward, sum_products = network.forward_pass(activation, small), network.product_sums(small)
+    slopes, backward = network.output_slopes(likelihood), network.backward_pass(activation, small)
+    add_curvature = network.diagonal(activation, likelihood, kind or "", small)
 
     def run(
         arrays: Data, table: Array, vectors: Array, full_prior: Array, order: Indices,
@@ -109,7 +116,7 @@ def steps(
     ) -> bool:  # fmt: skip
         """Take up to `turns` turns, and say whether the state is still a Gaussian."""
         X, y, w, plan, work = arrays
-        data = borrowed(X), borrowed(y), borrowed(w), borrowed(plan), borrowed(work)
+        X, y, w, plan, work = borrowed(X), borrowed(y), borrowed(w), borrowed(plan), borrowed(work)
         table, V, order = borrowed(table), borrowed(vectors), borrowed(order)
         first, size, n_samples, turns = sizes
         d, P, width, draws = means.shape[1], V.shape[1] & -8, work.shape[2], max(n_samples, 1)
@@ -141,8 +148,23 @@ def steps(
                         h[j] = 0.0
 
             rows = order[tile * width : min(size, (tile + 1) * width)]
-            is_new = size > width or (sample == 0 and (t == first or size < len(order)))
-            add(data, table, rows, tile, is_new, scale, theta if n_samples else m, V[SPARE], g, h)
+            point, spare = theta if n_samples else m, V[SPARE]
+            if linear:
+                add((X, y, w, plan, work), table, rows, tile, scale, point, spare, g, h)
+            else:
+                if size > width or (sample == 0 and (t == first or size < len(order))):
+                    load(X, y, w, rows, scale, plan, work)
+                forward(plan, point, work)
+                slopes(plan, work)
+                backward(plan, point, work, np.intp(D))
+                if stores:
+                    exchange(plan, work, table, rows, g)
+                else:
+                    sum_products(plan, work, np.intp(A), np.intp(D), spare)
+                    for j in range(P):
+                        g[j] += spare[j]
+                if of_model:
+                    add_curvature(plan, point, work, spare, h)
             tile += 1
             if tile * width < size:
                 continue

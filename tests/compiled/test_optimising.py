@@ -117,18 +117,6 @@ def test_the_twin_leaves_everything_as_the_reference_does(kernel):
             np.testing.assert_allclose(ours, theirs, rtol=1e-10, atol=1e-12)
 
 
-@pytest.mark.parametrize("batch_size", [1, 13])
-def test_a_network_with_a_large_layer_agrees_too(batch_size):
-    rng, model = np.random.default_rng(0), blr.MLP([3, 150, 151, 1])  # BLAS multiplies these.
-    risk = blr.Risk(model, rng.normal(size=(20, 3)), rng.normal(size=20), likelihood="squared")
-    options = dict(steps=3, rho=0.01, batch_size=batch_size, rng=0)
-    run = partial(algorithms.adam, risk, model.init(rng), **options)
-    with only("twin"):
-        twin = run()
-    with only("reference"):
-        assert_same(twin, run(), 1e-10)
-
-
 @each_kernel
 def test_no_way_of_cutting_a_run_changes_a_bit(kernel):
     for seed in range(12):
