@@ -76,12 +76,6 @@ class Twin:
 
 
 @jitable
-def _copy(source: Array, out: Array) -> None:
-    for i in range(len(source)):
-        out[i] = source[i]
-
-
-@jitable
 def _load(buffer: Array, rows: Indices, column: int, work: Array) -> None:
     for j in range(len(rows)):
         for i in range(4):
@@ -114,10 +108,10 @@ def _playing(agent: type, *optimisers: type) -> Function:
         for length in range(1, c.time_limit + 1):
             t, now = counts[1], counts[1] % 2
             if needs_std:
-                std, s = draw[STD], noisy[now, S]
-                for i in range(len(s)):
-                    std[i] = 1.0 / np.sqrt(s[i])
-            _copy(plain[now, M], theta)
+                for i in range(draw.shape[1]):
+                    draw[STD, i] = 1.0 / np.sqrt(noisy[now, S, i])
+            for i in range(split):
+                theta[i] = plain[now, M, i]
             w = theta[split:]
             position = draw_weights(position, layers, noisy[now], c.perturbation, draw, w)
             for i in range(4):
@@ -133,7 +127,8 @@ def _playing(agent: type, *optimisers: type) -> Function:
 
             if counts[0] >= size:
                 if c.target_period == 0 or t % c.target_period == 0:
-                    _copy(theta, target)
+                    for i in range(len(theta)):
+                        target[i] = theta[i]
                 for j in range(size):
                     rows[j] = int(uniform(position, j) * min(counts[0], len(buffer)))
                 position += np.uint64(size)
