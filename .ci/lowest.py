@@ -1,6 +1,6 @@
 """Print the lowest versions that setup.cfg allows: Python's, or the packages' as constraints.
 
-    python .ci/lowest.py python|packages
+python .ci/lowest.py python|packages
 """
 
 import configparser

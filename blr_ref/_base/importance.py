@@ -15,7 +15,7 @@ import numpy as np
 from .checks import DomainError
 from .types import Array
 
-DRAWS = 4000  # how many weights `doubt` expects
+DRAWS = 4000  # how many weights `pareto_warning` expects
 TRUSTED_UP_TO = 0.7
 
 
@@ -38,7 +38,7 @@ def diagnose(log_weights: Array) -> Importance:
     return Importance(_pareto_k(logs), float(top + np.log(r.mean())), float(r.sum() ** 2 / (r @ r)))
 
 
-def doubt(importance: Importance, remedy: str) -> str | None:
+def pareto_warning(importance: Importance, remedy: str) -> str | None:
     """The warning that a high k̂ deserves, unless the weights are nearly equal.
 
     k̂ has no scale. Where q is nearly exact, the weights have a plateau with a few slightly above

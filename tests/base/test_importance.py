@@ -4,7 +4,7 @@ from scipy import stats
 from scipy.special import logsumexp
 
 from blr_ref import DomainError
-from blr_ref._base.importance import Importance, diagnose, doubt
+from blr_ref._base.importance import Importance, diagnose, pareto_warning
 
 
 @pytest.mark.filterwarnings("ignore")  # ArviZ announces its next version.
@@ -52,6 +52,11 @@ def test_an_undefined_weight_is_refused(bad):
 
 
 def test_only_a_high_k_with_unequal_weights_is_doubted():
-    assert doubt(Importance(2.0, 0, 3900), "") is None
-    assert doubt(Importance(0.7, 0, 9), "") is None and doubt(Importance(-np.inf, 0, 9), "") is None
-    assert "0.71" in doubt(Importance(0.71, 0, 9), "") and doubt(Importance(np.inf, 0, 9), "")
+    assert pareto_warning(Importance(2.0, 0, 3900), "") is None
+    assert (
+        pareto_warning(Importance(0.7, 0, 9), "") is None
+        and pareto_warning(Importance(-np.inf, 0, 9), "") is None
+    )
+    assert "0.71" in pareto_warning(Importance(0.71, 0, 9), "") and pareto_warning(
+        Importance(np.inf, 0, 9), ""
+    )

@@ -86,7 +86,7 @@ def approximate(
     losses = target.values(draws)
     weighed = importance.diagnose(-losses - q.log_pdf(draws))
     messages = [*found.warnings, *_warnings(target, q, found.converged, draws, losses)]
-    messages += filter(None, [importance.doubt(weighed, _REMEDY)])
+    messages += filter(None, [importance.pareto_warning(weighed, _REMEDY)])
     for message in messages:
         warn(message)
     counts = target.n_evaluations, target.n_gradients

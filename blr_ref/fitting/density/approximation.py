@@ -88,7 +88,7 @@ class Approximation(Immutable):
     def _contents(self, level: float) -> Contents:
         verdict = "converged" if self.converged else "NOT CONVERGED"
         alarming = not -np.inf < self.pareto_k <= importance.TRUSTED_UP_TO
-        harmless = alarming and not importance.doubt(self._weighed, "")
+        harmless = alarming and not importance.pareto_warning(self._weighed, "")
         facts = {
             "Posterior": f"full Gaussian, {verdict} after {self.n_evaluations:,} evaluations",
             "Evidence bound": f"{self.elbo:.2f}",

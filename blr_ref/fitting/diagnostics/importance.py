@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..._base.importance import DRAWS, Importance, diagnose, doubt
+from ..._base.importance import DRAWS, Importance, diagnose, pareto_warning
 from ..._base.twins import speed_up
 from ..._base.types import Seed
 from ..._base.warnings import warn
@@ -35,6 +35,6 @@ def check(p: Fitted, data: Data, rng: Seed) -> Importance:
                 "these are they, the fit's bound was approximate, as after update, forget or merge."
             )
     remedy = "Try family='full' first." if q.curvature_ndim == 1 else "Compare with MCMC."
-    if message := doubt(found, remedy):
+    if message := pareto_warning(found, remedy):
         warn(message)
     return found
