@@ -18,7 +18,7 @@ GROUPS = {
         "Models and losses": "linear mlp loss risk",
         "Open parts": "likelihoods model optimisers algorithms.run",
         "Expectations": "expectations",
-        "The rule": "gradients fisher_route steps learning checks",
+        "The rule": "gradients fisher_route steps positive objective learning entries checks",
         "Checking your own maths": "verify",
         "Evidence, noise and norms": "evidence sgd_noise barron",
     },
