@@ -26,7 +26,8 @@ GROUPS = {
         "Optimisers": "descent newton sag adam adagrad rmsprop online_newton ivon vadam result",
         "Variance reduction": "svrg",
         "Dropout, binary weights and search": "dropout binary evolution",
-        "Inference": "conjugate kalman extended_kalman hidden_markov laplace gaussian_mixture cvi",
+        "Inference": "conjugate kalman extended_kalman hidden_markov laplace gaussian_mixture cvi "
+        "gaussian_process",
         "Beyond exponential families": "multimodal lie_group slang sam",
     },
     "blr_ref.datasets": {"Data": "datasets"},
