@@ -96,7 +96,7 @@ def _playing(agent: type, *optimisers: type) -> Function:
         position: np.uint64, counts: Indices, buffer: Array,
     ) -> tuple[int, np.uint64]:  # fmt: skip
         """Return the episode's length, or 0 if an update failed, and the stream's position."""
-        layers, buffer, vectors = borrowed(layers), borrowed(buffer), borrowed(vectors)
+        buffer, vectors = borrowed(buffer), borrowed(vectors)
         plain, noisy, one, work = borrowed(plain), borrowed(noisy), borrowed(one), borrowed(work)
         theta, target, g, state, y = vectors[0], vectors[1], vectors[2], spare[:4], spare[4:]
         split, top, size = layers[1, 2], top_row(layers), len(rows)

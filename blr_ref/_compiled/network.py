@@ -53,7 +53,7 @@ def workspace(sizes: Sequence[int], width: int) -> Array:
 
 @jitable
 def top_row(layers: Indices) -> int:
-    return int(layers[-1, 3] + layers[-1, 0] + 1)
+    return layers[-1, 3] + layers[-1, 0] + 1
 
 
 @jitable

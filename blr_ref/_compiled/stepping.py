@@ -116,8 +116,7 @@ def steps(
     ) -> bool:  # fmt: skip
         """Take up to `turns` turns, and say whether the state is still a Gaussian."""
         X, y, w, plan, work = arrays
-        X, y, w, plan, work = borrowed(X), borrowed(y), borrowed(w), borrowed(plan), borrowed(work)
-        table, V, order = borrowed(table), borrowed(vectors), borrowed(order)
+        work, V, order = borrowed(work), borrowed(vectors), borrowed(order)  # These get sliced.
         first, size, n_samples, turns = sizes
         d, P, width, draws = means.shape[1], V.shape[1] & -8, work.shape[2], max(n_samples, 1)
         t, sample, tile, kept = cursor[0], cursor[1], cursor[2], cursor[3]
