@@ -1,6 +1,6 @@
 """The cost of `fit` beside two point estimates: OMP_NUM_THREADS=1 python benchmarks/fit_scaling.py
 
-docs/accuracy.md has the method and the table that this prints.
+docs/performance.md has the table that this prints.
 """
 
 import argparse

@@ -15,6 +15,7 @@ import torch
 
 import blr_ref as blr
 from blr_ref._base.noise import Batches, Stream
+from blr_ref._base.twins import speed_up
 
 from . import Race
 
@@ -49,7 +50,8 @@ def our_draws(samples, d):
 
 def check(peer, risk, start, samples):
     """`peer` maps (β₂, rows, noise) to a mean and a precision. A short run needs a low β₂."""
-    q = ours(risk, start, samples, CHECKED_STEPS, beta2=0.9)
+    twin = speed_up(risk, 10**6)  # What is timed is the twin, which so short a run would not take.
+    q = ours(twin, start, samples, CHECKED_STEPS, beta2=0.9)
     mean, precision = peer(0.9, *our_draws(samples, start.size))
     np.testing.assert_allclose(mean, q.mean, rtol=1e-8, atol=1e-10)
     np.testing.assert_allclose(precision, q.precision, rtol=1e-8)
