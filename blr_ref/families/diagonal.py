@@ -70,6 +70,7 @@ class DiagonalGaussian(GaussianFamily):
         return np.block([[np.diag(v), cross], [cross, np.diag(2 * v**2 + 4 * m**2 * v)]])
 
     def chain_rule(self, g: Array, G: Array) -> Array:
+        """∇_μ E[ℓ], from the mean gradient g = ∂E[ℓ]/∂m and the mean curvature G = 2 ∂E[ℓ]/∂σ²."""
         # m = μ₁ and σ² = μ₂ − μ₁², so ∂/∂μ₁ = ∂/∂m − 2m ∂/∂σ² and ∂/∂μ₂ = ∂/∂σ².
         return np.concatenate([g - G * self.mean, G / 2])
 

@@ -39,17 +39,18 @@ class MLP(Layered, keeps_shortcuts=True):
         """The weights W and biases b of each layer, as views of θ."""
         layers, start = [], 0
         for n, m in pairwise(self.sizes):
-            block = theta[start : (start := start + (n + 1) * m)].reshape(n + 1, m)
+            block = theta[start : start + (n + 1) * m].reshape(n + 1, m)
             layers.append((block[:n], block[n]))
+            start += block.size
         return layers
 
     def forward(self, theta: Array, X: Array) -> tuple[Array, Tape]:
-        *hidden, last = layers = self.layers(theta)
-        Z, A = [], [X]
-        for W, b in hidden:
+        layers, Z, A = self.layers(theta), [], [X]
+        for W, b in layers[:-1]:
             Z.append(A[-1] @ W + b)
             A.append(self.sigma.value(Z[-1]))
-        f = A[-1] @ last[0] + last[1]
+        W, b = layers[-1]
+        f = A[-1] @ W + b
         return f[:, 0] if self.sizes[-1] == 1 else f, (layers, Z, A)
 
     def backpropagate(self, tape: Tape, slopes: Array) -> list[Array]:

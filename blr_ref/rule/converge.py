@@ -45,7 +45,7 @@ def converge(
     now: _It,
     limits: Limits,
     adjust: Adjust = unadjusted,
-    record: Callable[[_It], object] = id,
+    record: Callable[[_It], object] = lambda now: None,
 ) -> tuple[_It, bool]:
     """Return the last iterate, and whether it has converged. `record` sees each step's."""
     recent, bounds = deque([now := now.narrowed()], maxlen=6), [now.bound]
@@ -67,7 +67,8 @@ def converge(
             return last, True
         if now.estimator.n_draws:  # Their bound cannot see a precision that swings to and fro.
             before, change = change, now.change()
-            rho /= 2 * limits.regrowth if before is not None and before @ change < 0 else 1
+            if before is not None and before @ change < 0:
+                rho /= 2 * limits.regrowth
         if (found := advance(recent, rho, limits, adjust)) is None:
             return now, now.is_within(limits.rounding)
         now, rho = cast(_It, found[0]), min(limits.regrowth * found[1], limits.longest)

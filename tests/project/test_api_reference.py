@@ -1,5 +1,7 @@
 """docs/api.md follows the code."""
 
+import inspect
+
 import pytest
 
 import blr_ref
@@ -17,7 +19,7 @@ def test_the_reference_is_not_stale():
 
 
 def test_a_changed_default_changes_the_page(monkeypatch):
-    monkeypatch.setitem(blr_ref.step.__kwdefaults__, "temperature", 0.5)
+    monkeypatch.setitem(inspect.unwrap(blr_ref.step).__kwdefaults__, "temperature", 0.5)
     row = "[`step`](../blr_ref/rule/steps.py) | `(q, gradient, rho, *, temperature=0.5)` | Take"
     assert row in api_reference.render()
 
@@ -29,8 +31,8 @@ def test_a_new_method_is_not_promised_by_accident(monkeypatch):
 
 
 def test_a_promised_member_cannot_vanish(monkeypatch):
-    monkeypatch.delattr(blr_ref.MLP, "is_weight")
-    with pytest.raises(ValueError, match=r"MLP\.is_weight is promised"):
+    monkeypatch.delattr(blr_ref.Posterior, "predict")
+    with pytest.raises(ValueError, match=r"Posterior\.predict is promised"):
         api_reference.render()
 
 

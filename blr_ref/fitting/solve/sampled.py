@@ -6,7 +6,8 @@ dear, so hyperparameters do not wait for q to rest, and move with each step.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -72,6 +73,17 @@ def _has_hessian(problem: Problem) -> bool:
     return is_softmax or is_small and not problem.model.has_hidden_units
 
 
+@dataclass(eq=False)
+class _Learning(Iterate):
+    """An iterate that is at rest only if the hyperparameters are too."""
+
+    space: Hyperparameters
+
+    @cached_property
+    def distance(self) -> float:
+        return super().distance + self.space.move(self.space.of(self.loss), self).gain
+
+
 def solve(problem: Problem, rng: np.random.Generator, record: Record) -> Solution:
     """Run the rule until fresh draws agree that q is at rest, or the steps run out."""
     space = Hyperparameters(problem._replace(likelihood=with_noise(problem, 0.1)))
@@ -93,7 +105,7 @@ def solve(problem: Problem, rng: np.random.Generator, record: Record) -> Solutio
             new = _learn(space, new, rho)
         return _dilated(new, limits.slack) if isinstance(draws, LogitDraws) else new
 
-    start = Iterate(q, space.at(x).loss, draws)
+    start = _Learning(q, space.at(x).loss, draws, space)
     end, converged = converge(start, limits, adjust, lambda now: record(now.bound))
     # q has adapted to its own draws, which flatter its bound.
     fresh = replace(end, estimator=draws_for(problem, rng, max(2 * end.estimator.n_draws, 2048)))
@@ -107,7 +119,7 @@ def _learn(space: Hyperparameters, now: Iterate, rho: float) -> Iterate:
     before, after = (
         loss.prior.curvature(q.mean.size, q.curvature_ndim) for loss in (now.loss, risk)
     )
-    return Iterate(q.of(q.mean, factorise(q.precision + (after - before))), risk, now.estimator)
+    return replace(now, q=q.of(q.mean, factorise(q.precision + (after - before))), loss=risk)
 
 
 def _dilated(now: Iterate, margin: float) -> Iterate:

@@ -3,6 +3,10 @@
 A linear model with one output needs no draws, as its rows' `Marginals` are one-dimensional
 integrals. That case is here, and ends at the best Gaussian of the family. `sampled` has the
 softmax and networks, and `laplace` takes the averages at the mean.
+
+`extrapolated` may blend a few of the rule's steps into one, which saves time and has the same fixed
+point. If the prior or a dispersion is to be learned, `peaks` runs the rule for one value after
+another.
 """
 
 from collections.abc import Callable
@@ -30,7 +34,7 @@ def solve(
     problem: Problem,
     rng: np.random.Generator,
     standardized: bool = True,
-    tick: Callable[[], object] = int,
+    tick: Callable[[], object] = lambda: None,
 ) -> Solution:
     """The best q, and with it whatever else is to be learned. `tick` is called after each step."""
     history: list[float] = []
