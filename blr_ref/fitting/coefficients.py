@@ -23,6 +23,11 @@ def by_class(p: Fitted) -> Indices:
     return np.arange(p.model.n_params).reshape(mean(p).shape).ravel(order="F")
 
 
+def is_centred(p: Fitted) -> bool:
+    """A softmax cannot see a shift of all classes, so under the default prior that is left out."""
+    return p.facts.prior_kind == "default" and p.likelihood.name == "softmax"
+
+
 def mean(p: Fitted) -> Array:
     result = _scaled(p, p.q.mean)
     result[-1] += p.units.y_center * p.model.has_coefficients
@@ -40,7 +45,9 @@ def std(p: Fitted) -> Array:
     if p.q.curvature_ndim == 2:
         return np.hypot.reduce(root(p), axis=0)
     # Independent terms add in squares, and a wide model has no room for a matrix.
-    table = p.units.y_scale * p.q.std.reshape(-1, p.n_outputs)
+    table = p.units.y_scale * p.q.std.reshape(-1, K := p.n_outputs)
+    if is_centred(p):
+        table = np.sqrt((1 - 2 / K) * table**2 + (table**2).sum(axis=1, keepdims=True) / K**2)
     table[:-1] /= p.units.x_scale[:, None]
     table[-1] = np.hypot.reduce(np.append(p.units.x_center, 1.0)[:, None] * table, axis=0)
     return table[:, 0] if p.n_outputs == 1 else table
@@ -64,6 +71,8 @@ def _scaled(p: Fitted, thetas: Array) -> Array:
         return thetas.copy()
     units, shape = p.units, (*thetas.shape[:-1], len(p.units.x_scale) + 1, p.n_outputs)
     table = units.y_scale * thetas.reshape(shape)
+    if is_centred(p):
+        table -= table.mean(axis=-1, keepdims=True)
     table[..., :-1, :] /= units.x_scale[:, None]
     table[..., -1, :] -= units.x_center @ table[..., :-1, :]
     return table[..., 0] if p.n_outputs == 1 else table

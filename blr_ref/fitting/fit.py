@@ -17,13 +17,15 @@ from ..problems.likelihoods import Likelihood, for_fit
 from ..problems.linear import Linear
 from ..problems.model import Model
 from ..problems.shapes import check_likelihood, output_shape
-from .diagnostics.warnings import conclude, warnings_of
-from .fitted import Facts
+from .diagnostics.warnings import announce, warnings_of
+from .fitted import Facts, conclude
 from .posterior import Posterior
-from .prior import check_fits_in_full, hold_dispersions, prior_from
+from .priors.default import with_priors
+from .priors.given import check_fits_in_full, hold_dispersions, prior_from
 from .reading import first_rows
-from .solve.problem import METHODS, Problem
+from .solve.problem import METHODS, Problem, is_dense
 from .solve.solver import solve
+from .units import Units
 
 
 def fit(
@@ -33,7 +35,7 @@ def fit(
     likelihood: str | Likelihood,
     model: Model | None = None,
     family: Family = "full",
-    prior_precision: ArrayLike | str = 1.0,
+    prior_precision: ArrayLike | str | None = None,
     noise_precision: float | None = None,
     standardize: bool = True,
     sample_weight: ArrayLike | None = None,
@@ -45,7 +47,7 @@ def fit(
     dispersion: Mapping[str, float] | None = None,
     classes: ArrayLike | None = None,
     progress: bool = False,
-    method: str = "variational",
+    method: str | None = None,
 ) -> Posterior:
     """Fit a Gaussian posterior over a model's parameters by the rule, with nothing to tune.
 
@@ -63,13 +65,14 @@ def fit(
         By default the model is linear, with an intercept.
     family : "full" or "diagonal", or the class `Gaussian` or `DiagonalGaussian`
         A diagonal Gaussian scales further, but understates the spread of correlated parameters.
-    prior_precision : number, one for each parameter, or "auto"
-        Of the prior N(0, 1/δ) on all parameters, the intercept last. "auto" maximises the
-        evidence bound.
+    prior_precision : number, one for each parameter, or "auto", optional
+        δ of the prior N(0, 1/δ) on all parameters, the intercept last. "auto" maximises the
+        evidence bound. The default prior leaves the intercept free, and for the slopes takes the
+        better of a ridge and a g-prior, at the strength that the evidence favours.
     noise_precision : number, optional
         1/variance of the noise in y, for "squared". By default it is learned.
     standardize : bool
-        Put the prior on standardised columns and, if it is real, a standardised target. `q` and
+        Fit to standardised columns and, if it is real, a standardised target. `q` and
         the model are then in those units; summaries and predictions keep the data's.
     sample_weight : vector, optional
         A weight of 3 counts as three copies of the row.
@@ -82,17 +85,18 @@ def fit(
     prior : Gaussian, optional
         Over the coefficients in the data's units, in place of `prior_precision`.
     wide_intercept : bool
-        Leave the intercept to the data, as rare events need.
+        Leave the intercept out of `prior_precision`, as the default prior does.
     dispersion : dict, optional
         Values to hold fixed, such as ``{"dof": 4}``. By default they are learned.
     classes : list, optional
         Every label, if these rows lack some that `update` or `merge` will bring.
     progress : bool
         Count the steps on the screen.
-    method : {"variational", "laplace"}
+    method : {"variational", "laplace"}, optional
         "laplace" puts q at a mode, with Gauss–Newton curvature, and predicts through the model's
         tangent there. A network's error bars then grow away from the data, if q is full. What is
-        learned follows Laplace's estimate of the evidence, which is no bound.
+        learned follows Laplace's estimate of the evidence, which is no bound. It is the default
+        for a network with a full q and the default prior, and "variational" for all else.
 
     Examples
     --------
@@ -100,24 +104,33 @@ def fit(
     >>> posterior.converged, posterior.predict([1, 3.5, 6]).round(1)
     (True, array([0.2, 0.5, 0.8]))
     """
-    kind, method = as_family(family), checks.choice("method", method, METHODS)
+    kind, formulas, given = as_family(family), for_fit(likelihood), model
+    method = None if method is None else checks.choice("method", method, METHODS)
     steps = None if steps is None else checks.count("steps", steps)
-    formulas, is_vector = for_fit(likelihood), np.ndim(X) == 1
-    units, rows = first_rows(formulas, (X, y, sample_weight, offset), standardize, classes)
-    outputs = len(np.asarray(units.classes)) if formulas.n_classes is None else 1
-    model = _check_model(model, rows.X.shape[1], outputs, kind)
-    if is_vector := is_vector and rows.X.shape[1] == 1 and model.n_columns is None:
+
+    def accept(units: Units) -> bool:
+        model = _check_model(given, len(units.x_center), _outputs(formulas, units), kind)
+        is_default = prior_precision is None and prior is None
+        return is_default and model.has_coefficients and is_dense(model, kind)
+
+    data = X, y, sample_weight, offset
+    units, rows, seen = first_rows(formulas, data, standardize, classes, accept)
+    model = _check_model(given, rows.X.shape[1], outputs := _outputs(formulas, units), kind)
+    if is_vector := np.ndim(X) == 1 and rows.X.shape[1] == 1 and model.n_columns is None:
         rows = rows._replace(X=rows.X[:, 0])
     if not (formulas.name and type(model) is Linear):
         outputs = _check_parts(model, formulas, rows.X, rows.y, outputs)
     formulas, learned = hold_dispersions(formulas, dispersion, noise_precision, units)
-    regulariser, auto, prior_kind = prior_from(
+    regulariser, prior_kind = prior_from(
         prior_precision, wide_intercept, prior, units, model, outputs
     )
+    if model.has_hidden_units and prior_kind == "default":
+        method = method or ("laplace" if kind.curvature_ndim == 2 else None)
+        if method != "laplace":  # A variational bound would choose a δ that switches units off.
+            prior_kind = "precision"
 
-    problem = Problem(
-        model, *rows, formulas, learned, kind, regulariser, auto, outputs, steps, method
-    )
+    parts = formulas, learned, kind, regulariser, (), outputs, steps, method or "variational"
+    problem = with_priors(Problem(model, *rows, *parts), prior_kind, seen, units)
     with tqdm(desc="fit", unit=" steps", disable=not progress) as bar:
         solution = solve(problem, checks.generator(rng), standardize, bar.update)
     facts = Facts(
@@ -129,7 +142,11 @@ def fit(
         prior_kind=prior_kind,
         is_weighted=bool((rows.weights != 1).any()),
     )
-    return Posterior(conclude(problem, solution, units, facts))
+    return Posterior(announce(conclude(problem, solution, units, facts, seen)))
+
+
+def _outputs(likelihood: Likelihood, units: Units) -> int:
+    return len(np.asarray(units.classes)) if likelihood.n_classes is None else 1
 
 
 def _check_model(

@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike
 from .._base import checks
 from .._base.importance import Importance
 from .._base.types import Array, Labels, Seed
-from .._base.warnings import warn
 from ..families.gaussian import GaussianFamily
 from ..problems.likelihoods import Likelihood
 from ..problems.model import Model
-from . import coefficients, storage, summary
+from . import coefficients, summary
 from .diagnostics.importance import check
+from .files import privacy, storage
 from .fitted import Fitted
 from .predict import Linearised, predict
 from .sites.leave_one_out import LeaveOneOut, leave_one_out
@@ -182,7 +182,9 @@ class Posterior:
         tails = () if interval is None else checks.tails("interval", interval)
         units, facts, likelihood = self.fitted.units, self.fitted.facts, self.fitted.likelihood
         if facts.has_offset and offset is None:
-            warn("the fit had an offset, and these rows have none. Pass theirs, or offset=0.")
+            raise ValueError(
+                "the fit had an offset, and these rows have none. Pass theirs, or offset=0."
+            )
         rows = units.transform(X)[:, 0] if facts.is_vector else units.transform(X)
         shift = units.read_offset(offset, X, self.fitted.n_outputs)
         result = predict(self.q, self.predictor, likelihood, rows, shift, tails, facts.dof)
@@ -209,7 +211,7 @@ class Posterior:
     ) -> LeaveOneOut:
         """Judge each fitted row by the others, with no refit. The model must be linear.
 
-        Pass all that was fitted, in any order. A row leaves with its whole weight; the
+        Pass all that was fitted, in any order. A row of weight 3 leaves two copies; the
         standardisation, the prior and the dispersions stay. This is exact for "squared".
 
         Returns
@@ -252,9 +254,10 @@ class Posterior:
     ) -> "Posterior":
         """A new posterior, with these rows too.
 
-        For a linear model with Gaussian noise and a full q it equals the fit to all the rows.
-        Otherwise it is approximate, and a `memory` brings it closer: rows that were fitted before,
-        as (X, y) or (X, y, sample_weight, offset). Keep those of highest leverage.
+        For a linear model with Gaussian noise it equals the fit to all the rows. Otherwise it comes
+        within half a standard deviation of that, or refuses. A `memory` brings it closer: rows that
+        were fitted before, as (X, y) or (X, y, sample_weight, offset). Keep those of highest
+        leverage. With all of them it is that fit.
         """
         return Posterior(update(self.fitted, (X, y, sample_weight, offset), memory))
 
@@ -268,7 +271,8 @@ class Posterior:
     ) -> "Posterior":
         """A new posterior, without these rows, which must be given as they were fitted.
 
-        It is exact where `update` is. It is no guarantee of privacy: traces of the rows remain.
+        It is exact where `update` is, and otherwise close or refused. It is no guarantee of
+        privacy: traces of the rows remain.
         """
         return Posterior(forget(self.fitted, (X, y, sample_weight, offset)))
 
@@ -277,8 +281,14 @@ class Posterior:
         checks.tails("level", level)
         return summary.text(self.fitted, level)
 
-    def save(self, path: storage.Location) -> None:
-        """Write to exactly this path, without pickle. A failure leaves any old file intact."""
+    def save(self, path: storage.Location, *, allow_lone_rows: bool = False) -> None:
+        """Write to exactly this path, without pickle. A failure leaves any old file intact.
+
+        A row that has a level or a class to itself could be read back from the file. So that is
+        refused, unless `allow_lone_rows` is true.
+        """
+        if not allow_lone_rows:
+            privacy.refuse_lone_rows(self.fitted)
         storage.write(path, self.fitted)
 
     @classmethod

@@ -1,6 +1,6 @@
 """From the data that people bring to the arrays that a solver needs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +13,8 @@ from .._base.tables import Table
 from .._base.types import Array, Labels
 from ..problems.likelihoods import Likelihood
 from ..problems.likelihoods.counts import check_exposure
-from .units import Units, constant_columns, standardize_columns
+from .statistics import Statistics, tally
+from .units import Units, standardize_columns
 
 Data = Sequence[Any]  # a user's X and y, and then perhaps sample_weight and offset
 
@@ -28,19 +29,31 @@ class Rows(NamedTuple):
 
 
 def first_rows(
-    likelihood: Likelihood, data: Data, standardize: bool, declared: ArrayLike | None = None
-) -> tuple[Units, Rows]:
-    """Check the rows of a first fit, and choose the units that suit them."""
+    likelihood: Likelihood,
+    data: Data,
+    standardize: bool,
+    declared: ArrayLike | None = None,
+    accept: Callable[[Units], bool] = lambda units: False,
+) -> tuple[Units, Rows, Statistics]:
+    """Check the rows of a first fit, and choose the units that suit them.
+
+    `accept` sees the columns before any is coded. It may refuse them, and otherwise says whether
+    their correlations are needed.
+    """
     checks.instance("standardize", standardize, bool | np.bool_, "True or False")
     table, weights, kept = _open(None, *data)
     coding, classes = find_coding(table, kept), None
     if likelihood.n_classes != 0 or declared is not None:
         classes = code_labels(data[1], len(weights), kept, likelihood, declared)[0]
     units = Units.of(table.names, coding, classes)
+    correlated = accept(units)
     X = coding.matrix(table, kept)
     y, weights, offset = _targets(units, likelihood, weights, kept, data[1], data[3])
+    rows = Rows(X, y, weights, offset)
     if not standardize:
-        return units._replace(constant=constant_columns(X)), Rows(X, y, weights, offset)
+        seen = statistics_of(rows, likelihood, correlated)
+        return units._replace(constant=seen.std[:-1] == 0), rows, seen
+    tallies = tally(X) + tally(y)
     if likelihood.in_units_of_y:
         y = y - (0.0 if offset is None else offset)  # what the model has to explain
         center, scale, flat = (part.item() for part in standardize_columns(y[:, None], weights))
@@ -54,7 +67,24 @@ def first_rows(
             y += (offset := offset / scale)
     centers, scales, constant = standardize_columns(X, weights)
     units = units._replace(x_center=centers, x_scale=scales, constant=constant)
-    return units, Rows(X, y, weights, offset)
+    seen = Statistics.of_rows(units, X, weights, tallies, correlated)
+    return units, Rows(X, y, weights, offset), seen
+
+
+def statistics_of(rows: Rows, likelihood: Likelihood, correlated: bool = False) -> Statistics:
+    """Of rows in the data's units. A copy of one block at a time is standardised."""
+    parts, size = [], max(2**20 // rows.X.shape[1], 4096)
+    for some in (slice(start, start + size) for start in range(0, len(rows.X), size)):
+        Z, y, weights = rows.X[some].copy(), rows.y[some], rows.weights[some]
+        tallies = tally(Z) + tally(y)
+        centers, scales, constant = standardize_columns(Z, weights)
+        units = Units(None, None, centers, scales, 0.0, 1.0, constant)
+        if likelihood.in_units_of_y:
+            y = y - (0.0 if rows.offset is None else rows.offset[some])
+            center, scale, flat = (x.item() for x in standardize_columns(y[:, None], weights))
+            units = units._replace(y_center=center, y_scale=scale, y_constant=bool(flat))
+        parts.append(Statistics.of_rows(units, Z, weights, tallies, correlated))
+    return Statistics.pooled(parts)
 
 
 def read_rows(units: Units, likelihood: Likelihood, data: Data) -> Rows:

@@ -66,7 +66,12 @@ def _contents(p: Fitted, level: float) -> Contents:
         "Laplace evidence" if is_laplace else "Evidence bound": f"{p.bound:.2f}",
         "Prior precision": f"{low:.4g}" if low == high else f"{low:.4g} to {high:.4g}",
     }
-    if prior.is_full or prior.mean.any():
+    if p.facts.prior_kind == "default" and p.solution.choice:
+        shape, strength = p.solution.choice
+        facts["Prior precision"] = f"{strength:.4g}"
+        free = ", and a free intercept" * (not p.model.is_weight.all())
+        facts["Prior"] = f"{shape}, chosen by the evidence{free}"
+    elif prior.is_full or prior.mean.any():
         facts["Prior precision"] = "that of the Gaussian given"
     for name, value in p.dispersion.items():
         if name == "noise_precision":  # Its root is finite where it is not itself.
@@ -102,7 +107,9 @@ def _contents(p: Fitted, level: float) -> Contents:
         notes.append("Predictions are linearised at the mode. Pass draws of q to predictor only.")
     if family == "diagonal":
         notes.append("A diagonal Gaussian ignores correlations, so it tends to be too sure.")
-    if likelihood.n_classes is None:
+    if coefficients.is_centred(p) and p.model.has_coefficients:
+        notes.append("Each coefficient is measured from the mean of all classes.")
+    elif likelihood.n_classes is None:
         notes.append("Only differences between classes matter; each interval alone is wider.")
     if not likelihood.is_probability:
         notes.append("This loss is no log probability, so probabilities are not calibrated.")

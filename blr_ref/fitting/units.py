@@ -29,6 +29,7 @@ class Units(NamedTuple):
     constant: NDArray[np.bool_]  # which columns did not vary
     levels: dict[str, tuple[Level, ...]] = {}  # noqa: RUF012 (by column, the reference first)
     y_constant: bool = False  # whether a standardised y did not vary
+    orders: dict[str, tuple[Level, ...]] = {}  # noqa: RUF012 (a categorical's levels, unused too)
 
     @classmethod
     def of(cls, names: Names | None, coding: Coding, classes: Labels | None) -> "Units":
@@ -47,6 +48,15 @@ class Units(NamedTuple):
         return self.coding.column_names
 
     @property
+    def indicators(self) -> dict[str, list[int]]:
+        """For each column of levels, the coded columns of all but the reference."""
+        found, start = {}, 0
+        for name in self.coding.names if self.levels else ():
+            end = start + len(self.levels.get(name, (0, 1))) - 1
+            found[name], start = [*range(start, end)], end
+        return {name: found[name] for name in self.levels}
+
+    @property
     def raw(self) -> "Units":
         """The same columns, levels and classes, in the data's own units."""
         return self.with_levels(self.levels)
@@ -58,7 +68,8 @@ class Units(NamedTuple):
 
     def with_levels(self, levels: dict[str, tuple[Level, ...]]) -> "Units":
         """`raw`, with other levels."""
-        return Units.of(self.feature_names, Coding(self.coding.names, levels), self.classes)
+        new = Units.of(self.feature_names, Coding(self.coding.names, levels), self.classes)
+        return new._replace(orders=self.orders)
 
     def transform(self, X: Any, kept: Kept = slice(None)) -> Array:
         """Check and standardise new rows. Columns are matched by name if both sides have names."""
@@ -102,10 +113,6 @@ def _is_flat(low: Array, high: Array) -> NDArray[np.bool_]:
     return high - low <= _ROUNDING * np.maximum(-low, high)
 
 
-def constant_columns(table: Array) -> NDArray[np.bool_]:
-    return _is_flat(*_range(table))
-
-
 def standardize_columns(table: Array, weights: Array) -> tuple[Array, Array, NDArray[np.bool_]]:
     """Standardise the columns in place. Return their centres and scales, and which are constant.
 
@@ -130,3 +137,23 @@ def standardize_columns(table: Array, weights: Array) -> tuple[Array, Array, NDA
         block -= mean
         block *= factor
     return rough + span * mean, span * spread, constant
+
+
+def same_units(a: Units, b: Units) -> bool:
+    first, second = (np.hstack([e.x_center, e.x_scale, e.y_center, e.y_scale]) for e in (a, b))
+    return a.coding == b.coding and np.array_equal(first, second)
+
+
+def recoding(old: Units, new: Units) -> Array:
+    """T, where rows coded as x by `old` are coded as T (x, 1) by `new`. Names are matched."""
+    basis, columns = iter(np.eye(len(old.x_center) + 1)), {}
+    one = np.append(np.zeros(len(old.x_center)), 1.0)
+    for name in old.coding.names:
+        if name not in old.levels:
+            columns[name] = [next(basis)]
+            continue
+        reference, *others = old.levels[name]
+        known = {level: next(basis) for level in others}
+        known[reference] = one - sum(known.values())
+        columns[name] = [known.get(level, 0 * one) for level in new.levels[name][1:]]
+    return np.array([row for name in new.coding.names for row in columns[name]])

@@ -18,7 +18,7 @@ def posterior(likelihood, family="full", hidden=(), X=X, y=None, precision=8.0, 
     rng, outputs = np.random.default_rng(1), 3 if likelihood == "softmax" else 1
     y = np.arange(len(X)) % max(outputs, 2) * 7 if y is None else y
     formulas = for_fit(likelihood)
-    units, _ = first_rows(formulas, (X, y, None, None), True)
+    units, *_ = first_rows(formulas, (X, y, None, None), True)
     d = X.shape[1]
     model = blr.MLP([d, *hidden, outputs]) if hidden else blr.Linear(d, outputs)
     mean = rng.normal(size=model.n_params)

@@ -12,7 +12,7 @@ from scipy.special import chdtrc, ndtri, stdtrit
 
 from ..._base.types import Array
 from ..._base.warnings import warn
-from ..fitted import Facts, Fitted
+from ..fitted import Fitted
 from ..solve.problem import Problem, Solution
 from ..units import Units
 
@@ -21,47 +21,23 @@ _PULL = 0.5  # standard deviations: such a bias leaves a 90% interval 86%
 _SPREAD = 1.2  # times the model's variance: this leaves it 87%
 
 
-def conclude(problem: Problem, solution: Solution, units: Units, facts: Facts) -> Fitted:
-    """Issue the warnings, complete the facts, and put the bound in y's units."""
-    for message in facts.warnings:
+def announce(fitted: Fitted) -> Fitted:
+    for message in fitted.facts.warnings:
         warn(message)
-    dof = degrees_of_freedom(problem, solution)
-    facts = facts._replace(dof=dof, learned=problem.learned, method=problem.method)
-    history = solution.history - problem.weights.sum() * np.log(units.y_scale)
-    return Fitted(solution._replace(history=history), units, problem.model, facts)
+    return fitted
 
 
 def warnings_of(problem: Problem, solution: Solution, units: Units) -> list[str]:
     """The warnings that this fit deserves."""
+    _refuse_miswritten(problem, solution)
     if found := [*_unlearned(problem, solution)]:
         return found  # The other checks would measure against a level that is wrong.
-    found = [*_overruled(problem, solution, units), *_overfitted(problem, solution)]
-    return [*found, *_residuals(problem, solution), *_miswritten(problem, solution)]
+    return [*_overruled(problem, solution, units), *_residuals(problem, solution)]
 
 
 def warnings_without_rows(problem: Problem, solution: Solution, units: Units) -> list[str]:
     """Those that need no residuals, for when the rows are gone or elsewhere."""
     return [*_unlearned(problem, solution)] or [*_overruled(problem, solution, units)]
-
-
-def degrees_of_freedom(problem: Problem, solution: Solution) -> float:
-    """Of the Student's t that carries a learned noise level's uncertainty: n − γ, at least 1."""
-    if not _learned_noise(problem):
-        return np.inf
-    return max(float(problem.weights.sum() - _determined(solution).sum()), 1.0)
-
-
-def _learned_noise(problem: Problem) -> list[str]:
-    """The learned dispersions that have y's units."""
-    return [name for name in problem.learned if problem.likelihood.dispersion_powers.get(name)]
-
-
-def _determined(solution: Solution) -> Array:
-    """diag(I − S₀Σ): how far the data fixes each parameter. Their sum γ is the effective number."""
-    q, prior = solution.q, solution.prior
-    if prior.is_full and q.precision.ndim == 2:
-        return 1 - (prior.precision * q.covariance).sum(axis=1)
-    return 1 - prior.curvature(q.mean.size, 1) * q.std**2
 
 
 def _setting(name: str) -> str:
@@ -70,9 +46,10 @@ def _setting(name: str) -> str:
 
 def _unlearned(problem: Problem, solution: Solution) -> Iterator[str]:
     """A hyperparameter that the data does not fix."""
-    noise, size = _learned_noise(problem), problem.model.n_params
+    noise, size = problem.learned_noise, problem.model.n_params
     rows = min(len(problem.X), problem.weights.sum())
-    if noise and rows <= size and not problem.model.has_hidden_units:
+    is_judged = not (problem.earlier or problem.model.has_hidden_units)
+    if noise and is_judged and rows <= (2 if problem.has_default_prior else size):
         count = f"{rows} rows" if rows == len(problem.X) else f"rows of total weight {rows:.3g}"
         yield (
             f"the noise level cannot be learned from {count}, as {size} parameters can fit them "
@@ -89,7 +66,8 @@ def _unlearned(problem: Problem, solution: Solution) -> Iterator[str]:
             )
         elif name == "prior_precision":
             # At the upper limit the data shows no effect, which is an answer.
-            if _determined(solution)[problem.auto].max() > 0.5:
+            shared = problem.priors[0].shape
+            if not problem.has_default_prior and (solution.determined * shared).max() > 0.5:
                 yield (
                     "prior_precision='auto' found no peak: the evidence still rises as the prior "
                     "widens. Give prior_precision a number."
@@ -105,15 +83,15 @@ def _unlearned(problem: Problem, solution: Solution) -> Iterator[str]:
 
 
 def _overruled(problem: Problem, solution: Solution, units: Units) -> Iterator[str]:
-    """A mean that the prior both finds implausible and holds back.
+    """A mean that a given prior both finds implausible and holds back.
 
     Were θ drawn from the prior, m − m₀ would have the covariance S₀⁻¹ − Σ. The prior pulls with
     the force g = S₀(m − m₀), which moves the mean by Σg, or √(gᵀΣg) standard deviations.
     """
-    if problem.model.has_hidden_units:  # Its weights mean nothing one by one.
-        return
+    if problem.has_default_prior or problem.model.has_hidden_units:
+        return  # The one follows the data, and the other's weights mean nothing one by one.
     q, prior, K = solution.q, solution.prior, problem.n_outputs
-    away, force, determined = q.mean - prior.mean, prior.gradient(q.mean), _determined(solution)
+    away, force, determined = q.mean - prior.mean, prior.gradient(q.mean), solution.determined
     variances = np.linalg.inv(prior.precision).diagonal() if prior.is_full else 1 / prior.precision
     surprise = abs(away) / np.sqrt(np.maximum(variances - q.std**2, variances / 100))
     is_linear = problem.model.has_coefficients
@@ -131,40 +109,16 @@ def _overruled(problem: Problem, solution: Solution, units: Units) -> Iterator[s
     if (by := pull(is_intercept, 3 * _CHANCE)) > _PULL:
         yield (
             f"the prior overrules the data: it moves the intercept by {by:.1f} standard "
-            "deviations, as happens with rare events or a y far from 0. Use wide_intercept=True."
+            "deviations, as happens with rare events or a y far from 0. Use the default prior, or "
+            "wide_intercept=True."
         )
     if (by := pull(~is_intercept, _CHANCE)) > _PULL:
         worst = int(np.argmax(surprise * ~is_intercept))
         name = repr(units.column_names[worst // K]) if is_linear else f"parameter {worst}"
-        remedy = "a lower prior_precision" + " or 'auto'" * (problem.auto is None)
         yield (
             f"the prior overrules the data: it holds the coefficients back by {by:.1f} standard "
-            f"deviations, above all that of {name}. Unless you trust it that far, use {remedy}; "
-            "if you gave a Gaussian, a wider prior."
-        )
-
-
-def _overfitted(problem: Problem, solution: Solution) -> Iterator[str]:
-    """Many slopes for few labels, under a prior that is wider than the evidence asks for.
-
-    Chance then nearly separates the classes, which inflates every slope. At the evidence's own
-    choice of δ, (m − m₀)ᵀS₀(m − m₀) would equal γ.
-    """
-    K, n, m = problem.n_outputs, problem.weights.sum(), solution.q.mean
-    is_linear = problem.model.has_coefficients
-    if problem.likelihood.n_classes == 0 or problem.auto is not None or not is_linear:
-        return
-    determined = _determined(solution)[:-K].sum()
-    size = ((m - solution.prior.mean) * solution.prior.gradient(m))[:-K].sum()
-    if determined / max(K - 1, 1) <= max(n / 8, 5) or size > 0.75 * determined:
-        return
-    # Under this δ the slopes together move the output by about 2. "auto" often shrinks too far.
-    enough = float(f"{problem.X.var(axis=0).sum() / 4:.2g}")
-    if np.median(solution.prior.curvature(m.size, 1)[:-K]) < enough:
-        yield (
-            f"{n:.0f} labels are few for {problem.X.shape[1]} columns under so wide a prior: the "
-            "slopes come out too large, and the predictions too sure. Use fewer columns, or "
-            f"prior_precision={enough:g} with wide_intercept=True."
+            f"deviations, above all that of {name}. Unless you trust it that far, leave it "
+            "out, so that the default is used."
         )
 
 
@@ -179,14 +133,14 @@ def _residuals(problem: Problem, solution: Solution) -> Iterator[str]:
     f: Array = model.outputs(thetas, problem.X).mean(axis=0)
     f = f if problem.offset is None else f + problem.offset
     # A fit uses up a share γ/n of its residuals, but a diagonal q overstates γ.
-    used = _determined(solution).sum() / problem.weights.sum()
+    used = solution.determined.sum() / problem.weights.sum()
     if problem.learned:
         yield from _outliers(abs(problem.y - f), problem.weights, used)
     elif used < 0.9 and likelihood.has_bend:
         yield from _overdispersed(problem, f, used if q.precision.ndim == 2 else 0.0)
 
 
-def _miswritten(problem: Problem, solution: Solution) -> Iterator[str]:
+def _refuse_miswritten(problem: Problem, solution: Solution) -> None:
     """A user's likelihood whose derivatives are not those of its value."""
     likelihood, rows = solution.likelihood, slice(None, None, 1 + len(problem.X) // 200)
     if likelihood.name or problem.n_outputs > 1:
@@ -199,11 +153,10 @@ def _miswritten(problem: Problem, solution: Solution) -> Iterator[str]:
         found = (integral(f + h, y) - integral(f - h, y)) / (2 * h)
         if np.mean(abs(claimed - found) > 1e-3 * (abs(found) + abs(found).mean()) + 1e-7) > 0.1:
             of = "value" if name == "slope" else "slope"
-            yield (
+            raise ValueError(
                 f"{type(likelihood).__name__}.{name} is not the derivative of its "
-                f"{of}, so this posterior is wrong. check_loss tests a correction."
+                f"{of}, so the posterior would be wrong. check_loss tests a correction."
             )
-            return
 
 
 def _overdispersed(problem: Problem, f: Array, used: float) -> Iterator[str]:

@@ -23,7 +23,7 @@ from ...problems.likelihoods import Likelihood
 from ...rule.estimators import FixedDraws
 from ...rule.iterate import whitened
 from ..fitted import Fitted
-from ..prior import MOST_IN_FULL
+from ..priors.given import MOST_IN_FULL
 from ..reading import Data, read_weights
 from ..solve.laplace import Convex
 from ..solve.problem import Problem, Solution
@@ -66,7 +66,9 @@ def leave_one_out(p: Fitted, data: Data) -> LeaveOneOut:
         v = None if facts.method == "laplace" else _variance(J, q.factorised)
         g, h = _slope_and_bend(likelihood, f, v, problem.y[rows], draws)
         w = problem.weights[rows, None]
-        sites.append((g := w * g, h := w[:, None] * h))
+        copy = np.minimum(w, 1)  # A weight of 3 is three rows, and only one of them leaves.
+        sites.append((copy * g, copy[:, None] * h))
+        g, h = w * g, w[:, None] * h
         gradient = gradient + g.ravel() @ J.reshape(-1, d)
         S = S + J.reshape(-1, d).T @ (h @ J).reshape(-1, d)
     slack = 0.02 * d if draws is not None else 0.05 if facts.notes else 1e-3
@@ -116,7 +118,7 @@ def _read(p: Fitted, data: Data) -> Problem:
             f"(the limit is {MOST_IN_FULL:,}). Hold some rows out, and fit the others."
         )
     tables.check_pairing(X=X, y=y, sample_weight=sample_weight)
-    rows = p.read((X, y, None, offset))
+    rows = p.read((X, y, 1.0, offset))
     p.require_all_rows("leave_one_out", weights := read_weights(sample_weight, len(rows.X)))
     return p.problem(rows._replace(weights=weights))
 

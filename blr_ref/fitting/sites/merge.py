@@ -5,23 +5,23 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..._base import checks
-from ..._base.checks import DomainError
 from ..._base.tables import listing
 from ..fitted import Fitted
 from ..posterior import Posterior
+from ..statistics import Statistics
+from ..units import same_units
 from . import pooling
+from .levels import all_levels
 from .pooling import can_move, can_recode
-from .rebuild import from_sites, refit
-from .site import Site, same_units
+from .rebuild import Pool, beside_sites, refit
 from .squares import is_exact, pseudo_rows, sums_of_squares
-from .statistics import Statistics
 
 
 def merge(first: Posterior, *others: Posterior) -> Posterior:
     """One posterior from fits to separate rows, with their prior counted once.
 
-    For a linear model with Gaussian noise and a full q it equals the fit to all the rows. Otherwise
-    it is approximate, and its summary says so. Columns and levels are matched by name.
+    For a linear model with Gaussian noise it equals the fit to all the rows. Otherwise it comes
+    within half a standard deviation of that, or refuses. Columns and levels are matched by name.
 
     Examples
     --------
@@ -39,35 +39,30 @@ def merge(first: Posterior, *others: Posterior) -> Posterior:
 
 def _merged(parts: Sequence[Fitted]) -> Fitted:
     first = parts[0]
-    new, in_y = first.units, first.likelihood.in_units_of_y
-    if pooling.can_move(first):
-        new = new.with_levels(pooling.all_levels([p.units.levels for p in parts]))
-        if first.facts.standardized:
-            new = Statistics.pooled([pooling.statistics(p, new) for p in parts]).units(new, in_y)
-    sites = [Site.of_posterior(p.solution) for p in parts]
-    weights = [p.facts.total_weight for p in parts]
-    if is_exact(first):
-        squares = [sums_of_squares(*each, new) for each in zip(parts, sites, weights, strict=True)]
-        return refit(parts, new, pseudo_rows(np.sum(squares, axis=0), first, new))
-    try:
-        return from_sites(parts, new, sites, sum(weights))
-    except DomainError:
-        raise DomainError(
-            "the parts' sites add up to no Gaussian, as the precision would not be positive. Give "
-            "each part more rows, or use update."
-        ) from None
+    raw, seen = first.units.raw, None
+    if can_move(first):
+        raw = raw.with_levels(all_levels([p.units.levels for p in parts]))
+    known = [p.statistics.recoded(p.units, raw) for p in parts if p.statistics]
+    if len(known) == len(parts):
+        seen = Statistics.pooled(known)
+    new = pooling.units_for(first, seen, raw)
+    pool = Pool(parts, new, seen, sum(p.facts.total_weight for p in parts))
+    if not all(map(is_exact, parts)):
+        return beside_sites(pool, [p.all_sites for p in parts], None, "merge")
+    squares = [sums_of_squares(p, p.site, p.facts.total_weight, new) for p in parts]
+    return refit(pool, pseudo_rows(np.sum(squares, axis=0), first, new))
 
 
 def _check_mergeable(parts: Sequence[Fitted]) -> None:
     for p in parts:
-        p.require_variational("merge")
+        p.require_variational("merge", "Use update with every fitted row as memory")
         is_tuned = p.facts.prior_kind == "gaussian" and p.prior.mean.any()
         if not (p.model.is_linear or p.model.has_coefficients or is_tuned):
             raise ValueError(
                 f"separate fits of {p.model!r} give their parameters different meanings, so they "
                 "cannot be merged. Use update, or fit each with prior=base.q and standardize=False."
             )
-    if len({id(p) for p in parts}) < len(parts):
+    if len({(p.bound, p.q.mean.tobytes(), p.units.x_center.tobytes()) for p in parts}) < len(parts):
         raise ValueError("a posterior is given twice, which counts its rows twice. Give it once.")
     first, *others = map(_traits, parts)
     for k, traits in enumerate(others, 2):

@@ -1,95 +1,111 @@
-"""A posterior from earlier ones, its `parts`: by fitting rows, or by adding up sites."""
+"""A posterior from earlier ones. It learns again whatever `fit` had learned."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from ..._base.warnings import warn
+from ..._base.checks import DomainError
 from ...problems.linear import Linear
-from ..diagnostics.warnings import degrees_of_freedom, warnings_without_rows
-from ..fitted import Fitted
+from ..diagnostics.warnings import announce, warnings_of, warnings_without_rows
+from ..fitted import Facts, Fitted, conclude
+from ..priors.default import with_priors
 from ..reading import Rows
 from ..solve.problem import Problem, Solution
 from ..solve.solver import solve
+from ..statistics import Statistics
 from ..units import Units
 from . import pooling
-from .site import Site
-from .squares import is_exact
+from .expansion import Chart, Sites, expand, inside_limits
+from .staleness import TOLERATED, staleness
 
-_STALE = (
-    "Approximate: some rows count only through the Gaussian sites that an earlier fit gave them, "
-    "so q and its evidence bound differ from a fit to all the rows."
-)
-
-
-def problem_of(parts: Sequence[Fitted], new: Units, rows: Rows) -> Problem:
-    """These rows under the parts' model, prior and dispersions, with nothing left to learn."""
-    p, K, width = parts[0], parts[0].n_outputs, len(new.x_center)
-    model = p.model if width == len(p.units.x_center) else Linear(width, K)
-    likelihood, *_ = each = [pooling.likelihood_in(part, new) for part in parts]
-    for name in p.facts.learned:
-        value = pooling.geometric_mean(parts, (one.dispersion[name] for one in each))
-        likelihood = likelihood.with_dispersion(**{name: float(value)})
-    X = rows.X[:, 0] if p.facts.is_vector and width == 1 else rows.X
-    prior = pooling.shared_prior(parts, new)
-    return Problem(model, X, *rows[1:], likelihood, (), type(p.q), prior, None, K)
+_REMEDIES = {
+    "update": "Pass more of the earlier rows as memory, or all of them, or refit on all the rows",
+    "forget": "Refit on the remaining rows",
+    "merge": "Use fit_shards, or update with memory, or refit on all the rows",
+}
 
 
-def solve_in(p: Fitted, problem: Problem, new: Units) -> Solution:
-    found = solve(problem, np.random.default_rng(0), p.facts.standardized)
-    return found._replace(history=found.history - problem.weights.sum() * np.log(new.y_scale))
+class Pool(NamedTuple):
+    """The earlier posteriors, and what is known of all the rows that now count."""
+
+    parts: Sequence[Fitted]
+    units: Units
+    statistics: Statistics | None
+    weight: float
+    has_offset: bool = False  # whether any new rows have one
+    is_weighted: bool = False
+
+    def problem(self, rows: Rows) -> Problem:
+        p, new = self.parts[0], self.units
+        facts, K, width = p.facts, p.n_outputs, len(new.x_center)
+        model = p.model if width == len(p.units.x_center) else Linear(width, K)
+        X = rows.X[:, 0] if facts.is_vector and width == 1 else rows.X
+        parts = pooling.likelihood_in(p, new), facts.learned, type(p.q)
+        prior = pooling.shared_prior(self.parts, new)
+        problem = Problem(model, X, *rows[1:], *parts, prior, (), K, None, facts.method)
+        return with_priors(problem, facts.prior_kind, self.statistics, new)
+
+    def solve(self, problem: Problem) -> Solution:
+        return solve(problem, np.random.default_rng(0), self.parts[0].facts.standardized)
+
+    def facts(self, problem: Problem, warnings: Sequence[str]) -> Facts:
+        return self.parts[0].facts._replace(
+            total_weight=float(self.weight),
+            has_offset=self.has_offset or any(p.facts.has_offset for p in self.parts),
+            is_weighted=self.is_weighted or any(p.facts.is_weighted for p in self.parts),
+            is_vector=problem.X.ndim == 1,
+            warnings=tuple(warnings),
+            notes=(),
+        )
 
 
-def refit(parts: Sequence[Fitted], new: Units, rows: Rows, has_offset: bool = False) -> Fitted:
-    """Fit rows that stand for all the data, and learn again whatever `fit` had learned."""
-    facts, problem = parts[0].facts, problem_of(parts, new, rows)
-    size = problem.model.n_params
-    auto = {"auto": np.ones(size, bool), "auto_slopes": np.arange(size) < size - 1}
-    problem = problem._replace(learned=facts.learned, auto=auto.get(facts.prior_kind))
-    found = solve_in(parts[0], problem, new)
-    return wrap(parts, new, problem, found, rows.weights.sum(), has_offset)
+def refit(pool: Pool, rows: Rows, are_real: bool = False) -> Fitted:
+    """Fit rows that are all the data, or that stand for it exactly."""
+    found = pool.solve(problem := pool.problem(rows))
+    warnings = (warnings_of if are_real else warnings_without_rows)(problem, found, pool.units)
+    facts = pool.facts(problem, warnings)
+    return announce(conclude(problem, found, pool.units, facts, pool.statistics))
 
 
-def from_sites(parts: Sequence[Fitted], new: Units, sites: Sequence[Site], weight: float) -> Fitted:
-    none = Rows(np.empty((0, len(new.x_center))), np.empty(0), np.empty(0), None)
-    problem = problem_of(parts, new, none)
-    whole = Site.of_gaussian(problem.prior)
-    for p, site in zip(parts, sites, strict=True):
-        whole = whole + site.carried(p.units, new, problem.n_outputs)
-    q, bound = whole.best(problem.family)
-    found = Solution(q, np.array([bound]), True, problem.prior, problem.likelihood)
-    return wrap(parts, new, problem, found, weight)
+def beside_sites(pool: Pool, sites: Sequence[Sites], rows: Rows | None, action: str) -> Fitted:
+    """Fit these rows, if any, with each part's sites standing in for the rest."""
+    new, none = pool.units, np.empty(0)
+    problem = pool.problem(rows or Rows(np.empty((0, len(new.x_center))), none, none, None))
+    likelihood = problem.likelihood.with_dispersion(**inside_limits(problem))
+    pairs = zip(pool.parts, sites, strict=True)
+    first, *others = (each.carried(p.units, new, problem.n_outputs) for p, each in pairs)
+    old, is_dense = sum(others, first), all(each.is_dense for each in sites)
+    earlier = old.earlier(Chart(problem.learned, new.y_scale), likelihood)
+    try:
+        found = pool.solve(problem := problem._replace(likelihood=likelihood, earlier=earlier))
+    except DomainError as error:
+        raise DomainError(
+            f"{action} finds no Gaussian from the earlier rows' sites. {_REMEDIES[action]}."
+        ) from error
 
-
-def wrap(
-    parts: Sequence[Fitted],
-    new: Units,
-    problem: Problem,
-    found: Solution,
-    weight: float,
-    has_offset: bool = False,
-    notes: Sequence[str] = (),
-) -> Fitted:
-    p, facts = parts[0], parts[0].facts
-    warnings = tuple(warnings_without_rows(problem, found, new))
-    for message in warnings:
-        warn(message)
-    notes = [*(note for part in parts for note in part.facts.notes), *notes]
-    if is_exact(p):
-        dof = degrees_of_freedom(problem, found)
-    else:
-        dof = sum(part.facts.dof for part in parts)
-        held = [*facts.learned, *["prior_precision"] * facts.learns_prior]
-        held += ["the standardisation"] * (facts.standardized and not pooling.can_move(p))
-        notes += [_STALE] + [f"Kept from earlier fits: {', '.join(held)}."] * bool(held)
-    facts = facts._replace(
-        total_weight=float(weight),
-        dof=dof,
-        has_offset=has_offset or any(part.facts.has_offset for part in parts),
-        is_weighted=any(part.facts.is_weighted for part in parts),
-        is_vector=problem.X.ndim == 1,
-        warnings=warnings,
-        notes=tuple(dict.fromkeys(notes)),
+    whole, added = old, None
+    if rows is not None:
+        alone = problem._replace(likelihood=found.likelihood, earlier=None)
+        whole += (added := expand(alone, found.q, new.y_scale))
+    if not is_dense:
+        whole = Sites(whole.parameters.diagonal(found.q.mean), whole.dispersions)
+    facts = pool.facts(problem, warnings_without_rows(problem, found, new))
+    result = conclude(problem, found, new, facts, pool.statistics, whole)
+    weight = pool.weight - problem.weights.sum()
+    error = staleness(result, old, weight, None, added and added.parameters.site, is_dense)
+    if not error <= TOLERATED:
+        raise ValueError(
+            f"{action} cannot come close enough to a refit: it may be {error:.2g} standard "
+            f"deviations off, and the limit is {TOLERATED}. The earlier rows count only through "
+            f"their sites, which hold near their own fit, and the posterior moves too far from it. "
+            f"{_REMEDIES[action]}."
+        )
+    note = (
+        "Approximate: some rows count only through the Gaussian sites that an earlier fit gave "
+        f"them. A refit should lie within about {max(error, 0.01):.2f} standard deviations."
     )
-    converged = found.converged and all(part.solution.converged for part in parts)
-    return Fitted(found._replace(converged=converged), new, problem.model, facts)
+    converged = found.converged and all(p.solution.converged for p in pool.parts)
+    solution = result.solution._replace(converged=converged)
+    return announce(replace(result, solution=solution, facts=result.facts._replace(notes=(note,))))

@@ -22,8 +22,8 @@ from ...rule.converge import converge
 from ...rule.iterate import Iterate, as_gaussian
 from ..solve.hyperparameters import Hyperparameters, differences, expected_loss
 from ..solve.marginals import Marginals
-from ..solve.peaks import highest
 from ..solve.problem import Problem, Solution
+from ..solve.shapes import best_strength
 from ..solve.solver import EXACT
 from ..solve.starts import MANY_ROWS, linear_start, with_noise
 from .site import Site
@@ -75,7 +75,7 @@ def run_rounds(problem: Problem, ask: Ask, shards: int, tick: Callable[[], objec
     space, d = Hyperparameters(problem), problem.model.n_params
     state = kept = aim = _State([Site(0, np.zeros(d), np.zeros((d, d)))] * shards, space.start)
     history: list[float] = []
-    rho, is_local = 1.0, True
+    rho, is_local, top = 1.0, True, -np.inf
     for _ in range(problem.steps or 1):
         product, now = state.product(space), space.at(state.x)
         q = product.best(Gaussian)[0]
@@ -88,24 +88,23 @@ def run_rounds(problem: Problem, ask: Ask, shards: int, tick: Callable[[], objec
             replies = ask(q, cavities, now.likelihood, not history)
         sites, losses, gradients, hessians = zip(*replies, strict=True)
         bound = -sum(losses) - q.kl(as_gaussian(now.prior, d))
+        height = bound + space.log_density(state.x)
         tick()
         # All shards correct the same error at once, so together they can overshoot.
-        if len(history) > 1 and bound < history[-1] - 1e-9 * abs(bound) and rho > _SHORTEST:
+        if len(history) > 1 and height < top - 1e-9 * abs(bound) and rho > _SHORTEST:
             if is_local:  # Go back. Sites under q itself make the rule's own step, which is uphill.
                 state, is_local = kept, False
                 continue
             rho /= 2
         else:
-            rho, kept = min(1.0, 2 * rho), state
+            rho, kept, top = min(1.0, 2 * rho), state, height
             history.append(bound)
-            best = Solution(
-                q, np.zeros(0), False, now.prior, now.likelihood, space.at_limits(state.x)
-            )
+            best = space.ended(state.x, q, False, bound, space.at_limits(state.x))
             move = space.newton(state.x, q, np.sum(gradients, 0), np.sum(hessians, 0))
             x = np.where(np.arange(len(state.x)) < len(problem.learned), move.step, 0) + state.x
             aim = _State(list(sites), np.clip(x, space.low, space.high))
             with suppress(DomainError):
-                aim = aim if problem.auto is None else _best_prior(aim, space)
+                aim = _best_prior(aim, space)
                 gain = move.gain + aim.product(space).best(Gaussian)[0].kl(q)
                 if gain < _TOLERANCE and len(history) > 1:
                     best = best._replace(converged=True)
@@ -130,14 +129,8 @@ def _between(old: _State, new: _State, rho: float) -> _State:
 
 
 def _best_prior(state: _State, space: Hyperparameters) -> _State:
-    """Were the sites the likelihood, the evidence would have a closed form. Scan it over δ."""
+    if space.prior is None:
+        return state
     total = sum(state.sites[1:], state.sites[0])
-
-    def evidence(log: float) -> float:
-        with suppress(DomainError):
-            prior = space.at(np.append(state.x[:-1], log)).prior
-            return (total + Site.of_gaussian(prior)).normalised()[1]
-        return -np.inf
-
-    log = highest(np.vectorize(evidence), space.low[-1], space.high[-1], 1.0)[0]
+    log = best_strength(total, space.prior, state.x[-1], space.low[-1], space.high[-1])[0]
     return state._replace(x=np.append(state.x[:-1], log))

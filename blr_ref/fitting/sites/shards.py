@@ -19,15 +19,18 @@ from ...families.gaussian import GaussianFamily
 from ...problems.likelihoods import Likelihood, for_fit
 from ...problems.linear import Linear
 from ...problems.prior import Prior
-from ..diagnostics.warnings import conclude, warnings_without_rows
-from ..fitted import Facts
+from ..diagnostics.warnings import announce, warnings_without_rows
+from ..fitted import Facts, conclude
 from ..posterior import Posterior
-from ..prior import check_fits_in_full, hold_dispersions, prior_from
+from ..priors.default import with_priors
+from ..priors.given import check_fits_in_full, hold_dispersions, prior_from
 from ..solve.problem import Problem
+from ..solve.shapes import under_best_prior
 from ..solve.solver import solve
+from ..statistics import Statistics
 from . import tasks
+from .expansion import Expansion, Sites, expand_dispersions
 from .rounds import Reply, refit, run_rounds
-from .statistics import Statistics
 
 
 def fit_shards(
@@ -35,7 +38,7 @@ def fit_shards(
     *,
     likelihood: str | Likelihood,
     executor: Executor | None = None,
-    prior_precision: ArrayLike | str = 1.0,
+    prior_precision: ArrayLike | str | None = None,
     noise_precision: float | None = None,
     standardize: bool = True,
     prior: GaussianFamily | None = None,
@@ -88,27 +91,29 @@ def fit_shards(
     run, is_real = partial(tasks.run, parts, executor=executor), formulas.in_units_of_y
     outlines = run(repeat(partial(tasks.outline, formulas)))
     raw = tasks.agree(outlines, formulas)
-    seen = run(repeat(partial(tasks.statistics, raw, formulas)))
+    model = Linear(len(raw.x_center))
+    check_fits_in_full(model, "Drop columns, or group rare levels.")
+    is_default = prior_precision is None and prior is None
+    seen = run(repeat(partial(tasks.statistics, raw, formulas, is_default)))
     pooled = Statistics.pooled(seen)
     standard = pooled.units(raw, is_real)
     units = standard if standardize else raw._replace(constant=standard.constant)
 
-    model = Linear(len(units.x_center))
-    check_fits_in_full(model, "Drop columns, or group rare levels.")
     formulas, learned = hold_dispersions(formulas, dispersion, noise_precision, units)
-    regulariser, auto, kind = prior_from(prior_precision, wide_intercept, prior, units, model)
+    regulariser, kind = prior_from(prior_precision, wide_intercept, prior, units, model)
     # The caller holds no rows. Blank ones outnumber the parameters, and carry the rows' weight
     # and the spread of their y.
     blank = np.zeros(2 * model.n_params)
     y, weights = np.resize([-1, 1], len(blank)) * standard.y_scale / units.y_scale, blank + 1
     weights *= pooled.weight / len(blank)
-    empty = Problem(model, blank, y, weights, None, formulas, learned, Gaussian, regulariser, auto)
+    empty = Problem(model, blank, y, weights, None, formulas, learned, Gaussian, regulariser)
+    empty = with_priors(empty, kind, pooled, units)
 
     def ask(
         q: GaussianFamily, cavities: list[Prior | None], now: Likelihood, first: bool
     ) -> list[Reply]:
         fits = [partial(refit, q=q, cavity=c, first=first) for c in cavities]
-        problem = empty._replace(likelihood=now)
+        problem = empty._replace(likelihood=now, priors=())
         pairs = zip(fits, seen, strict=True)
         return run(partial(tasks.on_rows, fit, problem, units, s) for fit, s in pairs)
 
@@ -116,11 +121,11 @@ def fit_shards(
         if formulas.is_conjugate:  # The sites do not depend on q, so one round is exact.
             rows = run(partial(tasks.on_rows, tasks.few_rows, empty, units, s) for s in seen)
             X, y, w = (np.concatenate([part[i] for part in rows]) for i in range(3))
-            problem = empty._replace(X=X, y=y, weights=w)
-            solution = solve(problem, checks.generator(0), standardize)
+            solution = solve(empty._replace(X=X, y=y, weights=w), checks.generator(0), standardize)
             bar.update()
         else:
-            solution = run_rounds(empty._replace(steps=rounds), ask, len(parts), bar.update)
+            solver = partial(run_rounds, ask=ask, shards=len(parts), tick=bar.update)
+            solution = under_best_prior(empty._replace(steps=rounds), solver)
             if not solution.converged:
                 warn(
                     f"fit_shards has not converged after {rounds} rounds, so q may be far from the "
@@ -134,4 +139,11 @@ def fit_shards(
         prior_kind=kind,
         is_weighted=any(each.is_weighted for each in outlines),
     )
-    return Posterior(conclude(empty, solution, units, facts))
+    sites = None
+    if learned and not formulas.is_conjugate:
+        task = partial(expand_dispersions, q=solution.q, y_scale=units.y_scale)
+        ended = empty._replace(likelihood=solution.likelihood, priors=())
+        first, *others = run(partial(tasks.on_rows, task, ended, units, s) for s in seen)
+        site = solution.site.plus(-pooled.weight * np.log(units.y_scale))
+        sites = Sites(Expansion.under(site, solution.q), sum(others, first))
+    return Posterior(announce(conclude(empty, solution, units, facts, pooled, sites)))

@@ -15,12 +15,7 @@ from ..._base.types import Array
 from ...families.gaussian import LOG_2PI, GaussianFamily
 from ...problems.prior import Prior
 from ...rule.iterate import factorise
-from ..solve.marginals import Marginals
-from ..solve.problem import Problem, Solution
-from ..solve.sampled import draws_for
-from ..units import Units
-
-_DRAWS = 2048
+from ..units import Units, recoding, same_units
 
 
 @dataclass(frozen=True)
@@ -40,24 +35,27 @@ class Site:
         return cls(constant, linear, q.precision)
 
     @classmethod
-    def of_posterior(cls, solution: Solution) -> Site:
+    def of_posterior(cls, q: GaussianFamily, prior: Prior, bound: float) -> Site:
         """The sum of the sites of all the rows fitted: q/prior, times the evidence."""
-        ratio = cls.of_gaussian(solution.q) - cls.of_gaussian(solution.prior)
-        return ratio.plus(solution.history[-1])
+        return (cls.of_gaussian(q) - cls.of_gaussian(prior)).plus(bound)
 
     @classmethod
-    def of_rows(cls, problem: Problem, q: GaussianFamily, y_scale: float) -> Site:
-        """The sum of the sites of the problem's rows under q: precision G, linear term Gm − g."""
-        m, ndim = q.mean, q.curvature_ndim
-        rng, risk = np.random.default_rng(0), problem.loss
-        average = (
-            Marginals.of(problem) if problem.has_marginals else draws_for(problem, rng, _DRAWS)
-        )
-        value, (g, G, _) = average.value(q, risk), average.moments(q, risk)
-        G = G if G.ndim == ndim else G.diagonal()
-        spread = (G * (q.covariance if ndim == 2 else q.std**2)).sum()
-        at_mean = spread / 2 - value - problem.weights.sum() * np.log(y_scale)
-        return cls(at_mean + g @ m - m @ _times(G, m) / 2, _times(G, m) - g, G)
+    def around(cls, m: Array, value: float, g: Array, G: Array) -> Site:
+        """For a loss with this value, slope and curvature at m: precision G, linear term Gm − g."""
+        return cls(float(g @ m - m @ _times(G, m) / 2 - value), _times(G, m) - g, G)
+
+    def log(self, theta: Array) -> float:
+        return self.constant + float(theta @ (self.linear - _times(self.precision, theta) / 2))
+
+    def slope(self, theta: Array) -> Array:
+        """Of the loss, −log t."""
+        return _times(self.precision, theta) - self.linear
+
+    def spread(self, q: GaussianFamily) -> float:
+        """tr(GΣ), which is twice what q's spread adds to the expected loss."""
+        if self.precision.ndim == q.curvature_ndim == 2:
+            return float(np.vdot(self.precision, q.covariance))
+        return float(self.diagonal @ q.factorised.variances())
 
     def __add__(self, other: Site) -> Site:
         same = self.precision.ndim == other.precision.ndim
@@ -77,6 +75,10 @@ class Site:
     def matrix(self) -> Array:
         return self.precision if self.precision.ndim == 2 else np.diag(self.precision)
 
+    @property
+    def diagonal(self) -> Array:
+        return self.precision.diagonal() if self.precision.ndim == 2 else self.precision
+
     def normalised(self) -> tuple[Prior, float]:
         """t/∫t and log ∫t. A DomainError if the precision is not positive."""
         gaussian = Prior(factorise(self.precision).solve(self.linear), self.precision)
@@ -90,15 +92,14 @@ class Site:
             factorise(self.precision).log_det() - best.factorised.log_det()
         ) / 2
 
-    def flattened(self, q: GaussianFamily) -> Site:
-        """With no downward curvature, and the same expected value and slope under q."""
+    def flattened(self, m: Array) -> Site:
+        """With no downward curvature, and the same value and slope at m."""
         if self.precision.ndim == 1:
-            D, spread = np.maximum(-self.precision, 0), q.std**2
+            D = np.maximum(-self.precision, 0)
         else:
             values, V = np.linalg.eigh(-self.precision)
-            D, spread = V * np.maximum(values, 0) @ V.T, q.covariance
-        pull = _times(D, q.mean)
-        return self + Site(((D * spread).sum() - q.mean @ pull) / 2, pull, (D + D.T) / 2)
+            D = V * np.maximum(values, 0) @ V.T
+        return self + Site.around(m, 0.0, 0 * m, (D + D.T) / 2)
 
     def carried(self, old: Units, new: Units, outputs: int = 1) -> Site:
         """The same function of a linear model's outputs, in other units: t(Aθ + b)."""
@@ -118,23 +119,3 @@ class Site:
 
 def _times(S: Array, x: Array) -> Array:
     return S @ x if S.ndim == 2 else S * x
-
-
-def same_units(a: Units, b: Units) -> bool:
-    first, second = (np.hstack([e.x_center, e.x_scale, e.y_center, e.y_scale]) for e in (a, b))
-    return a.coding == b.coding and np.array_equal(first, second)
-
-
-def recoding(old: Units, new: Units) -> Array:
-    """T, where rows coded as x by `old` are coded as T (x, 1) by `new`. Names are matched."""
-    basis, columns = iter(np.eye(len(old.x_center) + 1)), {}
-    one = np.append(np.zeros(len(old.x_center)), 1.0)
-    for name in old.coding.names:
-        if name not in old.levels:
-            columns[name] = [next(basis)]
-            continue
-        reference, *others = old.levels[name]
-        known = {level: next(basis) for level in others}
-        known[reference] = one - sum(known.values())
-        columns[name] = [known.get(level, 0 * one) for level in new.levels[name][1:]]
-    return np.array([row for name in new.coding.names for row in columns[name]])

@@ -17,7 +17,7 @@ from .site import Site
 
 def is_exact(p: Fitted) -> bool:
     is_noise = p.likelihood.is_conjugate and "noise_precision" in p.dispersion
-    return is_noise and pooling.can_move(p) and p.q.curvature_ndim == 2
+    return is_noise and pooling.can_move(p) and p.all_sites.is_dense
 
 
 def sums_of_squares(p: Fitted, site: Site, weight: float, new: Units) -> Array:

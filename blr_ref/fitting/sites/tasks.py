@@ -16,11 +16,11 @@ from ..._base.labels import code_labels
 from ..._base.levels import Coding, Level, as_level, find_coding, in_order
 from ..._base.tables import Names, listing
 from ...problems.likelihoods import Likelihood
-from ..reading import Data, Rows, read_rows, read_weights
+from ..reading import Data, Rows, read_rows, read_weights, statistics_of
 from ..solve.problem import Problem
 from ..solve.pseudo_observations import compressed
+from ..statistics import Statistics
 from ..units import Units
-from .statistics import Statistics
 
 Shard = Data | Callable[[], Data]
 Answer = TypeVar("Answer")
@@ -144,8 +144,8 @@ def agree(outlines: list[Outline], likelihood: Likelihood) -> Units:
     return Units.of(first.names, Coding(first.columns, levels), classes)
 
 
-def statistics(raw: Units, likelihood: Likelihood, data: Data) -> Statistics:
-    return Statistics.of_rows(read_rows(raw, likelihood, data), likelihood.in_units_of_y)
+def statistics(raw: Units, likelihood: Likelihood, correlated: bool, data: Data) -> Statistics:
+    return statistics_of(read_rows(raw, likelihood, data), likelihood, correlated)
 
 
 def on_rows(

@@ -1,105 +1,108 @@
-"""Add, subtract and pool sites, aiming at what `fit` would give on all the rows that then count.
+"""Add and subtract sites, aiming at what `fit` would give on all the rows that then count.
 
-    update: fit the new rows and the memory, with the prior  λ₀ + η_old − η_memory
-    forget: λ = λ₀ + η_old − η_rows          merge: λ = λ₀ + Σₖ ηₖ
+    update: fit the new rows and the memory, beside the sites  η_old − η_memory
+    forget: fit no rows, beside the sites  η_old − η_rows
 
-Under Gaussian noise all three are exact: see `squares`.
+Under Gaussian noise both are exact: see `squares`. Otherwise `staleness` estimates the error.
 """
-
-from contextlib import suppress
 
 import numpy as np
 
-from ..._base.checks import DomainError
-from ..._base.warnings import warn
 from ..fitted import Fitted
-from ..reading import Data, Rows
+from ..reading import Data, Rows, statistics_of
+from ..statistics import Statistics
+from ..units import Units
 from . import pooling
-from .cloud import moved, pseudo_labelled_rows
-from .rebuild import from_sites, problem_of, refit, solve_in, wrap
-from .site import Site
+from .expansion import Sites, expand
+from .levels import levels_left, levels_with
+from .rebuild import Pool, beside_sites, refit
 from .squares import is_exact, pseudo_rows, sums_of_squares
-from .statistics import Statistics
+
+_SHRINKAGE = 1e5  # of a std, beyond which subtraction leaves its square too few digits
 
 
 def update(p: Fitted, data: Data, memory: Data | None) -> Fitted:
-    p.require_variational("update")
-    old = new = p.units
-    if old.levels and pooling.can_recode(p):
-        new = old.with_levels(pooling.levels_with(old, data[0], data[2]))
-    if pooling.can_move(p) and p.facts.standardized:
-        new, in_y = new.raw, p.likelihood.in_units_of_y
-        added = Statistics.of_rows(p.read(data, new), in_y)
-        new = Statistics.pooled([pooling.statistics(p, new), added]).units(new, in_y)
-    rows, site = p.read(data, new), Site.of_posterior(p.solution)
-    notes: list[str] = []
-    weight, has_offset = p.facts.total_weight + rows.weights.sum(), rows.offset is not None
-    if memory is not None:
-        kept = _read_memory(p, memory)
-    if is_exact(p):
-        earlier = pseudo_rows(sums_of_squares(p, site, p.facts.total_weight, new), p, new)
-        return refit([p], new, _joined(earlier, rows), has_offset)
-    if memory is not None:
-        site, notes = _less_memory(p, site, kept)
+    raw = p.units.raw
+    if raw.levels and pooling.can_recode(p):
+        raw = raw.with_levels(levels_with(p.units, data[0], data[2]))
+    added = p.read(data, raw)
+    weight, is_weighted = p.facts.total_weight + added.weights.sum(), (added.weights != 1).any()
+    seen = _pooled(p, raw, _statistics(p, added))
+    kept = None if memory is None else _read_memory(p, memory)
+    is_whole = kept is not None and _is_every_row(p, kept)
+    new = pooling.units_for(p, seen, raw, is_whole)
+    pool = Pool([p], new, seen, weight, added.offset is not None, bool(is_weighted))
+    rows = p.read(data, new)
+    if memory is not None and (is_whole or not is_exact(p)):
         rows = _joined(p.read(memory, new), rows)
-    problem, cloud = problem_of([p], new, rows), pseudo_labelled_rows(p, site)
-    if cloud is not None:
-        site = site - Site.of_rows(problem_of([p], old, cloud), p.q, old.y_scale)
-        rows = _joined(cloud._replace(X=moved(cloud.X, old, new)), rows)
-        problem = problem_of([p], new, rows)
-    whole = Site.of_gaussian(problem.prior) + site.carried(old, new, problem.n_outputs)
-    try:
-        prior, log_total = whole.normalised()
-    except DomainError:
-        raise DomainError(
-            "the earlier rows' sites and the prior make no Gaussian in the pooled units. Pass more "
-            "of those rows as memory, or fit all the rows again."
-        ) from None
-    found = solve_in(p, problem._replace(prior=prior), new)
-    found = found._replace(history=found.history + log_total, prior=problem.prior)
-    return wrap([p], new, problem, found, weight, has_offset, notes)
+    if is_whole:
+        return refit(pool, rows, are_real=True)
+    p.require_variational("update", "Pass every fitted row as memory")
+    if is_exact(p):
+        earlier = pseudo_rows(sums_of_squares(p, p.site, p.facts.total_weight, new), p, new)
+        return refit(pool, _joined(earlier, rows))
+    sites = p.all_sites if memory is None else _without(p, memory)
+    return beside_sites(pool, [sites], rows, "update")
 
 
 def forget(p: Fitted, data: Data) -> Fitted:
-    p.require_variational("forget")
-    if p.facts.is_weighted and data[2] is None:
-        warn("the fit had weights, and these rows have none. Pass theirs, or sample_weight=1.")
-    old = new = p.units
-    rows, in_y = p.read(data, old), p.likelihood.in_units_of_y
-    weight = p.facts.total_weight - rows.weights.sum()
+    p.require_variational("forget", "Fit the remaining rows again")
+    raw = p.units.raw
+    gone = p.read(data, raw)
+    weight = p.facts.total_weight - gone.weights.sum()
     if weight <= 1e-9 * p.facts.total_weight:
         raise ValueError(
-            f"these rows weigh {rows.weights.sum():g}, and all that were fitted "
+            f"these rows weigh {gone.weights.sum():g}, and all that were fitted "
             f"{p.facts.total_weight:g}, so none would be left. Forget fewer, or fit again."
         )
-    if pooling.can_move(p) and p.facts.standardized:
-        gone = Statistics.of_rows(p.read(data, old.raw), in_y)
-        left = Statistics.pooled([pooling.statistics(p, old), gone._replace(weight=-gone.weight)])
-        if np.isnan(left.std).any():
-            name = [*map(repr, old.column_names), "y"][np.isnan(left.std).argmax()]
-            raise _never_fitted(f"the variance of {name} would be negative")
-        new = old.with_levels(pooling.levels_left(old, left)) if pooling.can_recode(p) else old
-        new = left.recoded(old, new).units(new, in_y)
-    before = Site.of_posterior(p.solution)
-    site = before - Site.of_rows(problem_of([p], old, rows), p.q, old.y_scale)
-    if is_exact(p):
-        size = np.sqrt(
-            abs(sums_of_squares(p, before, p.facts.total_weight, old).diagonal()) + 1e-12
+    if (left := _pooled(p, raw, -_statistics(p, gone))) is not None:
+        _check_left(left, raw, p.likelihood.in_units_of_y)
+        if pooling.can_recode(p) and (p.facts.standardized or p.facts.prior_kind == "default"):
+            raw = raw.with_levels(levels_left(raw, left))
+            left = left.recoded(p.units, raw)
+    pool = Pool([p], new := pooling.units_for(p, left, raw), left, weight)
+    sites = _without(p, data)
+    if not is_exact(p):
+        return beside_sites(pool, [sites], None, "forget")
+    site, before = sites.parameters.site, sums_of_squares(p, p.site, p.facts.total_weight, p.units)
+    size = np.sqrt(abs(before.diagonal()) + 1e-12)
+    after = sums_of_squares(p, site, weight, p.units) / np.outer(size, size)
+    if np.linalg.eigvalsh(after)[0] < -1e-7:
+        raise _never_fitted("a sum of squares would be negative")
+    return refit(pool, pseudo_rows(sums_of_squares(p, site, weight, new), p, new))
+
+
+def _statistics(p: Fitted, rows: Rows) -> Statistics:
+    correlated = p.statistics is not None and p.statistics.correlation is not None
+    return statistics_of(rows, p.likelihood, correlated)
+
+
+def _pooled(p: Fitted, raw: Units, other: Statistics) -> Statistics | None:
+    return p.statistics and Statistics.pooled([p.statistics.recoded(p.units, raw), other])
+
+
+def _without(p: Fitted, data: Data) -> Sites:
+    """The sites of the other rows."""
+    problem = p.problem(p.read(data))._replace(learned=p.facts.learned)
+    sites = expand(problem, p.q, p.units.y_scale)
+    if not p.all_sites.is_dense:
+        sites = Sites(sites.parameters.diagonal(p.q.mean), sites.dispersions)
+    return p.all_sites - sites
+
+
+def _check_left(left: Statistics, raw: Units, has_y: bool) -> None:
+    names = [*map(repr, raw.column_names), *["y"] * has_y]
+    std, widest = left.std[: len(names)], left.widest[: len(names)]
+    if np.isnan(std).any():
+        raise _never_fitted(f"the variance of {names[np.isnan(std).argmax()]} would be negative")
+    # A column that had only two values is known to be constant once one of them is gone.
+    is_known = [tally is not None for tally in left.tallies[: len(names)]]
+    if (is_lost := (widest > _SHRINKAGE * std) & ~(is_known & (std == 0))).any():
+        raise ValueError(
+            f"without these rows {names[is_lost.argmax()]} has next to none of its spread, and "
+            "what the other rows said of it was lost in rounding beside them. Fit the remaining "
+            "rows again."
         )
-        if (
-            np.linalg.eigvalsh(sums_of_squares(p, site, weight, old) / np.outer(size, size))[0]
-            < -1e-7
-        ):
-            raise _never_fitted("a sum of squares would be negative")
-        return refit([p], new, pseudo_rows(sums_of_squares(p, site, weight, new), p, new))
-    try:
-        return from_sites([p], new, [site], weight)
-    except DomainError:
-        raise DomainError(
-            "without these rows q would be no Gaussian, as its precision would not be positive. "
-            "They were never fitted, or their sites are too rough to take away so many. Fit the "
-            "remaining rows again."
-        ) from None
 
 
 def _never_fitted(cause: str) -> ValueError:
@@ -112,7 +115,7 @@ def _never_fitted(cause: str) -> ValueError:
 def _read_memory(p: Fitted, memory: Data) -> Rows:
     if not isinstance(memory, tuple) or not 2 <= len(memory) <= 4:
         raise TypeError("memory must be a tuple: (X, y), or (X, y, sample_weight, offset).")
-    rows = p.read(memory, p.units)
+    rows = p.read(memory, p.units.raw)
     if rows.weights.sum() > p.facts.total_weight * (1 + 1e-9):
         raise ValueError(
             f"memory weighs {rows.weights.sum():g}, but the rows fitted only "
@@ -121,14 +124,17 @@ def _read_memory(p: Fitted, memory: Data) -> Rows:
     return rows
 
 
-def _less_memory(p: Fitted, site: Site, memory: Rows) -> tuple[Site, list[str]]:
-    """Sites that are stale or sampled may take away more curvature than their rows once gave."""
-    site = site - Site.of_rows(problem_of([p], p.units, memory), p.q, p.units.y_scale)
-    with suppress(DomainError):
-        (site + Site.of_gaussian(p.prior) * 0.5).normalised()
-        return site, []
-    note = "The memory took away more curvature than there was, so the rest was raised to zero."
-    return site.flattened(p.q), [note]
+def _is_every_row(p: Fitted, memory: Rows) -> bool:
+    if not memory.weights.sum() > p.facts.total_weight * (1 - 1e-9):
+        return False
+    if (fitted := p.statistics) is not None:
+        gaps = abs(statistics_of(memory, p.likelihood).mean - fitted.mean)
+        if (gaps > 1e-6 * fitted.widest + 1e-12 * abs(fitted.mean)).any():
+            raise ValueError(
+                "memory weighs as much as all the rows fitted, but its means are not theirs. It "
+                "must hold rows that were fitted before."
+            )
+    return True
 
 
 def _joined(a: Rows, b: Rows) -> Rows:

@@ -4,9 +4,10 @@ At the best q, the bound's slope in a hyperparameter is its partial derivative. 
 hyperparameters, and let q follow: this is variational EM. In logarithms, a dispersion takes
 Newton's step on E_q[ℓ], and δ takes MacKay's (1992),
 
-    δ ← γ/‖m − m₀‖²,    γ = Σⱼ (1 − δΣⱼⱼ),
+    δ ← γ/(m − m₀)ᵀP(m − m₀),    γ = rank P − δ tr(PΣ),
 
-where γ counts the parameters that the data determine. It has the fixed point of δ E‖θ − m₀‖² = d.
+for a prior of precision δP, where γ counts the parameters that the data determine. The default
+prior's half-Cauchy counts as one more parameter: it adds 1/(1 + δ) above the line and below it.
 """
 
 from collections import deque
@@ -15,6 +16,7 @@ from itertools import combinations, compress
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from ..._base.checks import DomainError
 from ..._base.types import Array
@@ -23,6 +25,7 @@ from ...problems.likelihoods import Likelihood
 from ...problems.loss import Loss
 from ...rule.acceleration import mixing
 from ...rule.iterate import Iterate
+from ..sites.site import Site
 from .problem import Problem, Solution, examples_of, under
 
 _NUDGE, _LONGEST, _ROUNDS = 1e-3, 2.0, 200  # The first two are of a logarithm.
@@ -53,37 +56,70 @@ class Hyperparameters:
         self, problem: Problem, squares: Array | None = None, expected: Expected = expected_loss
     ) -> None:
         """`squares` are those of a linear model's columns, summed, which tell δ's scale."""
-        self.problem, self.expected, self.names = problem, expected, problem.learned
+        self.problem, self.of_rows, self.names = problem, expected, problem.learned
+        self.prior = problem.priors[0] if problem.priors else None
         likelihood, units, limits = problem.likelihood, np.zeros(1), []
-        if likelihood.in_units_of_y:  # Outliers, or a mean far from 0, give y several sizes.
+        if likelihood.in_units_of_y and len(
+            problem.y
+        ):  # Outliers, or a mean far from 0, give y several sizes.
             y = problem.y if problem.offset is None else problem.y - problem.offset
             sizes = np.array([np.median(abs(y - np.median(y))), abs(y - y.mean()).max()])
             units = np.log(np.append(sizes[sizes > 1e-14 * abs(y).max()], abs(y).max() or 1.0))
+            units = np.append(units, [0.0] * bool(problem.earlier))  # The new rows may be few.
         start = [np.log(likelihood.dispersion[name]) for name in self.names]
+        self.tilt = np.zeros(len(start))
+        if problem.has_default_prior and problem.is_wide:
+            # So many columns can fit y with no noise at all. A flat prior on the noise's scale,
+            # and not on its logarithm, keeps the peak away from 0 (Chung et al. 2013).
+            powers = map(likelihood.dispersion_powers.get, self.names)
+            self.tilt = np.array([1 / power if power else 0.0 for power in powers])
         for name in self.names:
             shifts = likelihood.dispersion_powers.get(name, 0) * units
             limits.append(np.log(likelihood.dispersion_bounds[name]) + np.sort(shifts)[[0, -1]])
-        if problem.auto is not None:
+        if self.prior is not None and self.prior.limits:
+            start.append(np.log(self.prior.start))
+            limits.append(np.log(self.prior.limits))
+        elif self.prior is not None and problem.earlier:
+            start.append(np.log(self.prior.strength(problem.prior.precision)))
+            limits.append(np.array([min(start[-1], 0) - 25, max(start[-1], 25)]))
+        elif self.prior is not None:
             logs = np.log([problem.weights.sum()])
-            if squares is not None and (squares := squares[problem.auto]).any():
+            if squares is not None and (squares := squares[self.prior.shape > 0]).any():
                 logs = np.log(squares[squares > 0]) - 2 * units[0]
-            self.names += ("prior_precision",)
             start.append(logs.max() - np.log(problem.weights.sum()))  # outputs of y's own size
             limits.append(np.array([logs.min() - 50, logs.max() + 25]))
+        self.names += ("prior_precision",) * bool(self.prior)
         self.low, self.high = np.reshape(limits, (-1, 2)).T
         self.start = np.clip(start, self.low, self.high)
 
     def at(self, x: Array) -> Problem:
-        likelihood, prior = with_logs(self.problem, x), self.problem.prior
-        if (auto := self.problem.auto) is not None:
-            prior = prior._replace(precision=np.where(auto, np.exp(x[-1]), prior.precision))
-        return self.problem._replace(likelihood=likelihood, prior=prior)
+        prior = self.prior.at(np.exp(x[-1])) if self.prior else self.problem.prior
+        return self.problem._replace(likelihood=with_logs(self.problem, x), prior=prior)
 
     def of(self, risk: Loss) -> Array:
         """The reverse of `at`."""
         values = [examples_of(risk).likelihood.dispersion[name] for name in self.problem.learned]
-        auto = self.problem.auto
-        return np.log(values if auto is None else [*values, risk.prior.precision[auto][0]])
+        if self.prior is None:
+            return np.log(values)
+        whole = Site(0.0, self.prior.mean, risk.prior.precision)
+        whole = whole - self.problem.earlier.site if self.problem.earlier else whole
+        return np.log([*values, max(self.prior.strength(whole.precision), np.exp(self.low[-1]))])
+
+    def log_density(self, x: Array) -> float:
+        """Of the prior on x itself."""
+        tilted = self.tilt @ x[: len(self.tilt)]
+        return float(tilted + (self.prior.log_density(x[-1]) if self.prior else 0.0))
+
+    def height(self, x: Array, now: Iterate) -> float:
+        """What is climbed."""
+        return now.bound + self.at(x).folded()[1] + self.log_density(x)
+
+    def expected(self, now: Iterate, likelihood: Likelihood) -> float:
+        """E_q[ℓ] of all rows, earlier ones too."""
+        earlier = self.problem.earlier
+        return self.of_rows(now, likelihood) - (
+            earlier.log_likelihood(likelihood) if earlier else 0
+        )
 
     def move(self, x: Array, now: Iterate) -> Move:
         return self.newton(x, now.q, *differences(self.at(x), now, self.expected))
@@ -91,21 +127,27 @@ class Hyperparameters:
     def newton(self, x: Array, q: GaussianFamily, gradient: Array, hessian: Array) -> Move:
         """The step from x, given the derivatives of E_q[ℓ] in the dispersions."""
         n, step, slopes = len(gradient), np.zeros(len(x)), np.zeros(len(x))
+        gradient = gradient - self.tilt
         at_low, at_high = x < self.low + 1e-9, x > self.high - 1e-9
         free = np.flatnonzero(np.where(gradient > 0, ~at_low[:n], ~at_high[:n]))
         values, vectors = np.linalg.eigh(hessian[np.ix_(free, free)])
         slopes[free] = -gradient[free]
         along = slopes[free] @ vectors
         step[free] = vectors @ (along / np.maximum(abs(values), abs(along) / _LONGEST + 1e-12))
-        if (auto := self.problem.auto) is not None:
-            size = np.exp(x[-1]) * ((q.mean - self.problem.prior.mean)[auto] ** 2).sum()
-            if not (at_high if (gamma := self._gamma(x, q)) > size else at_low)[-1]:
+        if self.prior is not None:
+            gamma, size = self._gamma_and_size(x, q)
+            if self.prior.limits:
+                gamma, size = gamma + expit(-x[-1]), size + expit(x[-1])
+            if not (at_high if gamma > size else at_low)[-1]:
                 ratio = np.clip(gamma / max(size, 1e-300), np.exp(-_LONGEST), np.exp(_LONGEST))
                 step[-1], slopes[-1] = np.log(ratio), (gamma - size) / 2
         return Move(step, slopes)
 
-    def _gamma(self, x: Array, q: GaussianFamily) -> float:
-        return float((1 - np.exp(x[-1]) * q.factorised.variances()[self.problem.auto]).sum())
+    def _gamma_and_size(self, x: Array, q: GaussianFamily) -> tuple[float, float]:
+        assert self.prior is not None
+        away = q.mean - self.prior.mean
+        penalty = Site(0.0, 0 * away, np.exp(x[-1]) * self.prior.shape)
+        return self.prior.rank - penalty.spread(q), -2 * penalty.log(away)
 
     def climb(
         self, x: Array, run: Run, now: Iterate | None, tolerance: float = 1e-13
@@ -119,10 +161,10 @@ class Hyperparameters:
         past: list[tuple[float, float]] = []
         for _ in range(_ROUNDS):
             try:
-                past.append(((move := self.move(x, now)).gain, now.bound))
+                past.append(((move := self.move(x, now)).gain, here := self.height(x, now)))
                 # Rounding errors may hold the gain up, while the bound goes nowhere.
                 is_stalled = len(past) > 4 and past[-5][0] <= min(gain for gain, _ in past[-4:])
-                if move.gain < tolerance or is_stalled and abs(now.bound - past[-5][1]) < 1e-5:
+                if move.gain < tolerance or is_stalled and abs(here - past[-5][1]) < 1e-5:
                     break
                 recent.append((x, move))
                 for target in _extrapolations(recent):
@@ -131,7 +173,7 @@ class Hyperparameters:
                         now,
                         1e-4 * min(move.gain, 1),
                     )
-                    if found[0].bound > now.bound - 1e-12 * abs(now.bound):
+                    if self.height(new, found[0]) > here - 1e-12 * abs(here):
                         break
             except DomainError:  # With next to no noise, q's precision is singular to rounding.
                 break
@@ -154,13 +196,18 @@ class Hyperparameters:
         for i in range(n):
             for end in np.clip(x[i] + np.array([-_LONGEST, _LONGEST]), self.low[i], self.high[i]):
                 there = with_logs(problem, np.where(np.arange(len(x)) == i, end, x))
-                is_stuck[i] |= self.expected(now, there) < here + 1e-3
-        if problem.auto is not None:  # q narrows with δ, so it cannot be held.
-            is_stuck[-1] |= self._gamma(x, now.q) < 0.1
-        names = tuple(compress(self.names, is_stuck))
-        return Solution(
-            now.q, np.array([bound]), converged, problem.prior, problem.likelihood, names
-        )
+                is_stuck[i] |= self.expected(now, there) < here + 1e-3 and not self.tilt[i]
+        if self.prior is not None:  # q narrows with δ, so it cannot be held.
+            is_stuck[-1] |= self._gamma_and_size(x, now.q)[0] < 0.1
+        return self.ended(x, now.q, converged, bound, tuple(compress(self.names, is_stuck)))
+
+    def ended(
+        self, x: Array, q: GaussianFamily, converged: bool, bound: float, stuck: tuple[str, ...]
+    ) -> Solution:
+        problem = self.at(x)
+        choice = (self.prior.name, float(np.exp(x[-1]))) if self.prior else None
+        bounds = np.array([bound + problem.folded()[1]])
+        return Solution(q, bounds, converged, problem.prior, problem.likelihood, stuck, choice)
 
 
 def with_logs(problem: Problem, x: Array) -> Likelihood:

@@ -20,10 +20,9 @@ from ...families.gaussian import GaussianFamily
 from ...problems.likelihoods import Likelihood
 from ...problems.loss import Loss
 from ...rule.estimators import Estimator, Moments
-from .problem import Problem, examples_of
+from .problem import DENSE_UP_TO, Problem, examples_of
 from .pseudo_observations import compressed
 
-_DENSE_UP_TO = 500  # parameters; beyond, a diagonal q never forms the Hessian
 _BLOCK = 2**18  # numbers at a time, which then stay in the processor's cache
 
 
@@ -88,8 +87,8 @@ class Marginals(Estimator):
     def _evaluate(self, q: GaussianFamily, likelihood: Likelihood) -> tuple[float, Moments]:
         """One pass gives the value and the moments, so the last is kept for the second question."""
         if self._last is None or self._last[0] is not q or self._last[1] is not likelihood:
-            value, g, G, bends = 0.0, np.zeros(q.mean.size), np.zeros(()), []
-            ndim = 2 if g.size <= _DENSE_UP_TO else q.curvature_ndim
+            ndim = 2 if q.mean.size <= DENSE_UP_TO else q.curvature_ndim
+            value, g, G, bends = 0.0, np.zeros(q.mean.size), np.zeros(q.mean.shape * ndim), []
             for block in self.blocks:
                 losses, slopes, bend = self.terms(block, q, likelihood)
                 value, g = value + float(block.w @ losses), g + block.design @ (block.w * slopes)

@@ -2,7 +2,8 @@
 
 At one peak the prior holds θ small and the rest of y counts as noise, and at another θ is large and
 the noise small. So climbing is not enough. With Gaussian noise the bound has a closed form, which
-is scanned whole. Otherwise the search climbs from a first guess, and again from a far weaker prior.
+is scanned whole. Otherwise the search climbs from a first guess, and again from a far weaker prior;
+or, for the default prior, from the δ that the sites of a first fit favour.
 """
 
 from collections.abc import Callable
@@ -16,24 +17,44 @@ from ..._base.types import Array
 from ...families.gaussian import LOG_2PI
 from ...problems.prior import Prior
 from ...rule.iterate import Iterate, factorise
+from ..sites.site import Site
 from .hyperparameters import Hyperparameters, Run
 from .marginals import Marginals
 from .problem import Problem, Solution
+from .shapes import best_strength
 
 _FLAT = 1e-6  # nats: a smaller rise is none
 _SCOUTING = 60  # steps for a run that only looks for another peak
+_MANY = 5000  # rows
 
 
 def highest_peak(problem: Problem, marginals: Marginals, run: Run) -> Solution:
-    space = Hyperparameters(problem, np.sum([b.curvature(b.w, 1) for b in marginals.blocks], 0))
-    if problem.likelihood.is_conjugate:
+    is_auto = bool(problem.priors) and not (problem.has_default_prior or problem.earlier)
+    squares = np.sum([b.curvature(b.w, 1) for b in marginals.blocks], 0) if is_auto else None
+    space = Hyperparameters(problem, squares)
+    if problem.likelihood.is_conjugate and not problem.earlier:
         return _scan(space, marginals, run)
+    if problem.has_default_prior or problem.earlier:
+        return _climb_from_sites(space, marginals, run)
     x, end, converged = space.climb(space.start, run, None)
     with suppress(DomainError):
         if start := _closer_fit(space, marginals, run, x, end):
             other, near, _ = space.climb(start[0], run, start[1], tolerance=1e-3)
             if near.bound > end.bound:
                 x, end, converged = space.climb(other, run, near)
+    return space.solution(x, end, converged, end.bound)
+
+
+def _climb_from_sites(space: Hyperparameters, marginals: Marginals, run: Run) -> Solution:
+    x = space.start.copy()
+    now, _ = run(problem := space.at(x), None, 1e-2)
+    if space.prior is not None:
+        g, G, _ = marginals.moments(now.q, now.loss)
+        site = Site.around(now.q.mean, 0.0, g, G)
+        site = site + problem.earlier.site if problem.earlier else site
+        x[-1] = best_strength(site, space.prior, x[-1], space.low[-1], space.high[-1])[0]
+    # With many rows each pass is dear, and a ten-thousandth of a standard deviation is close enough.
+    x, end, converged = space.climb(x, run, now, 5e-5 if marginals.n_rows > _MANY else 1e-13)
     return space.solution(x, end, converged, end.bound)
 
 
@@ -58,9 +79,9 @@ def _closer_fit(
         return None
     x = x.copy()
     if n and marginals.n_rows > now.q.mean.size:  # It calls for other dispersions.
-        x[:n], now, _ = Hyperparameters(problem._replace(auto=None)).climb(x[:n], run, now, 1e-2)
-    if problem.auto is not None:
-        x[-1] = -np.log(np.mean((now.q.mean - problem.prior.mean)[problem.auto] ** 2))
+        x[:n], now, _ = Hyperparameters(problem._replace(priors=())).climb(x[:n], run, now, 1e-2)
+    if space.prior is not None:
+        x[-1] = -np.log(np.average((now.q.mean - space.prior.mean) ** 2, 0, space.prior.shape))
     return np.clip(x, space.low, space.high), now
 
 
@@ -68,7 +89,9 @@ def _scan(space: Hyperparameters, marginals: Marginals, run: Run) -> Solution:
     """Gaussian noise: the best β for each δ, and the best of those."""
     problem, start, low, high = space.problem, space.start, space.low, space.high.copy()
     given = np.log(problem.likelihood.bend(np.zeros(1), np.zeros(1)))
-    shared = problem.auto is not None and problem.auto.all()  # Then one SVD serves every δ.
+    prior = space.prior
+    # One SVD serves every δ, unless δ leaves out a direction that the others are tangled with.
+    shared = prior is not None and (problem.has_default_prior or not prior.fixed.any())
 
     @cache
     def closed_form(log_prior: float) -> Callable[[Array, float], Array]:
@@ -77,19 +100,20 @@ def _scan(space: Hyperparameters, marginals: Marginals, run: Run) -> Solution:
     def best_noise(log_prior: float) -> tuple[float, float, bool]:
         anchor = start[-1] if shared else log_prior
         bound, shift = closed_form(anchor), log_prior - anchor
+        density = float(prior.log_density(log_prior)) if prior else 0.0
         if not problem.learned:
-            return given[0], bound(given, shift)[0], False
-        return highest(lambda logs: bound(logs, shift), low[0], high[0], 0.25)
+            return given[0], bound(given, shift)[0] + density, False
+        return highest(lambda x: bound(x, shift) + density + space.tilt * x, low[0], high[0], 0.25)
 
     while True:
         found, log_prior = [], start[-1]
-        if problem.auto is not None:
+        if prior is not None:
             profile = np.vectorize(lambda x: best_noise(x)[1], otypes=[float])
             log_prior, _, is_flat = highest(profile, low[-1], high[-1], 1.0)
             found.append((log_prior, is_flat))
         log_noise, bound, is_flat = best_noise(log_prior)
         found = [(log_noise, is_flat)] * len(problem.learned) + found
-        best = space.at(np.array([x for x, _ in found]))
+        best = space.at(x := np.array([log for log, _ in found]))
         names = tuple(
             name for name, (_, is_flat) in zip(space.names, found, strict=True) if is_flat
         )
@@ -97,15 +121,15 @@ def _scan(space: Hyperparameters, marginals: Marginals, run: Run) -> Solution:
         is_risky = bool(problem.learned) and bool(log_noise >= start[0] + 5)
         with suppress(*[DomainError] * is_risky):
             end, converged = run(best, None, 0.0)
-            agrees = converged and abs(end.bound - bound) < 1e-3 * np.sqrt(problem.weights.sum())
+            gap = abs(space.height(x, end) - bound)
+            agrees = converged and gap < 1e-3 * np.sqrt(problem.weights.sum())
             if not is_risky or agrees or problem.steps and not converged:
-                bounds = np.array([end.bound])
-                return Solution(end.q, bounds, converged, best.prior, best.likelihood, names)
+                return space.ended(x, end.q, converged, end.bound, names)
         high[0] = log_noise - 3
 
 
 def _gaussian_bound(problem: Problem, marginals: Marginals) -> Callable[[Array, float], Array]:
-    """The best q's bound, given values of log β and the log of a factor on the prior's precision.
+    """The best q's bound, given values of log β and the log of a factor on δ.
 
     Where the prior is N(0, I), let the design be U diag(s) Vᵀ, and z = Uᵀy. Then
 
@@ -118,18 +142,22 @@ def _gaussian_bound(problem: Problem, marginals: Marginals) -> Callable[[Array, 
     A = np.vstack([(b.design * np.sqrt(b.w)).T for b in blocks])
     y = np.concatenate([np.sqrt(b.w) * (b.y - b.offset) for b in blocks]) - A @ mean
     prior = factorise(S)
-    U, s, _ = np.linalg.svd(A @ prior.spread.T if S.ndim == 2 else A / np.sqrt(S), False)
+    U, s, V = np.linalg.svd(A @ prior.spread.T if S.ndim == 2 else A / np.sqrt(S), False)
+    fixed = Prior(0 * mean, problem.priors[0].fixed if problem.priors else 0 * mean)
+    moving = 1 - 2 * fixed.values(prior.color(V))  # 1 for a direction whose prior is δ's, or 0
     z, n = y @ U, sum(b.w.sum() for b in blocks)
     rest = ((y - U @ z) ** 2).sum() if len(y) > len(s) else 0.0
-    gains, lost = s**2, 0.0
+    gains, follows, lost = s**2, moving, 0.0
     if problem.family.curvature_ndim == 1:
         diagonal = problem.prior.curvature(mean.size, 1)
         gains, lost = (A**2).sum(axis=0) / diagonal, np.log(diagonal).sum() - prior.log_det()
+        follows = 1 - fixed.curvature(mean.size, 1) / diagonal
 
     def bound(log_noise: Array, log_factor: float) -> Array:
-        ratio = np.exp(log_noise - log_factor)[:, None]
-        squares = np.exp(log_noise) * (rest + (z**2 / (1 + ratio * s**2)).sum(axis=1))
-        return (n * (log_noise - LOG_2PI) - squares - np.log1p(ratio * gains).sum(1) - lost) / 2
+        beta = np.exp(log_noise)
+        shrunk = z**2 / (1 + np.outer(beta, s**2 * np.exp(-log_factor * moving)))
+        log_det = np.log1p(np.outer(beta, gains * np.exp(-log_factor * follows))).sum(axis=1) + lost
+        return (n * (log_noise - LOG_2PI) - beta * (rest + shrunk.sum(axis=1)) - log_det) / 2
 
     return bound
 

@@ -139,7 +139,10 @@ def _start(
 ) -> tuple[Array, GaussianFamily]:
     """A narrow q: at the prior's mean for a softmax, and otherwise near a mode."""
     x, problem, n = space.start, space.at(space.start), len(space.problem.learned)
-    mean = problem.prior.mean if is_convex else near_mode(problem, problem.loss, rng, networks=1)
+    if problem.start is not None:
+        return x, problem.start
+    prior = (risk := problem.loss).prior
+    mean = prior.mean if is_convex else near_mode(problem, risk, rng, networks=1)
     kind = "gauss_newton" if problem.likelihood.has_bend else "empirical_fisher"
     at_mean = AtMean(lambda q, loss: abs(loss.data_term.curvature(kind, q.mean, 1)))
     point = DiagonalGaussian(mean, precision=1.0)
@@ -148,9 +151,7 @@ def _start(
     low, high = np.sort([x, whole], axis=0)
     for _ in range(5 if n else 0):
         x = np.clip(x + space.move(x, Iterate(point, space.at(x).loss, at_mean)).step, low, high)
-    precision: Array = problem.prior.curvature(mean.size, 1) + at_mean.curvature(
-        point, space.at(x).loss
-    )
+    precision: Array = prior.curvature(mean.size, 1) + at_mean.curvature(point, space.at(x).loss)
     if problem.model.has_hidden_units:  # A unit idle at the mode has curvature only nearby.
         precision = precision + precision.mean()
     precision = finite("curvature", precision if is_convex else 10 * precision)

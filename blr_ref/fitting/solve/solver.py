@@ -11,11 +11,13 @@ another.
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from ..._base.checks import DomainError
 from ..._base.warnings import warn
+from ...families.full import Gaussian
 from ...rule.acceleration import extrapolated
 from ...rule.converge import converge
 from ...rule.iterate import Iterate
@@ -23,6 +25,7 @@ from ...rule.stopping import Limits
 from . import laplace, peaks, sampled
 from .marginals import Marginals
 from .problem import Problem, Record, Solution
+from .shapes import under_best_prior
 from .starts import linear_start, with_noise
 
 # A whole step of 10⁻⁷ standard deviations; or of 10⁻⁴, if rounding allows no further one
@@ -43,15 +46,14 @@ def solve(
         history.append(bound)
         tick()
 
-    # A Gaussian posterior is its own Laplace approximation, and `_by_marginals` scans it whole.
-    is_gaussian = problem.has_marginals and problem.likelihood.is_conjugate
     try:
-        if problem.method == "laplace" and not (is_gaussian and problem.family.curvature_ndim == 2):
-            solution = laplace.solve(problem, rng, record)
-        elif problem.has_marginals:
-            solution = _by_marginals(problem, record)
+        if problem.has_default_prior and problem.loses_correlations:
+            # A diagonal q's bound would blame the prior for them. So a full q chooses it.
+            full = _solve(problem._replace(family=Gaussian), rng, record)
+            solution = _solve(problem._replace(prior=full.prior, priors=()), rng, record)
+            solution = solution._replace(choice=full.choice)
         else:
-            solution = sampled.solve(problem, rng, record)
+            solution = _solve(problem, rng, record)
         if not np.isfinite(solution.history[-1]):
             raise DomainError("the evidence bound overflows.")
     except DomainError as error:
@@ -71,9 +73,19 @@ def solve(
     return solution._replace(history=np.append(history[:-1], solution.history))
 
 
-def _by_marginals(problem: Problem, record: Record) -> Solution:
-    marginals = Marginals.of(problem)
+def _solve(problem: Problem, rng: np.random.Generator, record: Record) -> Solution:
+    # A Gaussian posterior is its own Laplace approximation, and `_by_marginals` scans it whole.
+    is_gaussian = problem.has_marginals and problem.likelihood.is_conjugate
+    if problem.method == "laplace" and not (is_gaussian and problem.family.curvature_ndim == 2):
+        solver = partial(laplace.solve, rng=rng)
+    elif problem.has_marginals or not len(problem.X):  # Sites alone need no draws either.
+        solver = partial(_by_marginals, marginals=Marginals.of(problem))
+    else:
+        solver = partial(sampled.solve, rng=rng)
+    return under_best_prior(problem, partial(solver, record=record))
 
+
+def _by_marginals(problem: Problem, marginals: Marginals, record: Record) -> Solution:
     def run(problem: Problem, last: Iterate | None, nats: float) -> tuple[Iterate, bool]:
         """The best q for one prior and likelihood, from the last run's or from scratch."""
         start = replace(last, loss=problem.loss) if last else linear_start(problem, marginals)
@@ -82,9 +94,10 @@ def _by_marginals(problem: Problem, record: Record) -> Solution:
         )
         return converge(start, limits, extrapolated, lambda now: record(now.bound))
 
-    if problem.learned or problem.auto is not None:
+    if problem.learned or problem.priors:
         return peaks.highest_peak(
             problem._replace(likelihood=with_noise(problem, 1)), marginals, run
         )
     end, converged = run(problem, None, 0.0)
-    return Solution(end.q, np.array([end.bound]), converged, problem.prior, problem.likelihood)
+    bounds = np.array([end.bound + problem.folded()[1]])
+    return Solution(end.q, bounds, converged, problem.prior, problem.likelihood)

@@ -14,7 +14,7 @@ from ...rule.iterate import Iterate, factorise
 from ...rule.mode import Mode, descend
 from ...rule.stopping import Limits
 from .marginals import AtTheMean, Block, Marginals, thinned
-from .problem import Problem
+from .problem import Problem, under
 
 MANY_ROWS = 50  # rows for each parameter, from which the mode is near the best mean
 
@@ -22,6 +22,11 @@ MANY_ROWS = 50  # rows for each parameter, from which the mode is near the best 
 def linear_start(problem: Problem, marginals: Marginals) -> Iterate:
     """Outputs near one level, with the curvature that they have there; with many rows, the mode."""
     risk, size, n, blocks = problem.loss, problem.model.n_params, marginals.n_rows, marginals.blocks
+    if problem.start is not None:
+        return Iterate(problem.start, risk, marginals)
+    if not n:
+        S = risk.prior.curvature(size, problem.family.curvature_ndim)
+        return Iterate(problem.family(risk.prior.mean, precision=S), risk, marginals)
     is_tall = n >= max(MANY_ROWS * size, 2000) and problem.likelihood.has_bend
     few = thinned(blocks, min(n // max(MANY_ROWS * size // 2, 1000), 32)) if is_tall else blocks
     now = _near_one_level(problem, few)
@@ -41,7 +46,7 @@ def _near_one_level(problem: Problem, blocks: list[Block]) -> Iterate:
         bend = likelihood.expected(np.full(len(w), level), np.zeros(len(w)), y)[2]
         targets = y if likelihood.is_conjugate else np.full(len(w), level)
         weighted.append(Block(design, offset, targets, w * abs(bend).mean()))
-    risk = problem._replace(likelihood=Squared()).loss
+    risk = under(problem.loss, Squared())
     return _whole_step(Mode(problem.family(zero, precision=1.0), risk, AtTheMean(weighted)))
 
 
@@ -54,7 +59,7 @@ def near_mode(problem: Problem, risk: Loss, rng: np.random.Generator, networks: 
 
     They leave from that many usual starts of a network, and otherwise from four of growing size.
     """
-    model, mean = problem.model, problem.prior.mean
+    model, mean = problem.model, risk.prior.mean
     if isinstance(model, MLP) and model.has_hidden_units:
         starts: list[Array] = [mean + model.init(rng, hidden_biases=True) for _ in range(networks)]
     else:
@@ -72,7 +77,7 @@ def with_noise(problem: Problem, share: float) -> Likelihood:
 
     Start a network with little, or it may settle for calling all of y noise.
     """
-    if not problem.learned:
+    if not problem.learned or problem.earlier:
         return problem.likelihood
     guess = problem.likelihood.first_guess(problem.y, problem.weights)[1]
     powers = guess.dispersion_powers

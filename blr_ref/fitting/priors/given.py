@@ -1,4 +1,4 @@
-"""The prior and the dispersions that the arguments of `fit` ask for, in standardised units."""
+"""The prior and the dispersions that the arguments of `fit` give, in standardised units."""
 
 from __future__ import annotations
 
@@ -7,13 +7,14 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._base import checks
-from .._base.types import Array
-from ..families.gaussian import GaussianFamily
-from ..problems.likelihoods import Likelihood
-from ..problems.model import Model
-from ..problems.prior import Prior
-from .units import Units
+from ..._base import checks
+from ..._base.types import Array
+from ...families.gaussian import GaussianFamily
+from ...problems.likelihoods import Likelihood
+from ...problems.model import Model
+from ...problems.prior import Prior
+from ..units import Units
+from .learned import LearnedPrior
 
 MOST_IN_FULL = 3000  # parameters: a fit holds some thirty such matrices, 2 GB in all
 _WIDE = 1e-6
@@ -41,31 +42,37 @@ def check_fits_in_full(model: Model, remedy: str) -> None:
 
 
 def prior_from(
-    precision: ArrayLike | str,
+    precision: ArrayLike | str | None,
     wide_intercept: bool,
     gaussian: GaussianFamily | None,
     units: Units,
     model: Model,
     outputs: int = 1,
-) -> tuple[Prior, NDArray[np.bool_] | None, str]:
-    """The prior, which entries of its δ are to be learned, and its kind, as `Facts` names it."""
-    delta = units.coding.per_parameter("prior_precision", precision, outputs)
-    prior, auto = _from_precision(delta, wide_intercept, model)
-    if gaussian is None:
-        return prior, auto, "precision" if auto is None else "auto" if auto.all() else "auto_slopes"
-    if auto is not None or (prior.precision != 1).any():
-        raise ValueError("prior says it all. Leave prior_precision and wide_intercept out.")
-    return _from_gaussian(gaussian, units, model, outputs), None, "gaussian"
+) -> tuple[Prior, str]:
+    """The prior, and its kind as `Facts` names it. What is to be learned of it stands at 1."""
+    delta = units.coding.per_parameter(
+        "prior_precision", 1.0 if precision is None else precision, outputs
+    )
+    prior = _from_precision(delta, wide_intercept, model)
+    if gaussian is not None:
+        if isinstance(precision, str) or (prior.precision != 1).any():
+            raise ValueError("prior says it all. Leave prior_precision and wide_intercept out.")
+        return _from_gaussian(gaussian, units, model, outputs), "gaussian"
+    if isinstance(precision, str):
+        return prior, "auto_slopes" if wide_intercept else "auto"
+    return prior, "default" if precision is None else "precision"
 
 
-def _from_precision(
-    precision: ArrayLike | str, wide_intercept: bool, model: Model
-) -> tuple[Prior, NDArray[np.bool_] | None]:
-    """N(0, 1/δ), and which entries of δ are to be learned."""
-    d, auto = model.n_params, None
+def auto_prior(kind: str, prior: Prior, model: Model) -> LearnedPrior:
+    return LearnedPrior.auto(prior, ~(intercepts(model) & (kind == "auto_slopes")))
+
+
+def _from_precision(precision: ArrayLike | str, wide_intercept: bool, model: Model) -> Prior:
+    """N(0, 1/δ)."""
+    d = model.n_params
     if isinstance(precision, str):
         checks.choice("prior_precision, unless it is numeric,", precision, ["auto"])
-        precision, auto = 1.0, np.ones(d, bool)
+        precision = 1.0
     delta = np.full(d, checks.non_negative_array("prior_precision", precision, d, "parameter"))
     if not delta.all():
         raise ValueError("prior_precision must be positive. For a nearly flat prior, use 1e-6.")
@@ -77,9 +84,7 @@ def _from_precision(
                 "prior_precision one entry for each parameter."
             )
         delta[intercepts(model)] = _WIDE
-        if auto is not None:
-            auto[intercepts(model)] = False
-    return Prior(np.zeros(d), delta), auto
+    return Prior(np.zeros(d), delta)
 
 
 def _from_gaussian(q: GaussianFamily, units: Units, model: Model, outputs: int) -> Prior:

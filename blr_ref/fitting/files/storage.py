@@ -5,30 +5,33 @@ import json
 import os
 import zipfile
 import zlib
-from dataclasses import replace
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from .._base import checks
-from .._base.files import write_atomically
-from .._base.types import Array
-from ..families.fixed import FixedGaussian
-from ..families.named import FAMILIES
-from ..problems.likelihoods import for_fit
-from ..problems.linear import Linear
-from ..problems.mlp import MLP
-from ..problems.prior import Prior
-from .fitted import Facts, Fitted
-from .solve.problem import METHODS, Solution
-from .units import Units
+from ..._base import checks
+from ..._base.files import write_atomically
+from ..._base.types import Array
+from ...families.fixed import FixedGaussian
+from ...families.named import FAMILIES
+from ...problems.likelihoods import for_fit
+from ...problems.linear import Linear
+from ...problems.mlp import MLP
+from ...problems.prior import Prior
+from ..fitted import Facts, Fitted
+from ..sites.expansion import Expansion, Sites
+from ..sites.site import Site
+from ..solve.problem import METHODS, Solution
+from ..statistics import Statistics
+from ..units import Units
+from .migrations import MIGRATIONS, Arrays, Header
+from .privacy import blurred_pull
 
-FORMAT, VERSION = "blr_ref.Posterior", 2
-_PRIOR_KINDS = "precision", "gaussian", "auto", "auto_slopes"
+FORMAT, VERSION = "blr_ref.Posterior", 3
+_PRIOR_KINDS = "default", "precision", "gaussian", "auto", "auto_slopes"
 
-Header = dict[str, Any]
-Arrays = dict[str, np.ndarray]
+Member = Callable[[str, tuple[int, ...] | None], np.ndarray]
 Location = str | os.PathLike[str]
 
 # What zipfile, json, NumPy and our own checks raise on bytes that they cannot make sense of.
@@ -58,7 +61,7 @@ def write(path: Location, fitted: Fitted) -> None:
             f"a file holds no code, so only built-in parts can be saved, not {model!r} with "
             f"{likelihood!r}. Use pickle for a posterior with a part of your own."
         )
-    header = {
+    header: Header = {
         "format": FORMAT,
         "version": VERSION,
         "likelihood": likelihood.name,
@@ -76,14 +79,16 @@ def write(path: Location, fitted: Fitted) -> None:
         "doubts": facts.warnings,
         "standardized": facts.standardized,
         "prior_kind": facts.prior_kind,
+        "prior_choice": solution.choice,
         "notes": facts.notes,
         "y_constant": units.y_constant,
         "levels": units.levels,
+        "orders": units.orders,
         "feature_names": units.feature_names,
         "y_center": units.y_center,
         "y_scale": units.y_scale,
     }
-    arrays = {
+    arrays: Arrays = {
         "mean": solution.q.mean,
         "precision": solution.q.precision,
         "prior_mean": solution.prior.mean,
@@ -100,6 +105,8 @@ def write(path: Location, fitted: Fitted) -> None:
                 "pickle. Fit again with labels that are text, numbers or booleans."
             )
         arrays["classes"] = units.classes
+    header["statistics"] = fitted.statistics and _put_statistics(fitted.statistics, arrays)
+    header["sites"] = fitted.sites and _put_sites(fitted.sites, fitted, arrays)
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:  # A bare ZipInfo has no date, so bytes repeat.
         archive.writestr(zipfile.ZipInfo("header.json"), json.dumps(header, indent=1))
@@ -111,6 +118,31 @@ def write(path: Location, fitted: Fitted) -> None:
         write_atomically({path.resolve(): buffer.getvalue()})
     except OSError as error:  # Name the caller's path, not the temporary one.
         raise OSError(error.errno, f"cannot save here ({error.strerror})", str(path)) from None
+
+
+def _put_statistics(seen: Statistics, arrays: Arrays) -> Header:
+    arrays |= {"column_mean": seen.mean, "column_std": seen.std, "column_widest": seen.widest}
+    if seen.correlation is not None:
+        arrays["correlation"] = seen.correlation
+    return {"rows": seen.rows, "tallies": [tally and [*tally.items()] for tally in seen.tallies]}
+
+
+def _put_sites(sites: Sites, fitted: Fitted, arrays: Arrays) -> Header:
+    parameters, dispersions, q = sites.parameters, sites.dispersions, fitted.q
+    arrays["site_linear"], arrays["site_precision"] = (
+        parameters.site.linear,
+        parameters.site.precision,
+    )
+    arrays["site_pull"] = blurred_pull(parameters.anchors, q)
+    return {
+        "constant": float(parameters.site.constant),
+        "moved": parameters.moved(q.mean),
+        "spread": parameters.spread,
+        "dispersions": [
+            [float(t.constant), t.linear.tolist(), t.precision.tolist()]
+            for t in (dispersions.site, dispersions.anchors)
+        ],
+    }
 
 
 def read(path: Location) -> Fitted:
@@ -125,10 +157,9 @@ def read(path: Location) -> Fitted:
                     for name in archive.namelist()
                     if name.endswith(".npy")
                 }
-                if version == 1:
-                    header, arrays = _from_version_1(header, arrays)
-                fitted = _parts(header, arrays)
-                return _uncounted(fitted) if header["total_weight"] is None else fitted
+                for migrate in MIGRATIONS[version - 1 :]:
+                    header, arrays = migrate(header, arrays)
+                return _parts(header, arrays)
     except _DAMAGE as error:
         cause = f"missing: {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
         raise ValueError(
@@ -149,38 +180,6 @@ def _path(path: Location) -> Path:
 def _array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
     """Reading a member whole is what makes zipfile verify its checksum."""
     return np.load(io.BytesIO(archive.read(name)), allow_pickle=False)
-
-
-def _from_version_1(header: Header, arrays: Arrays) -> tuple[Header, Arrays]:
-    """It knew one dispersion, a prior mean of zero, and nothing of the rows that were fitted."""
-    known = for_fit(header["likelihood"]).dispersion
-    unknown = dict.fromkeys(["dof", "total_weight"])
-    added = {
-        "learned": [],
-        "has_offset": False,
-        "is_weighted": False,
-        "doubts": [],
-        "levels": {},
-        "notes": [],
-    }
-    added |= {"standardized": True, "prior_kind": "precision", "y_constant": False}
-    header = header | unknown | added | {"dispersion": {name: header[name] for name in known}}
-    return header, arrays | {"prior_mean": np.zeros(arrays["mean"].shape)}
-
-
-def _uncounted(p: Fitted) -> Fitted:
-    """Without a count of the rows, no standardisation can be pooled with that of others.
-
-    So the units and the prior stay as they are, like those of a fit that was given both. Gaussian
-    noise tells the count after all: each row adds its precision to that of the intercept.
-    """
-    facts, size = p.facts._replace(standardized=False, prior_kind="gaussian"), p.q.mean.size
-    if p.likelihood.is_conjugate and p.model.is_linear:
-        gain = p.q.precision.flat[-1] - p.prior.curvature(size, 1)[-1]
-        facts = facts._replace(
-            total_weight=float(gain / p.likelihood.dispersion["noise_precision"])
-        )
-    return replace(p, facts=facts)
 
 
 def _parts(header: Header, arrays: Arrays) -> Fitted:
@@ -212,12 +211,14 @@ def _parts(header: Header, arrays: Arrays) -> Fitted:
     mean = member("prior_mean", (size,))
     prior = FixedGaussian(mean, precision=member("prior_precision"))  # which checks them
     precision = member("precision", (size,) * family.curvature_ndim)
+    choice = header["prior_choice"]
     solution = Solution(
         family(member("mean", (size,)), precision=precision),
         checks.vector("history", member("history")),
         header["converged"],
         Prior(prior.mean, prior.precision),
         likelihood,
+        choice=choice and (str(choice[0]), checks.positive("prior_choice", choice[1])),
     )
     names, classified = header["feature_names"], likelihood.n_classes != 0
     units = Units(
@@ -230,6 +231,7 @@ def _parts(header: Header, arrays: Arrays) -> Fitted:
         member("constant", (d,)).astype(bool),
         {name: tuple(levels) for name, levels in dict(header["levels"]).items()},
         bool(header["y_constant"]),
+        {name: tuple(levels) for name, levels in dict(header["orders"]).items()},
     )
     if len(units.column_names) != d or (names and len(set(names)) < len(names)):
         raise ValueError(f"feature_names does not name {d} columns")
@@ -241,9 +243,39 @@ def _parts(header: Header, arrays: Arrays) -> Fitted:
         bool(header["has_offset"]),
         is_weighted=bool(header["is_weighted"]),
         warnings=tuple(map(str, header["doubts"])),
-        method=checks.choice("method", header.get("method", "variational"), METHODS),
+        method=checks.choice("method", header["method"], METHODS),
         standardized=bool(header["standardized"]),
         prior_kind=checks.choice("prior_kind", header["prior_kind"], _PRIOR_KINDS),
         notes=tuple(map(str, header["notes"])),
     )
-    return Fitted(solution, units, model, facts)
+    seen, sites = header["statistics"], header["sites"]
+    if facts.prior_kind == "default" and not (seen and choice):
+        raise ValueError("the default prior lacks its statistics")
+    seen = seen and _statistics(seen, member, facts.total_weight, d, "correlation" in arrays)
+    sites = sites and _sites(sites, member, solution.q.mean, len(facts.learned))
+    return Fitted(solution, units, model, facts, seen, sites)
+
+
+def _statistics(
+    entry: Header, member: Member, weight: float, d: int, correlated: bool
+) -> Statistics:
+    names = "column_mean", "column_std", "column_widest"
+    mean, std, widest = (checks.vector(name, member(name, None), d + 1) for name in names)
+    tallies = tuple(t and {float(x): int(n) for x, n in t} for t in entry["tallies"])
+    if len(tallies) <= d:
+        raise ValueError(f"tallies does not cover {d} columns and y")
+    R = checks.array("correlation", member("correlation", (d, d))) if correlated else None
+    return Statistics(weight, int(entry["rows"]), mean, std, widest, tallies, R)
+
+
+def _sites(entry: Header, member: Member, m: Array, learned: int) -> Sites:
+    linear, pull = (checks.vector(k, member(k, None), m.size) for k in ("site_linear", "site_pull"))
+    G = member("site_precision", m.shape * min(member("site_precision", None).ndim, 2))
+    constant, moved, spread = (checks.number(k, entry[k]) for k in ("constant", "moved", "spread"))
+    site = Site(constant, linear, checks.array("site_precision", G))
+    of_dispersions, anchors = (
+        Site(float(c), np.reshape(h, learned), np.reshape(S, (learned, learned)))
+        for c, h, S in entry["dispersions"]
+    )
+    parameters = Expansion(site, Site.around(m, moved / 2, pull, G), spread)
+    return Sites(parameters, Expansion(of_dispersions, anchors, 0.0))

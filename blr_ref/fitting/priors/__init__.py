@@ -1,0 +1,1 @@
+"""The priors of `fit`: one that is given, one whose strength is learned, and the default."""

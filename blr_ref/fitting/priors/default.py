@@ -1,0 +1,99 @@
+"""The default prior: a free intercept, and two shapes for the slopes' precision δP (lesson 51).
+
+On standardised columns with the correlation matrix R,
+
+    ridge:    P = I,  so θᵀPθ is the sum of the squared slopes;
+    g-prior:  P = R,  so θᵀPθ is the variance of the output over the rows (Zellner 1986).
+
+The ridge pools what close columns share. The g-prior does not care how the columns are combined,
+so it suits a year and its square. The evidence chooses the shape and δ.
+
+A column with two values marks a group of rows. Standardising divides its indicator by
+s = √(p(1 − p)), where p is the group's share, which would allow a rare group a huge effect. So a
+group's effect is measured in the output's own units instead.
+"""
+
+import numpy as np
+
+from ..._base.types import Array
+from ..solve.problem import Problem, is_dense
+from ..statistics import Statistics
+from ..units import Units
+from .given import auto_prior, intercepts
+from .learned import LearnedPrior
+
+_REPEATED = 1e-13  # R's eigenvalues are no more than rounding below this.
+
+
+def with_priors(problem: Problem, kind: str, seen: Statistics | None, units: Units) -> Problem:
+    """The problem, with the candidates that a prior of this kind is to be learned from."""
+    if kind == "default":
+        assert seen is not None
+        return problem._replace(priors=default_priors(problem, seen, units))
+    if kind in ("auto", "auto_slopes"):
+        return problem._replace(priors=(auto_prior(kind, problem.prior, problem.model),))
+    return problem
+
+
+def default_priors(problem: Problem, seen: Statistics, units: Units) -> tuple[LearnedPrior, ...]:
+    """For rows with these statistics, over the model's parameters in these units."""
+    model, likelihood, outputs = problem.model, problem.likelihood, problem.n_outputs
+    is_free, size = intercepts(model), model.n_params
+    # A likelihood or a model of the user's may have outputs or parameters of any size.
+    has_scale = bool(likelihood.name) and (model.has_coefficients or model.has_hidden_units)
+    is_link = has_scale and not likelihood.in_units_of_y
+    weakest = 3e-3 if is_link or model.has_hidden_units else 1e-10 if has_scale else 1e-20
+    wide = 1e-12 if not has_scale else 1e-4 if outputs == 1 else 1e-2
+    width = len(units.x_center) if model.has_coefficients else 0
+    limits, rank = (weakest, strongest(width, seen.weight)), int((~is_free).sum())
+    if not model.has_coefficients:
+        return (
+            LearnedPrior("ridge", np.zeros(size), wide * is_free, 1.0 * ~is_free, rank, limits),
+        )
+
+    # The standardised slopes are `scales` times the model's, and the intercept is `mean_row`·θ.
+    standard = seen.units(units, likelihood.in_units_of_y)
+    scales = np.append(standard.x_scale / units.x_scale, 0.0)
+    mean_row = np.append((standard.x_center - units.x_center) / units.x_scale, 1.0)
+    scales, mean_row = (x * units.y_scale / standard.y_scale for x in (scales, mean_row))
+    mean = np.where(is_free, (standard.y_center - units.y_center) / units.y_scale, 0.0)
+
+    R = seen.correlation if is_dense(model, problem.family) else None
+
+    def candidate(name: str, P: Array) -> LearnedPrior:
+        P = np.pad(P, (0, 1))
+        if R is None or P.ndim == 1 and not mean_row[:-1].any():
+            # Without a matrix, the intercept must have room to make up for any slopes.
+            room = 1 + ((mean_row[:-1] / scales[:-1]) ** 2).sum()
+            F, P = wide * mean_row[-1] ** 2 / room * is_free, np.repeat(P * scales**2, outputs)
+        else:
+            P = (P if P.ndim == 2 else np.diag(P)) * np.outer(scales, scales)
+            F, P = (np.kron(M, np.eye(outputs)) for M in (wide * np.outer(mean_row, mean_row), P))
+        return LearnedPrior(name, mean, F, P, rank, limits)
+
+    ridge = candidate("ridge", _ridge(seen))
+    if R is None or width == 1 or 2 * width > seen.weight:
+        return (ridge,)  # With so few rows, R says little of where new ones will lie.
+    return ridge, candidate("g-prior", _g_prior(R, *seen.groups(units)))
+
+
+def strongest(columns: int, rows: float) -> float:
+    """The cap on δ. Without one, many idle slopes would pull a lone strong one to zero with them.
+
+    Once there are under two rows for each column, no slope can stand alone, and the cap lifts.
+    """
+    return max(3.0, 4 * columns * min(1.0, 2 * columns / rows) ** 5)
+
+
+def _ridge(seen: Statistics) -> Array:
+    """An indicator's own coefficient is θ/s."""
+    shares = seen.shares
+    return np.where(np.isnan(shares), 1.0, 1 / (shares * (1 - shares)))
+
+
+def _g_prior(R: Array, directions: Array, shares: Array) -> Array:
+    """A group's mean output differs from the other rows' by cᵀRθ/s, where c is its direction."""
+    contrasts = directions @ R * np.sqrt(1 / (shares * (1 - shares)) - 1)[:, None]
+    values, axes = np.linalg.eigh(R)
+    unseen = axes[:, values < _REPEATED]  # Where columns repeat, the ridge stands in.
+    return R + contrasts.T @ contrasts + unseen @ unseen.T
