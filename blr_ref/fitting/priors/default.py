@@ -9,8 +9,8 @@ The ridge pools what close columns share. The g-prior does not care how the colu
 so it suits a year and its square. The evidence chooses the shape and δ.
 
 A column with two values marks a group of rows. Standardising divides its indicator by
-s = √(p(1 − p)), where p is the group's share, which would allow a rare group a huge effect. So a
-group's effect is measured in the output's own units instead.
+s = √(p(1 − p)), where p is the group's share, which would allow a rare group a huge effect. So each
+group's effect gets the prior that it would have if the group were half of the rows.
 """
 
 import numpy as np
@@ -22,6 +22,9 @@ from ..units import Units
 from .given import auto_prior, intercepts
 from .learned import LearnedPrior
 
+# Where columns are close, a ridge is sure that their difference has next to no effect. The g-prior
+# is never so sure, so it is taken unless the evidence for the ridge is strong (Kass & Raftery 1995).
+_ODDS = 20.0
 _REPEATED = 1e-13  # R's eigenvalues are no more than rounding below this.
 
 
@@ -74,7 +77,8 @@ def default_priors(problem: Problem, seen: Statistics, units: Units) -> tuple[Le
     ridge = candidate("ridge", _ridge(seen))
     if R is None or width == 1 or 2 * width > seen.weight:
         return (ridge,)  # With so few rows, R says little of where new ones will lie.
-    return ridge, candidate("g-prior", _g_prior(R, *seen.groups(units)))
+    g_prior = candidate("g-prior", _g_prior(R, *seen.groups(units)))
+    return ridge, g_prior._replace(log_odds=np.log(_ODDS))
 
 
 def strongest(columns: int, rows: float) -> float:
@@ -85,15 +89,20 @@ def strongest(columns: int, rows: float) -> float:
     return max(3.0, 4 * columns * min(1.0, 2 * columns / rows) ** 5)
 
 
+def _rarity(shares: Array) -> Array:
+    """1/(2s)², which is 1 for a group of half the rows."""
+    return 1 / (4 * shares * (1 - shares))
+
+
 def _ridge(seen: Statistics) -> Array:
     """An indicator's own coefficient is θ/s."""
     shares = seen.shares
-    return np.where(np.isnan(shares), 1.0, 1 / (shares * (1 - shares)))
+    return np.where(np.isnan(shares), 1.0, _rarity(shares))
 
 
 def _g_prior(R: Array, directions: Array, shares: Array) -> Array:
     """A group's mean output differs from the other rows' by cᵀRθ/s, where c is its direction."""
-    contrasts = directions @ R * np.sqrt(1 / (shares * (1 - shares)) - 1)[:, None]
+    contrasts = directions @ R * np.sqrt(np.maximum(_rarity(shares) - 1, 0))[:, None]
     values, axes = np.linalg.eigh(R)
     unseen = axes[:, values < _REPEATED]  # Where columns repeat, the ridge stands in.
     return R + contrasts.T @ contrasts + unseen @ unseen.T

@@ -18,7 +18,8 @@ class LearnedPrior(NamedTuple):
     shape: Array  # P, likewise
     rank: int  # of P
     limits: tuple[float, float] | None = None  # of δ. Without them, the bound alone decides.
-    start: float = 1.0
+    start: float = 1.0  # δ
+    log_odds: float = 0.0  # in its favour among other candidates, before the data
 
     @classmethod
     def auto(cls, prior: Prior, shared: NDArray[np.bool_]) -> LearnedPrior:

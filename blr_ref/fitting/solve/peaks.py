@@ -8,20 +8,23 @@ or, for the default prior, from the δ that the sites of a first fit favour.
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
 from ..._base.checks import DomainError
 from ..._base.types import Array
-from ...families.gaussian import LOG_2PI
+from ...families.gaussian import LOG_2PI, GaussianFamily
 from ...problems.prior import Prior
+from ...rule.converge import stepped
 from ...rule.iterate import Iterate, factorise
 from ..sites.site import Site
 from .hyperparameters import Hyperparameters, Run
 from .marginals import Marginals
 from .problem import Problem, Solution
 from .shapes import best_strength
+from .starts import linear_start
 
 _FLAT = 1e-6  # nats: a smaller rise is none
 _SCOUTING = 60  # steps for a run that only looks for another peak
@@ -32,7 +35,8 @@ def highest_peak(problem: Problem, marginals: Marginals, run: Run) -> Solution:
     is_auto = bool(problem.priors) and not (problem.has_default_prior or problem.earlier)
     squares = np.sum([b.curvature(b.w, 1) for b in marginals.blocks], 0) if is_auto else None
     space = Hyperparameters(problem, squares)
-    if problem.likelihood.is_conjugate and not problem.earlier:
+    is_tall = problem.has_default_prior and problem.weights.sum() > 5 * problem.model.n_params
+    if problem.likelihood.is_conjugate and not (problem.earlier or is_tall):
         return _scan(space, marginals, run)
     if problem.has_default_prior or problem.earlier:
         return _climb_from_sites(space, marginals, run)
@@ -46,16 +50,34 @@ def highest_peak(problem: Problem, marginals: Marginals, run: Run) -> Solution:
 
 
 def _climb_from_sites(space: Hyperparameters, marginals: Marginals, run: Run) -> Solution:
-    x = space.start.copy()
-    now, _ = run(problem := space.at(x), None, 1e-2)
-    if space.prior is not None:
-        g, G, _ = marginals.moments(now.q, now.loss)
-        site = Site.around(now.q.mean, 0.0, g, G)
-        site = site + problem.earlier.site if problem.earlier else site
-        x[-1] = best_strength(site, space.prior, x[-1], space.low[-1], space.high[-1])[0]
-    # With many rows each pass is dear, and a ten-thousandth of a standard deviation is close enough.
-    x, end, converged = space.climb(x, run, now, 5e-5 if marginals.n_rows > _MANY else 1e-13)
+    def rescanned(x: Array, site: Site) -> Array:
+        if space.prior is None:
+            return x
+        log = best_strength(site, space.prior, x[-1], space.low[-1], space.high[-1])[0]
+        return np.append(x[:-1], log)
+
+    def site_of(now: Iterate) -> Site:
+        site = Site.around(now.q.mean, 0.0, *marginals.moments(now.q, now.loss)[:2])
+        return site + earlier.site if (earlier := space.problem.earlier) else site
+
+    now = linear_start(problem := space.at(x := space.start), marginals)
+    if marginals.n_rows > _MANY and not problem.learned and _is_nearly_gaussian(problem, now.q):
+        # Each pass over the rows is dear, and the sites hardly move. So the start's tell δ, and
+        # once q is close, one more whole step needs no pass to check it.
+        x = rescanned(x, Site.of_posterior(now.q, problem.prior, 0.0))
+        now, converged = run(space.at(x), now, 1e-4)
+        now = replace(now, loss=space.at(x := rescanned(x, site_of(now))).loss)
+        if converged and now.distance < 2e-4:
+            stuck = space.at_limits(x)
+            return space.ended(x, stepped(now, 1.0), True, now.bound + now.distance, stuck)
+    now, _ = run(space.at(x), now, 1e-2)
+    x, end, converged = space.climb(rescanned(x, site_of(now)), run, now)
     return space.solution(x, end, converged, end.bound)
+
+
+def _is_nearly_gaussian(problem: Problem, q: GaussianFamily) -> bool:
+    """Whether a typical output's variance, which is about d/Σ bend, is small."""
+    return problem.model.has_coefficients and q.precision.flat[-1] > 20 * q.mean.size
 
 
 def _closer_fit(

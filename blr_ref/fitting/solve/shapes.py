@@ -8,12 +8,10 @@ One basis makes G + F and P both diagonal, and then each δ costs only a sum.
 """
 
 from collections.abc import Callable
-from contextlib import suppress
 
 import numpy as np
 from scipy.linalg import eigh
 
-from ..._base.checks import DomainError
 from ..._base.types import Array
 from ...rule.iterate import factorise
 from ..priors.learned import LearnedPrior
@@ -29,20 +27,22 @@ def under_best_prior(problem: Problem, solve: Callable[[Problem], Solution]) -> 
     best = solve(problem._replace(priors=problem.priors[:1]))
     for other in problem.priors[1:]:
         assert other.limits is not None
-        with suppress(DomainError):  # A candidate that floating point cannot hold has lost.
-            log, score = best_strength(site := best.site, other, 0.0, *np.log(other.limits))
-            guess = (site + Site.of_gaussian(other.at(np.exp(log)))).best(problem.family)[0]
-            gain, apart = score - _score(best, problem), guess.kl(best.q)
-            if gain + min(apart / 2, _DOUBT) > 0 and (apart > _SAME or gain > 1):
-                priors = (other._replace(start=np.exp(log)),)
-                found = solve(problem._replace(priors=priors, start=guess))
-                best = max(best, found, key=lambda each: _score(each, problem))
+        log, score = best_strength(site := best.site, other, 0.0, *np.log(other.limits))
+        guess = (site + Site.of_gaussian(other.at(np.exp(log)))).best(problem.family)[0]
+        gain, apart = score - _score(best, problem), guess.kl(best.q)
+        is_tie = apart < _SAME and gain < 1
+        if gain + other.log_odds + min(apart / 2, _DOUBT) > 0 and not is_tie:
+            priors = (other._replace(start=np.exp(log)),)
+            found = solve(problem._replace(priors=priors, start=guess))
+            best = max(best, found, key=lambda each: _score(each, problem))
     return best
 
 
 def _score(solution: Solution, problem: Problem) -> float:
     assert solution.choice is not None
-    return float(solution.history[-1] + problem.priors[0].log_density(np.log(solution.choice[1])))
+    name, strength = solution.choice
+    [prior] = (prior for prior in problem.priors if prior.name == name)
+    return float(solution.history[-1] + prior.log_density(np.log(strength)) + prior.log_odds)
 
 
 def best_strength(
@@ -66,8 +66,10 @@ def best_strength(
         return (terms + prior.rank * (logs - near) + log_det) / 2 + prior.log_density(logs)
 
     logs = np.linspace(low, high, int(2 * (high - low)) + 3)
-    for _ in range(5):  # Zoom in tenfold each time.
+    for _ in range(2):  # Zoom in twentyfold, twice, and then take the top of a parabola.
         best = np.argmax(score(logs))
-        logs = np.linspace(logs[max(best - 1, 0)], logs[min(best + 1, len(logs) - 1)], 21)
-    best = np.argmax(scores := score(logs))
-    return float(logs[best]), float(scores[best]) + site.log(prior.mean)
+        logs = np.linspace(logs[max(best - 1, 0)], logs[min(best + 1, len(logs) - 1)], 41)
+    log = logs[best := np.argmax(scores := score(logs))]
+    if 0 < best < 40 and (bend := scores[best - 1 : best + 2] @ [1, -2, 1]) < 0:
+        log += (logs[1] - logs[0]) * (scores[best - 1] - scores[best + 1]) / (2 * bend)
+    return float(log), float(scores[best]) + site.log(prior.mean)

@@ -1,5 +1,7 @@
 """E[ℓ], E[ℓ′] and E[ℓ″] of the hinge and the logistic loss, for f ~ N(m, v)."""
 
+from functools import cache
+
 import numpy as np
 from scipy.special import ndtr
 
@@ -22,8 +24,8 @@ def expected_logistic(m: Array, v: Array, y: Array) -> Array:
     def by_nodes(terms: Terms, m: Array, v: Array, y: Array) -> Array:
         return average(terms, m, v, y, np.pi)
 
-    rules: list[Rule] = [_by_series, by_nodes, _by_mixture]
-    return piecewise(rules, [1.5e-3, NARROW * 9], logistic_terms, m, v, y)
+    rules: list[Rule] = [_series(2), _series(6), by_nodes, _by_mixture]
+    return piecewise(rules, [1.5e-3, 0.05, NARROW * 9], logistic_terms, m, v, y)
 
 
 def logistic_terms(f: Array, y: Array) -> Array:
@@ -34,15 +36,36 @@ def logistic_terms(f: Array, y: Array) -> Array:
     return np.array([np.log1p(e) - np.minimum(z, 0), -y * p * np.maximum(e, z < 0), e * p * p])
 
 
-def _by_series(terms: Terms, m: Array, v: Array, y: Array) -> Array:
-    """E[g] = g + v g″/2 + v² g⁗/8 at the mean, where each derivative follows from ℓ′ and b = ℓ″."""
-    result = terms(m, y)
-    b = result[2]
-    first, second = v * b / 2, v * v * b / 8
-    result[0] += first + second * (1 - 6 * b)
-    result[1] -= (y + 2 * result[1]) * (first + second * (1 - 12 * b))
-    result[2] += first * (1 - 6 * b) + second * (1 + b * (120 * b - 30))
-    return result
+@cache
+def _series(order: int) -> Rule:
+    """E[g] = Σₖ (v/2)ᵏ g⁽²ᵏ⁾/k! at the mean, up to this k.
+
+    ℓ's even derivatives are polynomials in b = ℓ″, because b′ = b(1 − 2p), and so the second
+    derivative of bʲ is j²bʲ − j(4j + 2)bʲ⁺¹.
+    """
+    j = np.arange(1.0, order + 2)
+    twice = np.diag(j**2) - np.diag((j * (4 * j + 2))[:-1], 1)
+    even = np.array([np.linalg.matrix_power(twice, k)[0] for k in range(order + 1)])
+    factors = 1 / np.cumprod(2 * j[:-1])[:, None]
+    # For the loss, the slope and the bend: the coefficient of vᵏbʲ, with both powers from 1 on
+    table = np.vstack([factors * even[:-1], factors * even[:-1] * j, factors * even[1:]])
+
+    def rule(terms: Terms, m: Array, v: Array, y: Array) -> Array:
+        result = terms(m, y)
+        by_power = (table @ _powers(result[2], order + 1)).reshape(3, order, -1)
+        corrections = np.einsum("tkn,kn->tn", by_power, _powers(v, order))
+        corrections[1] *= -(y + 2 * result[1])  # 1 − 2p
+        return result + corrections
+
+    return rule
+
+
+def _powers(x: Array, highest: int) -> Array:
+    powers = np.empty((highest, len(x)))
+    powers[0] = x
+    for k in range(1, highest):
+        np.multiply(powers[k - 1], x, out=powers[k])
+    return powers
 
 
 def _by_mixture(terms: Terms, m: Array, v: Array, y: Array) -> Array:
