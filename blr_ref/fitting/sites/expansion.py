@@ -18,7 +18,7 @@ from ...families.gaussian import GaussianFamily
 from ...problems.likelihoods import Likelihood
 from ...rule.estimators import Estimator
 from ...rule.iterate import Iterate
-from ..solve.hyperparameters import differences, expected_loss
+from ..solve.hyperparameters import central, expected_loss
 from ..solve.marginals import Marginals
 from ..solve.problem import Earlier, Problem
 from ..solve.sampled import draws_for
@@ -26,7 +26,7 @@ from ..units import Units
 from .site import Site
 
 _DRAWS = 2048
-_LARGEST_SHAPE = 1e3  # At a shape's upper limit, differences in its logarithm are only rounding.
+_NUDGE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -110,6 +110,18 @@ class Chart(NamedTuple):
             ]
         )
 
+    def likelihood_at(self, u: Array, likelihood: Likelihood) -> Likelihood:
+        powers = likelihood.dispersion_powers
+        values = {
+            k: np.exp(x - powers[k] * np.log(self.y_scale)) if powers.get(k) else 1 / x
+            for k, x in zip(self.learned, u.tolist(), strict=True)
+        }
+        return likelihood.with_dispersion(**values)
+
+    def inside(self, u: Array, likelihood: Likelihood) -> Array:
+        """Away from a shape's limit at 0, near which its differences are only rounding."""
+        return np.where(self.is_shape(likelihood), np.maximum(u, _NUDGE), u)
+
     def is_shape(self, likelihood: Likelihood) -> Array:
         return np.array([not likelihood.dispersion_powers.get(k) for k in self.learned], bool)
 
@@ -140,25 +152,18 @@ def expand_dispersions(problem: Problem, q: GaussianFamily, y_scale: float) -> E
     likelihood, chart = problem.likelihood, Chart(problem.learned, y_scale)
     if not problem.learned:
         return chart.guessed(likelihood, 0.0)
-    here = likelihood.with_dispersion(**inside_limits(problem))
-    problem = problem._replace(likelihood=here)
-    g, G = differences(problem, Iterate(q, problem.loss, _estimator(problem)), expected_loss)
-    # The chain rule, from logarithms: log x = −log u for a shape.
-    shapes = np.array([here.dispersion[k] for k in problem.learned]) * chart.is_shape(here)
-    J = np.where(shapes > 0, -shapes, 1.0)
-    site = Site.around(chart(here), 0.0, J * g, np.outer(J, J) * G + np.diag(shapes**2 * g))
-    return Expansion.at(site.plus(-site.log(u := chart(likelihood))), u)
+    now = Iterate(q, problem.loss, _estimator(problem))
 
+    def loss(u: Array) -> float:
+        return expected_loss(now, chart.likelihood_at(u, likelihood))
 
-def inside_limits(problem: Problem) -> dict[str, float]:
-    """Lower values for the learned shapes that stand at their upper limits."""
-    likelihood = problem.likelihood
-    return {
-        k: min(x, _LARGEST_SHAPE)
-        for k in problem.learned
-        if not likelihood.dispersion_powers.get(k)
-        and (x := likelihood.dispersion[k]) > 0.99 * likelihood.dispersion_bounds[k][1]
-    }
+    centre = u = chart(likelihood)
+    inside = chart.inside(u, likelihood)
+    if (inside != u).any() and loss(inside) - loss(u) < 0.01 * problem.weights.sum():
+        centre = inside  # The loss is as good as quadratic up to there.
+    nudges = np.where(chart.is_shape(likelihood), np.minimum(centre / 2, _NUDGE), _NUDGE)
+    site = Site.around(centre, 0.0, *central(lambda h: loss(centre + h), nudges))
+    return Expansion.at(site.plus(-site.log(u)), u)
 
 
 def expand(problem: Problem, q: GaussianFamily, y_scale: float) -> Sites:

@@ -17,7 +17,7 @@ from ..solve.solver import solve
 from ..statistics import Statistics
 from ..units import Units
 from . import pooling
-from .expansion import Chart, Sites, expand, inside_limits
+from .expansion import Chart, Sites, expand
 from .staleness import TOLERATED, staleness
 
 _REMEDIES = {
@@ -73,11 +73,12 @@ def beside_sites(pool: Pool, sites: Sequence[Sites], rows: Rows | None, action: 
     """Fit these rows, if any, with each part's sites standing in for the rest."""
     new, none = pool.units, np.empty(0)
     problem = pool.problem(rows or Rows(np.empty((0, len(new.x_center))), none, none, None))
-    likelihood = problem.likelihood.with_dispersion(**inside_limits(problem))
+    chart, held = Chart(problem.learned, new.y_scale), problem.likelihood
+    likelihood = chart.likelihood_at(chart.inside(chart(held), held), held)
     pairs = zip(pool.parts, sites, strict=True)
     first, *others = (each.carried(p.units, new, problem.n_outputs) for p, each in pairs)
     old, is_dense = sum(others, first), all(each.is_dense for each in sites)
-    earlier = old.earlier(Chart(problem.learned, new.y_scale), likelihood)
+    earlier = old.earlier(chart, likelihood)
     try:
         found = pool.solve(problem := problem._replace(likelihood=likelihood, earlier=earlier))
     except DomainError as error:

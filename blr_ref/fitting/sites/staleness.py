@@ -53,4 +53,18 @@ def staleness(
         P["lost"] = weight * h / kappa / np.sqrt(H)
         P["infl"] = np.sqrt(S.variances() / q.factorised.variances()).max()
         P["M"], P["V"], P["H"], P["share"], P["worst"] = M, V, H, share, worst
+        P["dlog"] = 0.0
+        if new.statistics is not None:
+            seen, units = new.statistics, new.units
+            c, p = seen.groups(units)
+            c = c * np.sqrt(p * (1 - p))[:, None] / np.where(seen.std > 0, seen.std, 1)[:-1]
+            U = np.column_stack([c * units.x_scale, p + c @ (units.x_center - seen.mean[:-1])])
+            U = np.kron(np.vstack([U, np.eye(U.shape[1])[-1] - U]), np.eye(K))
+            Hj = np.maximum(((U @ e.anchors.matrix) * U).sum(1), 1e-12)
+            pull = U @ e.anchors.slope(q.mean)
+            Hall = (U * (U @ whole.matrix)).sum(1)
+            P["groups"] = (kappa, Hj, pull, Hall, np.tile(np.r_[p, 1 - p].repeat(K), 1) * weight, h)
+        P["K"], P["h"], P["H_old"], P["kappa"] = K, h, H_old, kappa
+        P["force"] = np.sqrt(abs((g := e.anchors.slope(q.mean)) @ S.solve(g)))
+        P["prior"] = np.sqrt((g := new.prior.gradient(q.mean)) @ S.solve(g))
     return 0.0

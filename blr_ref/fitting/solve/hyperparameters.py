@@ -218,21 +218,25 @@ def with_logs(problem: Problem, x: Array) -> Likelihood:
 def differences(problem: Problem, now: Iterate, expected: Expected) -> tuple[Array, Array]:
     """The gradient and Hessian of E_q[ℓ] in the logarithms of the learned dispersions."""
     x = np.log([problem.likelihood.dispersion[name] for name in problem.learned])
-    here, nudges = expected(now, problem.likelihood) if len(x) else 0.0, _NUDGE * np.eye(len(x))
+    return central(lambda h: expected(now, with_logs(problem, x + h)), np.full(len(x), _NUDGE))
+
+
+def central(f: Callable[[Array], float], nudges: Array) -> tuple[Array, Array]:
+    """The gradient and Hessian of f at 0, by central differences."""
+    here, moves = f(0 * nudges) if len(nudges) else 0.0, np.diag(nudges)
 
     def along(h: Array) -> tuple[float, float]:
-        down, up = (expected(now, with_logs(problem, x + sign * h)) for sign in (-1, 1))
-        return (up - down) / (2 * _NUDGE), (up - 2 * here + down) / _NUDGE**2
+        down, up = f(-h), f(h)
+        return (up - down) / 2, up - 2 * here + down
 
-    gradient, diagonal = np.reshape([along(h) for h in nudges], (-1, 2)).T
+    gradient, diagonal = np.reshape([along(h) for h in moves], (-1, 2)).T
     hessian = np.diag(diagonal)
-    for i, j in combinations(range(len(x)), 2):
-        hessian[i, j] = hessian[j, i] = (
-            along(nudges[i] + nudges[j])[1] - diagonal[[i, j]].sum()
-        ) / 2
+    for i, j in combinations(range(len(nudges)), 2):
+        mixed = along(moves[i] + moves[j])[1] - diagonal[i] - diagonal[j]
+        hessian[i, j] = hessian[j, i] = mixed / 2
     if not np.isfinite(hessian).all():
         raise DomainError("the expected loss overflows.")
-    return gradient, hessian
+    return gradient / nudges, hessian / np.outer(nudges, nudges)
 
 
 def _extrapolations(recent: deque[tuple[Array, Move]]) -> list[Array]:
