@@ -5,7 +5,7 @@ from importlib import resources
 import numpy as np
 
 from ._base import checks
-from ._base.types import Array, Seed
+from ._base.types import Array, Indices, Seed
 
 __all__ = ["breast_cancer", "digits", "two_moons"]
 
@@ -36,7 +36,7 @@ def breast_cancer() -> tuple[Array, Array]:
     return table[:, :-1].copy(), table[:, -1].copy()
 
 
-def digits() -> tuple[Array, Array]:
+def digits() -> tuple[Array, Indices]:
     """Return 5,000 handwritten digits from MNIST, 500 of each, shrunk to 14 × 14 pixels.
 
     Returns
@@ -44,7 +44,7 @@ def digits() -> tuple[Array, Array]:
     X : ndarray, shape (5000, 196)
         The pixels row by row, from 0 (background) to 1.
     y : ndarray, shape (5000,)
-        The digits. The rows are sorted by digit, so shuffle before you split them.
+        The digits, as integers. The rows are sorted by digit, so shuffle before you split them.
 
     Examples
     --------
@@ -58,7 +58,7 @@ def digits() -> tuple[Array, Array]:
     """
     with (resources.files("blr_ref") / "data" / "digits.npz").open("rb") as file:
         with np.load(file) as data:
-            return data["images"] / 255, data["labels"].astype(np.float64)
+            return data["images"] / 255, data["labels"].astype(np.intp)
 
 
 def two_moons(n: int = 200, noise: float = 0.1, rng: Seed = None) -> tuple[Array, Array]:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from ._base import checks, tables
 from ._base.levels import find_coding
+from ._base.tables import Column
 from ._base.types import Array, Labels, Seed
 from .fitting.fit import fit as _fit
 from .fitting.reading import read_weights
@@ -17,7 +18,7 @@ from .problems.mlp import MLP
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-    from sklearn.utils import Tags
+    from sklearn.utils import Tags, check_random_state
     from sklearn.utils.multiclass import check_classification_targets
     from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 except ImportError as error:
@@ -37,7 +38,7 @@ class _Estimator(BaseEstimator):
 
     def _read(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None
-    ) -> tuple[Any, Labels, Array]:
+    ) -> tuple[Any, Column, Array]:
         """Check the data as `fit` does, where scikit-learn would drop an index or a mask."""
         tables.check_pairing(X=X, y=y, sample_weight=sample_weight)
         X = self._check_inputs(X)
@@ -47,12 +48,12 @@ class _Estimator(BaseEstimator):
         [column] = tables.read_columns("y", y, len(X))
         if column.values.dtype.kind in "fc":
             column.numbers()  # refuses infinities
-        return X, column.values, read_weights(sample_weight, len(X))
+        return X, column, read_weights(sample_weight, len(X))
 
     def _check_inputs(self, X: ArrayLike) -> Any:
         """Plain numbers meet scikit-learn's checks, whose wording its users know."""
         if (frame := tables.as_frame(X)) is not None and len(frame.shape) == 2:
-            return X
+            return frame.to_native()
         if isinstance(X, list | tuple) and X and tables.by_label(X[0]) is not None:
             return X
         array = tables.as_array("X", X)
@@ -61,7 +62,7 @@ class _Estimator(BaseEstimator):
         return check_array(array, dtype=np.float64, ensure_all_finite=False, estimator=self)
 
     def _fit_posterior(
-        self, X: ArrayLike, y: Labels, weight: Array, n_outputs: int, **settings: Any
+        self, X: ArrayLike, y: Column, weight: Array, n_outputs: int, **settings: Any
     ) -> None:
         hidden, rng = self.hidden_layer_sizes, self.random_state
         if isinstance(hidden, numbers.Integral):
@@ -71,8 +72,8 @@ class _Estimator(BaseEstimator):
         if sizes := [checks.count("hidden_layer_sizes", n) for n in hidden]:
             inputs = len(find_coding(tables.read_table(X), weight > 0).column_names)
             model = MLP([inputs, *sizes, n_outputs], activation=self.activation)
-        if isinstance(rng, np.random.RandomState):
-            rng = rng.randint(2**31 - 1)
+        if rng is None or isinstance(rng, np.random.RandomState):
+            rng = check_random_state(rng).randint(2**31 - 1)
         self.posterior_ = _fit(
             X,
             y,
@@ -111,13 +112,16 @@ class BLRClassifier(ClassifierMixin, _Estimator):
     activation : str
         That of the hidden layers, as in `MLP`.
     family, prior_precision, wide_intercept, standardize, steps
-        As in `blr_ref.fit`.
+        As in `blr_ref.fit`. By default the intercept is free, and the evidence chooses a ridge or
+        a g-prior for the slopes, and its strength.
     random_state : seed, Generator, RandomState or None
+        None draws from NumPy's global state, which `numpy.random.seed` sets.
 
     Attributes
     ----------
     posterior_ : Posterior
     classes_, n_features_in_, feature_names_in_, n_iter_ : as usual in scikit-learn
+        The classes are sorted, even those of an ordered categorical.
     coef_, intercept_ : a linear model's posterior means, shaped as in `LogisticRegression`,
         with an entry for each coded column
 
@@ -159,7 +163,8 @@ class BLRClassifier(ClassifierMixin, _Estimator):
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the posterior. A row of weight 3 counts as three copies."""
         likelihood = checks.choice("likelihood", self.likelihood, _FOR_LABELS)
-        X, labels, weight = self._read(X, y, sample_weight)
+        X, column, weight = self._read(X, y, sample_weight)
+        labels = column.values
         if labels.dtype == object and (plain := np.array(labels.tolist())).dtype.kind in "biuf":
             labels = plain  # scikit-learn knows only text among objects.
         check_classification_targets(labels)
@@ -172,8 +177,11 @@ class BLRClassifier(ClassifierMixin, _Estimator):
                 "likelihood='logistic', or wrap this in OneVsRestClassifier."
             )
         likelihood, n_outputs = ("softmax", n_classes) if n_classes > 2 else (likelihood, 1)
-        self._fit_posterior(X, labels, weight, n_outputs, likelihood=likelihood)
-        self.classes_ = np.unique(labels)
+        classes = np.unique(labels)
+        in_sorted_order = column.categories and column.categories._replace(levels=classes.tolist())
+        column = column._replace(values=labels, categories=in_sorted_order)
+        self._fit_posterior(X, column, weight, n_outputs, likelihood=likelihood)
+        self.classes_ = classes
         return self
 
     def predict_proba(self, X: ArrayLike) -> Array:

@@ -3,12 +3,16 @@ import pytest
 from scipy import stats
 from sklearn.datasets import load_breast_cancer
 
-from blr_ref.datasets import breast_cancer, two_moons
+from blr_ref.datasets import breast_cancer, digits, two_moons
 
 
 def test_breast_cancer_equals_scikit_learns_copy():
     for ours, theirs in zip(breast_cancer(), load_breast_cancer(return_X_y=True), strict=True):
         np.testing.assert_array_equal(ours, theirs)
+
+
+def test_the_digits_labels_are_integers_that_can_index_and_be_counted():
+    assert np.bincount(digits()[1]).tolist() == [500] * 10
 
 
 def test_changing_the_returned_data_does_not_change_the_next_load():

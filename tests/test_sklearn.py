@@ -72,6 +72,7 @@ def test_the_prior_is_one_over_c_on_standardised_columns_with_a_wide_intercept()
 def test_text_columns_and_settings_reach_fit(estimator, y, settings):
     sites = np.array(["north", "east", "west"])[np.arange(300) % 3]
     frame = pytest.importorskip("pandas").DataFrame({"dose": X[:300, 0], "site": sites})
+    settings = settings | {"prior_precision": 1.0}  # Dummies hide the reference from the default.
     model = estimator(**settings).fit(frame, y[:300])
     coded = np.c_[X[:300, 0], sites == "north", sites == "west"]
     expected = blr.fit(coded, y[:300], **settings)
@@ -85,6 +86,38 @@ def test_text_columns_and_settings_reach_fit(estimator, y, settings):
 def test_the_poisson_regressor_refuses_what_is_no_count(y):
     with pytest.raises(ValueError, match="counts"):
         BLRRegressor(likelihood="poisson").fit(X, y)
+
+
+def test_the_default_prior_is_that_of_fit_and_leaves_the_intercept_free():
+    model = BLRRegressor().fit(X[:50], TARGETS[:50])
+    assert model.prior_precision is None
+    assert_allclose(
+        model.coef_, blr.fit(X[:50], TARGETS[:50], likelihood="squared").coefficients[:2]
+    )
+    rare = np.arange(200) < 4
+    ours, free = BLRClassifier().fit(X[:200], rare), LogisticRegression().fit(X[:200], rare)
+    held = BLRClassifier(prior_precision=1.0).fit(X[:200], rare)
+    assert ours.intercept_ < free.intercept_ + 0.1 < held.intercept_
+
+
+def test_no_random_state_means_numpys_global_one(monkeypatch):
+    def coefficients(seed):
+        monkeypatch.setattr(np.random.mtrand, "_rand", np.random.RandomState(seed))
+        model = BLRClassifier(random_state=None, prior_precision=1.0)
+        return model.fit(X[:60], np.arange(60) % 3).coef_.tolist()
+
+    assert coefficients(0) == coefficients(0) != coefficients(1)
+
+
+@pytest.mark.parametrize("names", [["low", "high"], ["aa", "Aa", "AA"], [2, 1, 0]])
+def test_the_classes_of_an_ordered_categorical_are_sorted_as_scikit_learn_sorts_them(names):
+    pd = pytest.importorskip("pandas")
+    codes = np.digitize(TARGETS, [-0.5, 1.0][: len(names) - 1])
+    y = pd.Series(pd.Categorical.from_codes(codes, names, ordered=True))
+    ours, theirs = BLRClassifier().fit(X, y), LogisticRegression().fit(X, y)
+    assert ours.classes_.tolist() == theirs.classes_.tolist()
+    assert_allclose(ours.coef_, theirs.coef_, atol=0.03)
+    assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=0.01)
 
 
 def test_intervals_cover_new_observations():

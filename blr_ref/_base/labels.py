@@ -1,15 +1,17 @@
-"""Labels of any kind become classes, in sorted order, and each row's place among them."""
+"""Labels of any kind become classes, and each row's place among them.
 
-from typing import Protocol
+Classes are sorted, unless y is an ordered categorical. `classes=[...]` says only which there are.
+"""
+
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import checks, tables
-from .levels import Kept
-from .tables import listing
+from . import checks, tables, text
+from .levels import Kept, check_not_blank
+from .tables import Column, listing
 from .types import Array, Labels
-from .warnings import warn
 
 
 class Classifier(Protocol):
@@ -23,21 +25,38 @@ def code_labels(
     y: object, n_rows: int, kept: Kept, likelihood: Classifier, declared: ArrayLike | None = None
 ) -> tuple[Labels, Array]:
     """The classes, which the caller may have `declared`, and the place of each row that is kept."""
+    [column] = tables.read_columns("y", y, n_rows)
     if declared is None:
-        return _find_classes(y, n_rows, kept, likelihood)
-    classes = read_classes(declared, likelihood)
-    return classes, places(y, n_rows, kept, classes)
+        classes = _find_classes(column, kept, likelihood)
+    else:
+        classes = _read_classes(declared, likelihood)
+    if order := order_of(column):
+        if unknown := [label for label in classes.tolist() if label not in order]:
+            raise ValueError(
+                f"classes holds {listing(unknown)}, which has no place in the order of y, "
+                f"{listing(order)}. Add it to y's categories."
+            )
+        classes = classes[np.argsort([order.index(label) for label in classes.tolist()])]
+    return checks.frozen(classes), places(column, n_rows, kept, classes)
+
+
+def order_of(y: Column) -> tuple[Any, ...]:
+    """The categories, if their order was declared."""
+    return tuple(y.categories.levels) if y.categories and y.categories.is_ordered else ()
 
 
 def is_coded(y: object, n_rows: int, n_classes: int) -> bool:
     """Whether y holds plain numbers, which then stand for the classes as 0, 1, … or as ±1.
 
-    A categorical's numbers are only names, unless they happen to be such codes.
+    A categorical's numbers are only names, unless they happen to be such codes, in their order.
     """
     values = tables.as_array("y", tables.unframed("y", y, n_rows))
     if values.dtype.kind in "biufc":
         return True
     if not all(isinstance(label, tables.NUMBERS) for label in values.flat):
+        return False
+    order = order_of(tables.read_columns("y", y, n_rows, None)[0])
+    if list(order) != sorted(order):
         return False
     found = set(values.flat)
     return found <= set(range(n_classes)) or (n_classes == 2 and found <= {-1, 1})
@@ -50,13 +69,14 @@ def places(y: object, n_rows: int, kept: Kept, classes: Labels) -> Array:
     try:
         return np.array([index[label] for label in column.values[kept].tolist()], np.float64)
     except KeyError as error:
+        remedy = " Drop such rows, or declare every class at the start, with classes=[...]."
         raise ValueError(
-            f"y holds the class {error.args[0]!r}, which is not among {listing(list(index))}. "
-            "Drop such rows, or declare every class at the start, with classes=[...]."
+            f"y holds the class {error.args[0]!r}, which is not among {listing(list(index))}."
+            + (text.near_miss(error.args[0], index) or remedy)
         ) from None
 
 
-def read_classes(declared: ArrayLike, likelihood: Classifier) -> Labels:
+def _read_classes(declared: ArrayLike, likelihood: Classifier) -> Labels:
     """The classes that a caller declares, in sorted order."""
     if likelihood.n_classes == 0:
         raise ValueError(f"{likelihood.name or likelihood!r} has no classes. Leave them out.")
@@ -68,14 +88,11 @@ def read_classes(declared: ArrayLike, likelihood: Classifier) -> Labels:
             f"classes must list {wanted or 'at least 2'} different labels, all text or all "
             f"numbers, for likelihood={likelihood.name or likelihood!r}, but is {declared!r}."
         )
-    return checks.frozen(classes)
+    return classes
 
 
-def _find_classes(
-    y: object, n_rows: int, kept: Kept, likelihood: Classifier
-) -> tuple[Labels, Array]:
-    """The classes in sorted order, and each row's place among them."""
-    [column] = tables.read_columns("y", y, n_rows)
+def _find_classes(column: Column, kept: Kept, likelihood: Classifier) -> Labels:
+    """The classes in sorted order."""
     if column.values.dtype.kind in "fc":
         column.numbers()
     y = column.values[kept]
@@ -87,12 +104,15 @@ def _find_classes(
             f"y holds labels that cannot be sorted, of type {' and '.join(kinds)}. "
             "Make them all text or all numbers."
         ) from None
-    codes, labels = np.searchsorted(classes, y), classes.tolist()
+    labels = classes.tolist()
     if classes.dtype.kind in "OT" and (plain := np.array(labels)).shape == classes.shape:
         classes = plain  # Text and numbers get a dtype of their own, which needs no pickle.
     choice = f"likelihood={likelihood.name or likelihood!r}"
+    if classes.dtype.kind == "U":
+        check_not_blank(column, labels)
+        text.check_spellings("y", labels, [order_of(column)], column.find)
     if len(labels) == 1:
-        which = "given" if len(y) == n_rows else "of positive weight"
+        which = "given" if len(y) == len(column.values) else "of positive weight"
         raise ValueError(
             f"y holds only one class, {labels[0]!r}, in the rows {which}. "
             "A classifier needs examples of at least two. If the others come later, name them "
@@ -108,13 +128,10 @@ def _find_classes(
             f"{choice} needs {'two' if likelihood.n_classes == 2 else likelihood.n_classes} "
             f"classes, but y holds {len(labels)}: {listing(labels)}. Use likelihood='softmax'."
         )
-    if len(labels) >= 10 and 2 * len(labels) > len(y):
-        fault = (
+    if len(labels) > max(20, len(y) / 2) and column.categories is None:
+        raise ValueError(
             f"y holds {len(labels):,} classes in {len(y):,} rows ({listing(labels)}), as an id or "
             "an amount does. Pass the column of classes, group the rare ones, or for amounts use "
-            "likelihood='squared'."
+            "likelihood='squared'. If they are classes, make y categorical."
         )
-        if len(labels) > max(20, 0.9 * len(y)):
-            raise ValueError(fault)
-        warn(fault)
-    return checks.frozen(classes), codes.astype(np.float64)
+    return classes

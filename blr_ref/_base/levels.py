@@ -5,28 +5,22 @@ is its own such coding, and keeps its name.
 """
 
 import datetime
-import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import checks, tables
+from . import checks, tables, text
 from .tables import Column, Names, Table, listing
 from .types import Array, Indices
-from .warnings import warn
 
 Level = str | int | float | bool
 Levels = Mapping[str, tuple[Level, ...]]  # by the column's name, with the reference first
 Kept = NDArray[np.bool_] | slice
 
-_AMOUNT = re.compile(r"[\s$€£(+−-]*[.,]?\d[\d\s.,'’]*([eE][+-]?\d+)?[\s$€£%)-]*")
-_DATE = re.compile(r"\s*\d{1,4}([-/.])(\d\d?|[A-Za-z]{3})\1(\d\d?|\d{4})([\sT].*)?")
 _TIMES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
-_AS_LEVELS = "If they are levels, make the column categorical, as with .astype('category')."
 _MOST_ENTRIES = 10**9  # 8 GB
 
 
@@ -51,6 +45,17 @@ class Coding(NamedTuple):
         return f" With its levels coded, it has {listing(self.column_names, 30)}." * bool(
             self.levels
         )
+
+    def read(self, X: Any, names: Names | None, kept: Kept = slice(None)) -> Array:
+        """New rows, coded. Columns are matched by name if the fitted ones had `names`."""
+        table = tables.read_table(X, names)
+        if table.shape[1] != len(self.names):
+            hint = " For a single example, pass [x], or X.iloc[[i]]." * (table.shape[1] == 1)
+            raise ValueError(
+                f"X must have the {len(self.names)} columns that were fitted, "
+                f"but has shape {np.shape(X) or table.shape}.{hint}"
+            )
+        return self.matrix(table, kept)
 
     def matrix(self, table: Table, kept: Kept = slice(None)) -> Array:
         """The rows that are kept, as a fresh matrix."""
@@ -97,13 +102,97 @@ def default_names(width: int) -> Names:
     return tuple(f"x{j}" for j in range(width))
 
 
-def find_coding(table: Table, kept: Kept = slice(None), unused: bool = False) -> Coding:
-    """The levels in the rows that are kept, and if asked, a categorical's `unused` ones too."""
+class Seen(NamedTuple):
+    """The levels that some rows have in one column. It pools without the rows."""
+
+    levels: tuple[Level, ...]
+    order: tuple[Level, ...] = ()  # a categorical's levels, the unused too
+    is_declared: bool = False  # whether levels of that order may differ only in case
+
+
+def pooled(parts: Sequence[Seen]) -> Seen:
+    """The levels of all parts: in the order of the first that knows them all, or else sorted."""
+    levels = {level for part in parts for level in part.levels}
+    orders = (part.order or part.levels for part in parts)
+    order = next((order for order in orders if levels.issubset(order)), None) or in_order(levels)
+    is_categorical = any(part.order for part in parts)
+    return Seen(tuple(level for level in order if level in levels), order * is_categorical)
+
+
+def check_levels(title: str, parts: Sequence[Seen], rows: float, held: int, at: text.Where) -> None:
+    """Judge the pooled levels of so many `rows`, of which some are `held` in memory at once."""
+    levels, order, _ = pooled(parts)
+    size = len(levels)
+    if not order:
+        text.check_words(title, [str(level) for level in levels], at)
+    fault = (
+        f"{title} has {size:,} levels in {rows:,.0f} rows ({listing(levels)}), as an id or free "
+        "text has. Drop it, or group its rare levels."
+    )
+    if held * size > _MOST_ENTRIES:
+        raise ValueError(fault)
+    if not order and size >= 10 and size > 0.9 * rows:
+        raise ValueError(f"{fault} {text.AS_LEVELS}")
+    text.check_spellings(title, levels, [part.order for part in parts if part.is_declared], at)
+
+
+def columns_of(table: Table) -> dict[str, Column]:
+    """By name. A matrix of finite numbers has none that need a closer look."""
+    columns = () if isinstance(table.data, np.ndarray) else table.data
+    return dict(zip(table.names or default_names(table.shape[1]), columns, strict=False))
+
+
+def seen_in(column: Column, kept: Kept, unused: bool = False) -> Seen | None:
+    """The levels in the rows kept, and if asked, the `unused` ones. None for amounts."""
+    if column.values.dtype.kind not in "OUTMm":
+        return None
+    values = column.complete().values
+    if column.categories is None:
+        if isinstance(values[0], _TIMES):
+            raise text.dates_error(column.name, column.at(0))
+        if not all(issubclass(kind, str) for kind in set(map(type, values))):
+            return None
+    present = {*map(as_level, set(values[kept].tolist()))}
+    check_not_blank(column, present)
+    if column.categories is None:
+        return Seen(in_order(present))
+    order = [*map(as_level, column.categories.levels)]
+    levels = tuple(level for level in order if unused or level in present)
+    if not (unused or column.categories.is_ordered):
+        # A fit keeps the order and trusts it later, so an unused misspelling must not stay in it.
+        looks = {level: text.look(level).casefold() for level in order}
+        counts = Counter(looks.values())
+        order = [level for level in order if level in present or counts[looks[level]] == 1]
+    return Seen(levels, tuple(order), column.categories.is_ordered)
+
+
+def check_not_blank(column: Column, present: Iterable[object]) -> None:
+    if blank := [x for x in present if isinstance(x, str) and not x.strip(text.UNSEEN).strip()]:
+        raise ValueError(
+            f"{column.name} has a missing value (blank text) at "
+            f"{column.row(min(map(column.values.tolist().index, blank)))}. "
+            "Drop such rows, or fill them in."
+        )
+
+
+def find_levels(table: Table, kept: Kept = slice(None), unused: bool = False) -> dict[str, Seen]:
+    """Of each column of levels, where these rows are all that there are."""
+    found = {}
+    for name, column in columns_of(table).items():
+        if seen := seen_in(column, kept, unused):
+            n = len(column.values[kept])
+            check_levels(column.name, [seen], n, n, column.find)
+            found[name] = seen
+    return found
+
+
+def coding_of(table: Table, found: Mapping[str, Seen]) -> Coding:
     names = table.names or default_names(table.shape[1])
-    if isinstance(table.data, np.ndarray):
-        return Coding(names, {})
-    found = zip(names, (_levels(column, kept, unused) for column in table.data), strict=True)
-    return Coding(names, {name: levels for name, levels in found if levels})
+    return Coding(names, {name: seen.levels for name, seen in found.items()})
+
+
+def find_coding(table: Table, kept: Kept = slice(None), unused: bool = False) -> Coding:
+    return coding_of(table, find_levels(table, kept, unused))
 
 
 def model_inputs(X: ArrayLike, alone: bool = False) -> tuple[Array, Coding | None]:
@@ -111,26 +200,27 @@ def model_inputs(X: ArrayLike, alone: bool = False) -> tuple[Array, Coding | Non
 
     Rows that come `alone`, without those of the Risk, cannot tell which levels it had.
     """
-    frame = tables.as_frame(X)
-    if frame is None and not holds_labels(X):
+    if not is_table(X):
         return checks.array("X", X), None
     table = tables.read_table(X)
+    for column in columns_of(table).values() if alone else ():
+        is_fixed = column.categories and column.categories.is_fixed
+        if not is_fixed and seen_in(column, slice(None)):
+            raise ValueError(
+                f"{column.name} holds levels, and a model cannot know which ones it was trained "
+                "on. Make the column a pandas categorical or a polars Enum before you split the "
+                "table, or use fit, whose posterior remembers the levels."
+            )
     coding = find_coding(table, unused=True)
-    if alone and not isinstance(table.data, np.ndarray):
-        for name, column in zip(coding.names, table.data, strict=True):
-            if name in coding.levels and column.categories is None:
-                warn(
-                    f"{column.name} is coded by the levels in these rows, "
-                    f"{listing(coding.levels[name])}, which is wrong if the model was trained on "
-                    "others. Make the column categorical before you split the table."
-                )
-    matrix = coding.matrix(table)
+    matrix, frame = coding.matrix(table), tables.as_frame(X)
     is_vector = len(np.shape(X) if frame is None else frame.shape) == 1 and not coding.levels
     return matrix[:, 0] if is_vector and matrix.shape[1] == 1 else matrix, coding
 
 
-def holds_labels(X: object) -> bool:
-    """Whether an array or a list holds text, missing objects, or rows that have labels."""
+def is_table(X: object) -> bool:
+    """Whether X is a frame, or holds text, missing objects, or rows that have labels."""
+    if tables.as_frame(X) is not None or isinstance(X, Mapping):
+        return True
     if isinstance(X, list | tuple) and X and tables.by_label(X[0]) is not None:
         return True
     array = tables.as_array("X", X)
@@ -148,92 +238,20 @@ def in_order(levels: Iterable[Level]) -> tuple[Level, ...]:
     return tuple(sorted(levels, key=lambda level: (isinstance(level, str), level)))
 
 
-def _levels(column: Column, kept: Kept, unused: bool) -> tuple[Level, ...]:
-    """Empty for a column of amounts."""
-    if column.values.dtype.kind not in "OUTMm":
-        return ()
-    values = column.complete().values
-    if column.categories is not None:
-        present = set(values[kept])
-        levels = [as_level(level) for level in column.categories if unused or level in present]
-    elif isinstance(values[0], _TIMES):
-        raise _dates(column, 0)
-    elif all(issubclass(kind, str) for kind in set(map(type, values))):
-        levels = [*_check_text(column, kept)]
-    else:
-        return ()
-    n, size = len(values[kept]), len(levels)
-    is_id = size >= 10 and 0.9 * n < size <= n
-    fault = (
-        f"{column.name} has {size:,} levels in {n:,} rows ({listing(levels)}), as an id or free "
-        "text has. Drop it, or group its rare levels."
-    )
-    if n * size > _MOST_ENTRIES:
-        raise ValueError(fault)
-    if is_id and column.categories is None:
-        raise ValueError(f"{fault} {_AS_LEVELS}")
-    if is_id:
-        warn(fault)
-    return tuple(levels)
-
-
-def _check_text(column: Column, kept: Kept) -> Sequence[str]:
-    """The sorted levels, unless the text is really dates or numbers."""
-    values = column.values.tolist()
-    counts = Counter(column.values[kept].tolist())
-    if blank := [text for text in counts if not text.strip()]:
-        raise ValueError(
-            f"{column.name} has a missing value (blank text) at "
-            f"{column.row(values.index(blank[0]))}. Drop such rows, or fill them in."
-        )
-    sample = Counter(dict(counts.most_common(1000)))
-    dates, amounts = ([*filter(form.fullmatch, sample)] for form in (_DATE, _AMOUNT))
-    if 2 * len(dates) > len(sample):
-        raise _dates(column, values.index(dates[0]))
-    if 2 * len(amounts) > len(sample):
-        odd = next((text for text in counts if not tables.spells_a_number(text)), amounts[0])
-        remedy = "Convert it to numbers, as with pandas.to_numeric."
-        if not tables.spells_a_number(odd):
-            remedy = "Correct that entry, or drop its row, and convert the column to numbers."
-        if not tables.spells_a_number(odd) and _AMOUNT.fullmatch(odd):
-            remedy = (
-                "Say how the file writes numbers, as with pandas.read_csv(decimal=',') or "
-                "thousands=',', and strip any spaces and units."
-            )
-        raise ValueError(
-            f"{column.name} looks like numbers, but holds {column.at(values.index(odd))}. "
-            f"{remedy} {_AS_LEVELS}"
-        )
-    spellings: dict[str, str] = {}
-    for text in counts:
-        look = unicodedata.normalize("NFC", " ".join(text.split()))
-        if (other := spellings.setdefault(look, text)) != text:
-            raise ValueError(
-                f"{column.name} holds {other!r} and {column.at(values.index(text))}, which differ "
-                "only in spaces or in how accents are stored. Make them one, as with .str.strip() "
-                f"or .str.normalize('NFC'). {_AS_LEVELS}"
-            )
-    return sorted(map(str, counts))
-
-
-def _dates(column: Column, row: int) -> ValueError:
-    return ValueError(
-        f"{column.name} holds dates or times, such as {column.at(row)}, and not real numbers. "
-        "Turn them into an amount, such as days since the first, or into levels, such as the "
-        "weekday, or drop the column."
-    )
-
-
 def _codes(column: Column, levels: tuple[Level, ...], kept: Kept) -> Indices:
     """Each row's place among the levels."""
     values, places = column.complete().values[kept], {level: k for k, level in enumerate(levels)}
     found = {value: places.get(as_level(value), -1) for value in set(values)}
     codes = np.fromiter(map(found.__getitem__, values), np.intp, len(values))
     if codes.min() < 0:
-        row = np.argmin(codes)
+        row = np.arange(len(column.values))[kept][np.argmin(codes)]
+        level = as_level(column.values[row])
         raise ValueError(
-            f"{column.name} has the level {as_level(values[row])!r} at {column.row(row)}, which no "
-            f"fitted row of positive weight had. Its levels are {listing(levels)}. Drop or recode "
-            "such rows, or fit again with examples of that level."
+            f"{column.name} has the level {level!r} at {column.row(row)}, which no fitted row of "
+            f"positive weight had. Its levels are {listing(levels)}."
+            + (
+                text.near_miss(level, levels)
+                or " Drop or recode such rows, or fit again with examples of that level."
+            )
         )
     return codes

@@ -1,18 +1,19 @@
-"""The one door for data: arrays and lists by NumPy, frames and series by narwhals.
+"""The one door for data: arrays and lists by NumPy, frames and series by `frames`.
 
 Rows count from 0 and pair by position. `levels` turns a table's columns into a matrix.
 """
 
 import decimal
 import numbers
-from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import issparse
 
+from .frames import Categories, check_distinct, index_of, read_series
+from .frames import as_frame as as_frame
 from .types import Array, Labels
 
 Names = tuple[str, ...]
@@ -25,31 +26,6 @@ def listing(items: Sequence[object], most: int = 6) -> str:
     """The first few items, for a message."""
     more = f" and {len(items) - most} more" if len(items) > most else ""
     return ", ".join(map(repr, items[:most])) + more
-
-
-def as_frame(data: Any) -> Any:
-    """A narwhals frame or series, or None if the data is neither."""
-    if data is None or isinstance(data, np.ndarray | list | tuple | str | dict | numbers.Number):
-        return None
-    import narwhals.stable.v2 as nw
-
-    try:
-        frame = nw.from_native(data, allow_series=True, pass_through=True)
-    except nw.exceptions.DuplicateError:
-        _check_names(tuple(map(str, getattr(data, "column_names", data.columns))), None)
-        raise
-    if isinstance(frame, nw.LazyFrame):
-        raise TypeError("the data is a lazy frame, whose rows are not read yet. Call .collect().")
-    return frame if isinstance(frame, nw.DataFrame | nw.Series) else None
-
-
-def index_of(data: object) -> Any:
-    """The labels of the rows, which only pandas and its like have."""
-    if (frame := as_frame(data)) is None:
-        return None
-    import narwhals.stable.v2 as nw
-
-    return nw.maybe_get_index(frame)
 
 
 def by_label(data: Any) -> dict[str, object] | None:
@@ -98,7 +74,7 @@ class Column(NamedTuple):
     name: str
     values: Labels
     labels: Any = None  # pandas' index
-    categories: list[Hashable] | None = None  # a categorical's own, in its order
+    categories: Categories | None = None
 
     def row(self, i: int | np.intp) -> str:
         label = i if self.labels is None else self.labels[i]
@@ -108,6 +84,11 @@ class Column(NamedTuple):
         value = self.values[i]
         found = f"the text {str(value)!r}" if isinstance(value, str) else repr(value)
         return f"{found} at {self.row(i)}"
+
+    def find(self, value: object) -> str:
+        """The value, with the first row that holds it, if any does."""
+        values = self.values.tolist()
+        return self.at(values.index(value)) if value in values else repr(value)
 
     def complete(self) -> "Column":
         """Itself, if no value is missing."""
@@ -167,20 +148,8 @@ def _is_missing(value: object) -> bool:
 
 
 def _from_series(name: str, series: Any) -> Column:
-    import narwhals.stable.v2 as nw
-
-    categories = None
-    if series.dtype == nw.Enum:
-        categories = list(series.dtype.categories)
-    elif series.dtype == nw.Categorical and not series.implementation.is_polars():
-        categories = series.cat.get_categories().to_list()
-    if series.dtype in (nw.Enum, nw.Categorical):
-        values = np.fromiter(series.to_list(), object, len(series))
-        if categories is None:  # A Categorical of Polars has no order of its own.
-            categories = sorted(set(values) - {None})
-    else:
-        values = series.to_numpy()
-    return Column(name, values, nw.maybe_get_index(series), categories)
+    values, categories = read_series(name, series)
+    return Column(name, values, index_of(series.to_native()), categories)
 
 
 def as_array(name: str, values: Any) -> Labels:
@@ -202,21 +171,28 @@ def as_array(name: str, values: Any) -> Labels:
 
 def read_columns(name: str, data: object, n_rows: int, width: int | None = 1) -> list[Column]:
     """The columns of y, weights or offsets, with none missing. A `width` of None takes any."""
+    if isinstance(data, Column):
+        return [data]
     if (frame := as_frame(data)) is None:
-        array = as_array(name, data)
-        shape, index = array.shape, None
-        parts = list(array.T) if array.ndim == 2 else [array]
+        shape = (array := as_array(name, data)).shape
+        parts = [Column(name, part) for part in (array.T if array.ndim == 2 else [array])]
     else:
-        shape, index = frame.shape, index_of(data)
+        shape = frame.shape
         series = frame.iter_columns() if len(shape) == 2 else [frame]
-        parts = [_from_series(name, one).values for one in series]
+        parts = [_from_series(name, one) for one in series]
     if len(shape) > 2 or shape[:1] != (n_rows,) or len(parts) != (width or len(parts) or 1):
         raise ValueError(
             f"{name} must hold {'one value' if width in (1, None) else f'{width} values'} for each "
             f"of the {n_rows} rows of X, but has shape {shape}."
         )
     names = [name] if len(parts) == 1 else [f"column {j} of {name}" for j in range(len(parts))]
-    return [Column(*pair, index).complete() for pair in zip(names, parts, strict=True)]
+    return [part._replace(name=n).complete() for n, part in zip(names, parts, strict=True)]
+
+
+def count_rows(name: str, data: object) -> int | None:
+    """None for a single value."""
+    frame = as_frame(data)
+    return next(iter((as_array(name, data) if frame is None else frame).shape), None)
 
 
 def stacked(parts: Sequence[Labels]) -> Labels:
@@ -251,9 +227,9 @@ def read_table(X: Any, wanted: Names | None = None) -> Table:
     """A vector is one column. If X has names, they must be those `wanted`, and take that order."""
     frame, given = as_frame(X), None
     if frame is not None and len(frame.shape) == 2:
-        given = [(str(s.name), s) for s in frame.iter_columns()]
+        given = [(s.name, s) for s in frame.iter_columns()]
     elif frame is not None and wanted and _is_a_row(X, wanted):
-        X, frame = [X], None
+        X, frame = by_label(X) or dict(enumerate(X)), None
     elif frame is not None:
         if isinstance(frame.name, str) and frame.name:
             given = [(frame.name, frame)]
@@ -262,8 +238,8 @@ def read_table(X: Any, wanted: Names | None = None) -> Table:
             return Table([_from_series("column 0 of X", frame)], None, shape)
     if given is not None:
         _check_shape(shape := (len(frame), len(given)))
-        names = _check_names(tuple(name for name, _ in given), wanted)
-        series = dict(given)
+        names = _check_names([name for name, _ in given], wanted)
+        series = {str(name): one for name, one in given}
         return Table([_from_series(f"column {n!r} of X", series[n]) for n in names], names, shape)
     X, labels = _align_rows([X] if isinstance(X, Mapping) else X, wanted)
     array = as_array("X", X)
@@ -310,13 +286,15 @@ def _check_shape(shape: tuple[int, ...]) -> None:
         )
 
 
-def _check_names(names: Names, wanted: Names | None) -> Names:
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise ValueError(f"X has several columns named {listing(repeated)}. Rename or drop them.")
+def _check_names(labels: Sequence[object], wanted: Names | None) -> Names:
+    """A label of any type goes by its text."""
+    check_distinct(names := tuple(map(str, labels)))
     if wanted is not None and (faults := mismatch(names, wanted)):
+        remedies = ["Add what it lacks."] if set(wanted) - set(names) else []
+        if extra := [label for label in labels if str(label) not in wanted]:
+            remedies.append(f"Drop the columns [{listing(extra, 30)}].")
         raise ValueError(
-            f"X must have the columns that were fitted, but it {faults}. "
-            "Pass X[list(posterior.feature_names)], after adding any that are missing."
+            f"X must have the columns that were fitted, but it {faults}. {' '.join(remedies)}"
         )
     return wanted or names
 

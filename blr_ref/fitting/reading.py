@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from .._base import checks, tables
 from .._base.labels import code_labels, places
-from .._base.levels import Kept, find_coding
+from .._base.levels import Kept, coding_of, find_levels
 from .._base.tables import Table
 from .._base.types import Array, Labels
 from ..problems.likelihoods import Likelihood
@@ -42,10 +42,11 @@ def first_rows(
     """
     checks.instance("standardize", standardize, bool | np.bool_, "True or False")
     table, weights, kept = _open(None, *data)
-    coding, classes = find_coding(table, kept), None
+    found, classes = find_levels(table, kept), None
+    coding = coding_of(table, found)
     if likelihood.n_classes != 0 or declared is not None:
         classes = code_labels(data[1], len(weights), kept, likelihood, declared)[0]
-    units = Units.of(table.names, coding, classes)
+    units = Units.of(table.names, coding.names, found, classes)
     correlated = accept(units)
     X = coding.matrix(table, kept)
     y, weights, offset = _targets(units, likelihood, weights, kept, data[1], data[3])
@@ -93,6 +94,16 @@ def read_rows(units: Units, likelihood: Likelihood, data: Data) -> Rows:
     _, weights, kept = _open(units, *data)
     X = units.transform(data[0], kept)
     return Rows(X, *_targets(units, likelihood, weights, kept, data[1], data[3]))
+
+
+def is_empty(data: Data) -> bool:
+    """Whether a batch has no row of positive weight, and so adds nothing to the others."""
+    X, y, weights = data[:3]
+    if (n := tables.count_rows("y", y)) == 0:
+        return tables.count_rows("X", X) == 0
+    if weights is None or n is None or tables.count_rows("sample_weight", weights) not in (n, None):
+        return False
+    return not tables.read_numbers("sample_weight", weights, n).any()
 
 
 def _open(

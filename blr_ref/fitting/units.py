@@ -4,13 +4,14 @@ Columns are centred and scaled, z = (x − center)/scale, so that one prior suit
 units. Means and variances are weighted, so that a weight of 3 equals three copies of a row.
 """
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._base import tables
-from .._base.levels import Coding, Kept, Level, default_names
+from .._base.levels import Coding, Kept, Level, Seen, default_names
 from .._base.tables import Names
 from .._base.types import Array, Labels
 
@@ -32,10 +33,19 @@ class Units(NamedTuple):
     orders: dict[str, tuple[Level, ...]] = {}  # noqa: RUF012 (a categorical's levels, unused too)
 
     @classmethod
-    def of(cls, names: Names | None, coding: Coding, classes: Labels | None) -> "Units":
-        """The data's own."""
-        d, levels = len(coding.column_names), dict(coding.levels)
-        return cls(names, classes, np.zeros(d), np.ones(d), 0.0, 1.0, np.zeros(d, bool), levels)
+    def of(
+        cls, names: Names | None, columns: Names, found: Mapping[str, Seen], classes: Labels | None
+    ) -> "Units":
+        """The data's own. The `columns` have names even if X has none."""
+        levels = {name: found[name].levels for name in columns if name in found}
+        orders = {name: found[name].order for name in levels if found[name].order}
+        d = len(Coding(columns, levels).column_names)
+        scaling = np.zeros(d), np.ones(d), 0.0, 1.0, np.zeros(d, bool)
+        return cls(names, classes, *scaling, levels, orders=orders)
+
+    @property
+    def seen(self) -> dict[str, Seen]:
+        return {name: Seen(x, self.orders.get(name, ()), True) for name, x in self.levels.items()}
 
     @property
     def coding(self) -> Coding:
@@ -68,19 +78,12 @@ class Units(NamedTuple):
 
     def with_levels(self, levels: dict[str, tuple[Level, ...]]) -> "Units":
         """`raw`, with other levels."""
-        new = Units.of(self.feature_names, Coding(self.coding.names, levels), self.classes)
-        return new._replace(orders=self.orders)
+        found = {name: seen._replace(levels=levels[name]) for name, seen in self.seen.items()}
+        return Units.of(self.feature_names, self.coding.names, found, self.classes)
 
     def transform(self, X: Any, kept: Kept = slice(None)) -> Array:
         """Check and standardise new rows. Columns are matched by name if both sides have names."""
-        table, coding = tables.read_table(X, self.feature_names), self.coding
-        if table.shape[1] != len(coding.names):
-            hint = " For a single example, pass [x], or X.iloc[[i]]." if np.ndim(X) == 1 else ""
-            raise ValueError(
-                f"X must have the {len(coding.names)} columns that were fitted, "
-                f"but has shape {np.shape(X)}.{hint}"
-            )
-        Z = coding.matrix(table, kept)
+        Z = self.coding.read(X, self.feature_names, kept)
         Z -= self.x_center
         with np.errstate(over="ignore"):  # Prediction refuses an output that is not finite.
             Z /= self.x_scale

@@ -44,7 +44,7 @@ def read_examples(
     weight = tables.unframed("weight", weight, n)
     w = np.full(n, checks.non_negative_array("weight", weight, n, "example"))
     kept: Kept = w > 0 if w.any() else slice(None)
-    y, classes = _read_targets(likelihood, y, shape, kept, classes)
+    y, classes = read_targets(likelihood, y, shape, kept, classes)
     n_outputs = math.prod(shape[1:])
     if offset is not None:
         offset = tables.read_numbers("offset", offset, n, n_outputs)
@@ -59,7 +59,7 @@ def read_examples(
     return Examples(model, likelihood, X, y, w, n_outputs, offset), classes
 
 
-def _read_targets(
+def read_targets(
     likelihood: Likelihood,
     y: ArrayLike,
     shape: tuple[int, ...],

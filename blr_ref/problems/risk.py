@@ -44,8 +44,8 @@ class Risk(Loss):
         A text or categorical column of L levels becomes L − 1 inputs, against its first level.
     y : array
         Real targets, counts or labels, as the likelihood needs. Labels that are plain numbers must
-        be 0/1 or ±1, or 0, 1, … for a softmax. Text, booleans and categoricals are sorted into
-        `classes`, as in `fit`.
+        be 0/1 or ±1, or 0, 1, … for a softmax. Text, booleans and categoricals become
+        `classes` as in `fit`: sorted, unless y is an ordered categorical.
     likelihood : a name, or a `Likelihood` of your own
         "squared" is half the squared residual. "logistic", "softmax" and "poisson" are negative
         log probabilities, constants included. "smoothed_hinge" makes an SVM.
@@ -59,7 +59,7 @@ class Risk(Loss):
     offset : number, or one for each example and output, optional
         o, a known term in the model's output. For counts, it is the logarithm of the exposure.
     classes : list, optional
-        Every label, of any kind, if these rows may lack some.
+        Every label, of any kind, if these rows may lack some. Their order here does not count.
 
     Examples
     --------
@@ -126,7 +126,7 @@ class Risk(Loss):
 
     @property
     def classes(self) -> Labels | None:
-        """The labels in sorted order, as the model's outputs have them; None unless classifying."""
+        """The labels, in the order of the model's outputs; None unless classifying."""
         return self._classes
 
     @property

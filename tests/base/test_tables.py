@@ -97,7 +97,7 @@ def test_a_fresh_index_pairs_with_a_filtered_one_by_position(door):
         (["1", "2"] * 15, "looks like numbers.*to_numeric.*categorical"),
         ([f"P{i}" for i in range(30)], "30 levels in 30 rows.* id"),
         (["red", "red ", "blue"] * 10, "'red ' at row 1, which differ only in spaces"),
-        (["gr\u00fcn", "gru\u0308n", "red"] * 10, "row 1, which differ only .* accents"),
+        (["gr\u00fcn", "gru\u0308n", "red"] * 10, r"row 0, which differ only .* accents.*u0308"),
         (["red", " ", "blue"] * 10, "missing .* row 1"),
         (pd.date_range("2020-01-01", periods=30), "dates"),
         (pd.date_range("2020-01-01", periods=30, tz="UTC"), "dates"),
@@ -133,9 +133,22 @@ def test_a_model_of_the_wrong_width_is_told_the_coded_columns():
         blr.Risk(blr.Linear(3), FRAME, Y, likelihood="squared")
 
 
-def test_a_model_alone_codes_a_categorical_surely_and_text_with_a_warning():
+def test_a_model_alone_codes_a_categorical_by_all_its_categories():
     model, theta = blr.Linear(4), np.arange(5.0)
-    few = FRAME.astype({"colour": "category"})[:1]
-    assert_allclose(model(theta, few), model(theta, CODED[:1]))
-    with pytest.warns(UserWarning, match="coded by the levels in these rows"):
-        assert_allclose(model(theta, FRAME), model(theta, CODED))
+    enum = pl.DataFrame(DATA).cast({"colour": pl.Enum(["blue", "green", "red"])})
+    for X in FRAME.astype({"colour": "category"}), enum, enum.to_arrow():
+        assert_allclose(model(theta, X[:1]), model(theta, CODED[:1]))
+
+
+def test_a_model_alone_refuses_levels_that_only_these_rows_tell():
+    loose = pl.DataFrame(DATA).cast({"colour": pl.Categorical})
+    for X in FRAME, FRAME.to_numpy(), loose, loose.to_arrow():
+        with pytest.raises(ValueError, match="cannot know which .* before you split"):
+            blr.Linear(4)(np.arange(5.0), X)
+
+
+def test_a_categorical_may_have_a_level_for_each_row_and_is_fitted_in_silence(recwarn):
+    ids = pd.DataFrame({"id": [f"P{i:02}" for i in range(30)]}, dtype="category")
+    ours = blr.Risk(blr.Linear(29), ids, Y, likelihood="squared")
+    theirs = blr.Risk(blr.Linear(29), np.eye(30)[:, 1:], Y, likelihood="squared")
+    assert ours.value(np.arange(30.0)) == theirs.value(np.arange(30.0)) and not recwarn

@@ -8,8 +8,10 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..._base import checks
-from ..._base.types import Array
+from ..._base import checks, tables
+from ..._base.levels import Coding, find_coding, is_table
+from ..._base.types import Array, Labels
+from ...problems.inputs import read_targets
 from ...problems.likelihoods import Logistic
 from .cvi import _SitePosterior, conjugate_computation_vi
 
@@ -21,11 +23,16 @@ class _GPClassifier:
     """A fitted classifier, whose `posterior` is over the logits of the training points."""
 
     posterior: _SitePosterior
+    classes: Labels | None
     _X: Array = field(repr=False)
     _kernel: _Kernel = field(repr=False)
+    _coding: Coding = field(repr=False)
+    _names: tables.Names | None = field(repr=False)
 
     def latent(self, X: ArrayLike) -> tuple[Array, Array]:
         """The mean and the variance of the logit at each row of X."""
+        if is_table(X) or self._coding.levels:
+            X = self._coding.read(X, self._names)
         X = checks.points("X", X, self._X.shape[1]).reshape(-1, self._X.shape[1])
         parts = [np.empty((2, 0))]
         for start in range(0, len(X), 256):  # so that memory is linear in the number of rows
@@ -36,7 +43,7 @@ class _GPClassifier:
         return mean, variance
 
     def predict(self, X: ArrayLike) -> Array:
-        """The probability of class 1 at each row of X, averaged over the logit."""
+        """The probability of ``classes[1]`` at each row of X, averaged over the logit."""
         return Logistic().expected_prediction(*self.latent(X))
 
 
@@ -52,9 +59,10 @@ def gp_classification(
 ) -> _GPClassifier:
     """Classify with a Gaussian process as the logit, fitted by `conjugate_computation_vi`.
 
-    X has one point a row, or is a vector of one feature, and y holds 0/1 or ±1. `kernel` maps two
-    stacks of points to their covariance matrix, as scikit-learn's kernels do. It is not tuned.
-    The result has ``predict(X)``, ``latent(X)`` and the `posterior` over the training logits.
+    X has one point a row, or is a vector of one feature. It and the labels y are read as a `Risk`
+    reads them, and new rows are matched by column name. `kernel` maps two stacks of points, with
+    their levels coded, to their covariance matrix, as scikit-learn's kernels do. It is not tuned.
+    The result has ``predict(X)``, ``latent(X)``, `classes`, and the training logits' `posterior`.
 
     Examples
     --------
@@ -63,8 +71,11 @@ def gp_classification(
     >>> gp_classification([-2, -1, 1, 2], [0, 0, 1, 1], kernel=kernel).predict([0, 50]).round(6)
     array([0.5, 0.5])
     """
-    X = checks.frozen(checks.rows("X", X))
-    signs = Logistic().targets(y, (len(X),))
+    tables.check_pairing(X=X, y=y)
+    table = tables.read_table(X if is_table(X) else checks.rows("X", X))
+    coding = find_coding(table, unused=True)
+    X = checks.frozen(coding.matrix(table))
+    signs, classes = read_targets(Logistic(), y, (len(X),), slice(None), None)
     checks.instance("kernel", kernel, Callable, "a function of two stacks of points")
     posterior = conjugate_computation_vi(
         _gram(kernel, X, X),
@@ -74,7 +85,7 @@ def gp_classification(
         steps=steps,
         tolerance=tolerance,
     )
-    return _GPClassifier(posterior, X, kernel)
+    return _GPClassifier(posterior, classes, X, kernel, coding, table.names)
 
 
 def _gram(kernel: _Kernel, A: Array, B: Array) -> Array:

@@ -1,45 +1,48 @@
 """The levels of pooled rows, and of those that are left."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from ..._base import tables
-from ..._base.levels import Level, find_coding, in_order
-from ..reading import read_weights
+from ..._base import tables, text
+from ..._base.levels import Level, Seen, check_levels, columns_of, pooled, seen_in
+from ..fitted import Fitted
+from ..reading import Data, read_weights
 from ..statistics import Statistics
 from ..units import Units
 
 Levels = dict[str, tuple[Level, ...]]
 
 
-def all_levels(parts: Sequence[Levels]) -> Levels:
-    """Each column's levels in any part: in the order of a part that has them all, or sorted."""
+def with_new_levels(p: Fitted, data: Data) -> Units:
+    """The raw units of the fitted rows and these, which are judged together."""
+    e, found = p.units, p.units.seen
+    table = tables.read_table(data[0], e.feature_names)
+    kept, columns = read_weights(data[2], table.shape[0]) > 0, columns_of(table)
+    rows = kept.sum() + (p.statistics.rows if p.statistics else np.inf)
+    for name, column in zip(e.coding.names, columns.values(), strict=False):
+        new = seen_in(column, kept) if name in found else None
+        if new and not set(new.levels) <= set(e.levels[name]):
+            check_levels(column.name, [found[name], new], rows, kept.sum(), column.find)
+            found[name] = pooled([found[name], new])
+    return Units.of(e.feature_names, e.coding.names, found, e.classes)
 
-    def union(lists: list[tuple[Level, ...]]) -> tuple[Level, ...]:
-        known = tuple(dict.fromkeys(level for levels in lists for level in levels))
-        if whole := [levels for levels in lists if len(levels) == len(known)]:
-            return whole[0]
-        return in_order(known)
 
-    return {name: union([part.get(name, ()) for part in parts]) for name in parts[0]}
+def with_all_levels(parts: Sequence[Units]) -> Units:
+    """The raw units of separate fits. Each was judged, but not its spellings beside the others'."""
+    first, found = parts[0], {}
+    for name in first.levels:
+        seen = {f"part {k}": e.seen[name] for k, e in enumerate(parts, 1)}
+        found[name] = pooled([*seen.values()])
+        if all(len(each.levels) < len(found[name].levels) for each in seen.values()):
+            orders, at = [each.order for each in seen.values()], partial(where, seen)
+            text.check_spellings(f"column {name!r} of X", found[name].levels, orders, at)
+    return Units.of(first.feature_names, first.coding.names, found, first.classes)
 
 
-def levels_with(e: Units, X: object, sample_weight: ArrayLike | None) -> Levels:
-    """The fitted levels and those of new rows. A categorical column gives their order."""
-    table = tables.read_table(X, e.feature_names)
-    if isinstance(table.data, np.ndarray) or len(table.data) != len(e.coding.names):
-        return e.levels
-    kept, levels = read_weights(sample_weight, table.shape[0]) > 0, {}
-    for name, column in zip(e.coding.names, table.data, strict=True):
-        if name in e.levels:
-            one = tables.Table([column], (name,), (table.shape[0], 1))
-            found = all_levels([{name: e.levels[name]}, dict(find_coding(one, kept).levels)])[name]
-            order = tuple(level for level in column.categories or () if level in found)
-            is_new = len(order) == len(found) > len(e.levels[name])
-            levels[name] = tuple(found[found.index(x)] for x in order) if is_new else found
-    return levels
+def where(parts: Mapping[str, Seen], level: Level) -> str:
+    return next(f"{level!r} in {name}" for name, seen in parts.items() if level in seen.levels)
 
 
 def levels_left(e: Units, left: Statistics) -> Levels:

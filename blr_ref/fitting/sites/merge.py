@@ -11,7 +11,7 @@ from ..posterior import Posterior
 from ..statistics import Statistics
 from ..units import same_units
 from . import pooling
-from .levels import all_levels
+from .levels import with_all_levels
 from .pooling import can_move, can_recode
 from .rebuild import Pool, beside_sites, refit
 from .squares import is_exact, pseudo_rows, sums_of_squares
@@ -41,7 +41,7 @@ def _merged(parts: Sequence[Fitted]) -> Fitted:
     first = parts[0]
     raw, seen = first.units.raw, None
     if can_move(first):
-        raw = raw.with_levels(all_levels([p.units.levels for p in parts]))
+        raw = with_all_levels([p.units for p in parts])
     known = [p.statistics.recoded(p.units, raw) for p in parts if p.statistics]
     if len(known) == len(parts):
         seen = Statistics.pooled(known)
@@ -67,7 +67,7 @@ def _check_mergeable(parts: Sequence[Fitted]) -> None:
     first, *others = map(_traits, parts)
     for k, traits in enumerate(others, 2):
         for name in (name for name in first if first[name] != traits[name]):
-            remedy = "Fit each with classes=[...]" if name == "classes" else "Fit them alike"
+            remedy = _SAME_CLASSES if name == "classes" else "Fit them alike"
             raise ValueError(
                 f"parts 1 and {k} differ in their {name}: {first[name]} against {traits[name]}. "
                 f"{remedy}."
@@ -105,3 +105,4 @@ def _traits(p: Fitted) -> dict[str, object]:
 
 
 _LAYERS = "sizes", "activation"
+_SAME_CLASSES = "Fit each with the same classes=[...], and a y of the same type and spelling"

@@ -80,7 +80,7 @@ def fit_shards(
     checks.instance("standardize", standardize, bool | np.bool_, "True or False")
     if (rounds := checks.count("rounds", rounds)) < 2:
         raise ValueError("rounds must be at least 2: one to fit the shards, and one to check.")
-    if not (parts := list(shards)):
+    if not (parts := dict(enumerate(shards))):
         raise ValueError("shards is empty. Give at least one (X, y) pair, or its loader.")
     if (formulas := for_fit(likelihood)).n_classes not in (0, 2):
         raise ValueError(
@@ -88,9 +88,8 @@ def fit_shards(
             "For a softmax, fit each shard with classes=[...], and merge the posteriors."
         )
 
+    parts, outlines, raw = tasks.survey(parts, formulas, executor)
     run, is_real = partial(tasks.run, parts, executor=executor), formulas.in_units_of_y
-    outlines = run(repeat(partial(tasks.outline, formulas)))
-    raw = tasks.agree(outlines, formulas)
     model = Linear(len(raw.x_center))
     check_fits_in_full(model, "Drop columns, or group rare levels.")
     is_default = prior_precision is None and prior is None

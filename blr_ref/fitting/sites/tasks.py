@@ -4,39 +4,50 @@ A task loads its shard, answers, and keeps nothing. So any worker may run it, an
 """
 
 from collections.abc import Callable, Iterable
-from concurrent.futures import Executor
+from concurrent.futures import Executor, Future
 from functools import partial
-from typing import NamedTuple, TypeVar
+from itertools import repeat
+from typing import Any, NamedTuple, TypeVar
 from uuid import uuid4
 
 import numpy as np
 
-from ..._base import checks, tables
-from ..._base.labels import code_labels
-from ..._base.levels import Coding, Level, as_level, find_coding, in_order
+from ..._base import checks, tables, text
+from ..._base.labels import code_labels, order_of
+from ..._base.levels import (
+    Seen,
+    check_levels,
+    check_not_blank,
+    columns_of,
+    default_names,
+    in_order,
+    pooled,
+    seen_in,
+)
 from ..._base.tables import Names, listing
+from ..._base.types import Labels
 from ...problems.likelihoods import Likelihood
-from ..reading import Data, Rows, read_rows, read_weights, statistics_of
+from ..reading import Data, Rows, is_empty, read_rows, read_weights, statistics_of
 from ..solve.problem import Problem
 from ..solve.pseudo_observations import compressed
 from ..statistics import Statistics
 from ..units import Units
+from .levels import where
 
-Shard = Data | Callable[[], Data]
+Shard = Data | Callable[[], Data] | Future[Data]
 Answer = TypeVar("Answer")
 
 
 def run(
-    shards: list[Shard], tasks: Iterable[Callable[[Data], Answer]], executor: Executor | None
+    shards: dict[int, Shard], tasks: Iterable[Callable[[Data], Answer]], executor: Executor | None
 ) -> list[Answer]:
-    """Each task's answer for its shard."""
-    jobs = [partial(_job, k, *pair) for k, pair in enumerate(zip(shards, tasks, strict=False))]
+    """Each task's answer for its shard. A shard keeps the number that the caller knows it by."""
+    jobs = [(partial(_job, k, task), shards[k]) for k, task in zip(shards, tasks, strict=False)]
     if executor is None:
-        return [job(None) for job in jobs]
-    # Dask would answer a call that it has seen from its cache, although the files may have changed.
-    futures = [executor.submit(job, uuid4().hex) for job in jobs]
+        return [job(shard, None) for job, shard in jobs]
+    futures = [_submit(executor, *pair) for pair in jobs]
     try:
-        for k, future in enumerate(futures):
+        for k, future in zip(shards, futures, strict=True):
             error = future.exception()
             if error is not None and not hasattr(error, "shard"):
                 raise RuntimeError(
@@ -49,9 +60,23 @@ def run(
             future.cancel()
 
 
-def _job(k: int, shard: Shard, task: Callable[[Data], Answer], token: str | None) -> Answer:
+def _submit(executor: Executor, job: Callable[..., Answer], shard: Shard) -> Future[Answer]:
+    # Dask would answer a call that it has seen from its cache, although the files may have changed.
+    token = uuid4().hex
+    if any(map(_is_future, shard if isinstance(shard, tuple | list) else [shard])):
+        return executor.submit(job, shard, token)  # Dask fetches a future only as an argument.
+    return executor.submit(partial(job, shard), token)
+
+
+def _is_future(part: object) -> bool:
+    return hasattr(type(part), "add_done_callback")
+
+
+def _job(k: int, task: Callable[[Data], Answer], shard: Any, token: str | None) -> Answer:
     try:
-        data = shard() if callable(shard) else shard
+        data = shard.result() if _is_future(shard) else shard() if callable(shard) else shard
+        if isinstance(data, tuple | list):
+            data = [part.result() if _is_future(part) else part for part in data]
     except Exception as error:
         raise _of_shard(RuntimeError, k, f" failed to load: {error!r}") from error
     if not isinstance(data, tuple | list) or not 2 <= len(data) <= 4:
@@ -79,69 +104,85 @@ class Outline(NamedTuple):
 
     names: Names | None
     columns: Names  # x0, x1, … if there are no names
-    levels: dict[str, tuple[Level, ...]]
-    orders: dict[str, list[Level]]  # of the categorical columns
-    labels: list[Level]
+    found: dict[str, Seen]  # in the columns of levels
+    labels: Seen
+    rows: int
     has_offset: bool
     is_weighted: bool
 
 
-def outline(likelihood: Likelihood, data: Data) -> Outline:
+def survey(
+    shards: dict[int, Shard], likelihood: Likelihood, executor: Executor | None
+) -> tuple[dict[int, Shard], list[Outline], Units]:
+    """The shards that have rows, their outlines, and the raw units of the pooled rows."""
+    answers = run(shards, repeat(partial(_outline, likelihood)), executor)
+    filled = {k: each for k, each in zip(shards, answers, strict=True) if each}
+    if not filled:
+        raise ValueError("no shard has a row of positive weight. Give at least one that has.")
+    raw = _agree({f"shards[{k}]": each for k, each in filled.items()}, likelihood)
+    return {k: shards[k] for k in filled}, [*filled.values()], raw
+
+
+def _outline(likelihood: Likelihood, data: Data) -> Outline | None:
+    if is_empty(data):
+        return None
     X, y, sample_weight, offset = data
     table = tables.read_table(X)
     weights = read_weights(sample_weight, table.shape[0])
-    kept, labels = weights > 0, []
-    coding = find_coding(table, kept)
-    columns = () if isinstance(table.data, np.ndarray) else table.data
-    orders = {
-        name: [*map(as_level, column.categories)]
-        for name, column in zip(coding.names, columns, strict=False)
-        if column.categories is not None
-    }
+    kept, labels = weights > 0, Seen(())
+    found = {name: seen for name, c in columns_of(table).items() if (seen := seen_in(c, kept))}
     if likelihood.n_classes:
-        labels = [*set(tables.read_columns("y", y, len(kept))[0].values[kept].tolist())]
-        if len(labels) > 2:
-            code_labels(y, len(kept), kept, likelihood)  # It says what is wrong.
-    has_offset, is_weighted = offset is not None, bool((weights[kept] != 1).any())
-    levels = dict(coding.levels)
-    return Outline(table.names, coding.names, levels, orders, labels, has_offset, is_weighted)
+        [column] = tables.read_columns("y", y, len(kept))
+        check_not_blank(column, present := set(column.values[kept].tolist()))
+        if len(present) > 2:
+            code_labels(column, len(kept), kept, likelihood)  # It says what is wrong.
+        labels = Seen(in_order(present), order_of(column), True)
+    columns, is_weighted = table.names or default_names(table.shape[1]), (weights[kept] != 1).any()
+    facts = int(kept.sum()), offset is not None, bool(is_weighted)
+    return Outline(table.names, columns, found, labels, *facts)
 
 
-def agree(outlines: list[Outline], likelihood: Likelihood) -> Units:
-    """The columns, levels and classes of the pooled rows, in the data's units."""
-    first, labels = outlines[0], set()
-    for k, each in enumerate(outlines):
+def _agree(outlines: dict[str, Outline], likelihood: Likelihood) -> Units:
+    leader, first = next(iter(outlines.items()))
+    for shard, each in outlines.items():
         if faults := tables.mismatch(each.columns, first.columns):
-            raise ValueError(f"shards[{k}] must have the columns of shards[0], but it {faults}.")
-        if odd := sorted(each.levels.keys() ^ first.levels.keys()):
+            raise ValueError(f"{shard} must have the columns of {leader}, but it {faults}.")
+        if odd := sorted(each.found.keys() ^ first.found.keys()):
             raise ValueError(
-                f"shards[{k}] and shards[0] differ in whether {listing(odd)} holds levels or "
+                f"{shard} and {leader} differ in whether {listing(odd)} holds levels or "
                 "numbers. Give each column one type in all shards."
             )
         if each.has_offset != first.has_offset:
             raise ValueError(
-                f"of shards[{k}] and shards[0], only one has an offset. Give the other one too, "
+                f"of {shard} and {leader}, only one has an offset. Give the other one too, "
                 "if only 0."
             )
-        labels |= set(each.labels)
+    found, rows = {}, [each.rows for each in outlines.values()]
+    for name in first.found:
+        seen = {shard: each.found[name] for shard, each in outlines.items()}
+        title, parts = f"column {name!r} of X", [*seen.values()]
+        check_levels(title, parts, sum(rows), max(rows), partial(where, seen))
+        found[name] = pooled(parts)
+    labels = {shard: each.labels for shard, each in outlines.items()}
+    classes = _two_classes(labels) if likelihood.n_classes else None
+    return Units.of(first.names, first.columns, found, classes)
+
+
+def _two_classes(shards: dict[str, Seen]) -> Labels:
+    orders, labels = [seen.order for seen in shards.values()], set()
+    for shard, seen in shards.items():
+        labels |= set(seen.levels)
+        text.check_spellings("y", in_order(labels), orders, partial(where, shards))
         if len(labels) > 2 or len({isinstance(label, str) for label in labels}) > 1:
             raise ValueError(
-                f"shards[{k}] brings the labels to {listing(sorted(labels, key=str))}, but y must "
+                f"{shard} brings the labels to {listing(sorted(labels, key=str))}, but y must "
                 "hold two classes, written alike in all shards."
             )
     if len(labels) == 1:
         raise ValueError(
             f"the shards hold only one class, {labels.pop()!r}. A classifier needs two."
         )
-    levels = {}
-    for name in first.levels:
-        seen = {level for each in outlines for level in each.levels[name]}
-        order = first.orders.get(name)
-        if order is None or any(each.orders.get(name) != order for each in outlines):
-            order = [*in_order(seen)]
-        levels[name] = tuple(level for level in order if level in seen)
-    classes = checks.frozen(np.array(sorted(labels))) if likelihood.n_classes else None
-    return Units.of(first.names, Coding(first.columns, levels), classes)
+    return checks.frozen(np.array(pooled([*shards.values()]).levels))
 
 
 def statistics(raw: Units, likelihood: Likelihood, correlated: bool, data: Data) -> Statistics:

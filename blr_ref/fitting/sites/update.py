@@ -9,12 +9,12 @@ Under Gaussian noise both are exact: see `squares`. Otherwise `staleness` estima
 import numpy as np
 
 from ..fitted import Fitted
-from ..reading import Data, Rows, statistics_of
+from ..reading import Data, Rows, is_empty, statistics_of
 from ..statistics import Statistics
 from ..units import Units
 from . import pooling
 from .expansion import Sites, expand
-from .levels import levels_left, levels_with
+from .levels import levels_left, with_new_levels
 from .rebuild import Pool, beside_sites, refit
 from .squares import is_exact, pseudo_rows, sums_of_squares
 
@@ -22,9 +22,11 @@ _SHRINKAGE = 1e5  # of a std, beyond which subtraction leaves its square too few
 
 
 def update(p: Fitted, data: Data, memory: Data | None) -> Fitted:
+    if memory is None and is_empty(data):
+        return p
     raw = p.units.raw
     if raw.levels and pooling.can_recode(p):
-        raw = raw.with_levels(levels_with(p.units, data[0], data[2]))
+        raw = with_new_levels(p, data)
     added = p.read(data, raw)
     weight, is_weighted = p.facts.total_weight + added.weights.sum(), (added.weights != 1).any()
     seen = _pooled(p, raw, _statistics(p, added))

@@ -36,6 +36,14 @@ LIKELIHOODS: dict[str, Likelihood] = {
     "student_t": StudentT(),
 }
 
+# What other libraries call them. These are not accepted, so that each has one name.
+_OTHER_NAMES = {
+    **dict.fromkeys(["gaussian", "normal", "linear", "mse", "squared_error"], "squared"),
+    **dict.fromkeys(["bernoulli", "binary", "logit", "log_loss"], "logistic"),
+    **dict.fromkeys(["categorical", "multinomial", "multiclass"], "softmax"),
+    **dict.fromkeys(["hinge", "svm"], "smoothed_hinge"),
+}
+
 
 def as_likelihood(likelihood: str | Likelihood) -> Likelihood:
     if isinstance(likelihood, Likelihood):
@@ -43,6 +51,8 @@ def as_likelihood(likelihood: str | Likelihood) -> Likelihood:
     checks.not_a_class("likelihood", likelihood)
     if hasattr(likelihood, "slope"):
         raise TypeError(f"likelihood's class {type(likelihood).__name__} must extend Likelihood.")
+    if isinstance(likelihood, str) and (name := _OTHER_NAMES.get(likelihood.lower())):
+        raise ValueError(f"likelihood={likelihood!r} has another name. Pass likelihood={name!r}.")
     return LIKELIHOODS[checks.choice("likelihood", likelihood, LIKELIHOODS)]
 
 
