@@ -51,6 +51,8 @@ def as_frame(data: Any) -> Any:
     if isinstance(frame, nw.DataFrame):
         stored = [name for name in frame.columns if _STORED_INDEX.fullmatch(str(name))]
         return frame.drop(stored) if stored else frame
+    if hasattr(data, "__array__") and hasattr(data, "ndim"):
+        return None  # Arrow would make columns of an xarray's coordinates.
     if hasattr(data, "__arrow_c_stream__") or hasattr(data, "__arrow_c_array__"):
         return as_frame(_from_arrow(data))
     if isinstance(frame, nw.LazyFrame):
@@ -101,7 +103,7 @@ def read_series(name: str, series: Any) -> tuple[Labels, Categories | None]:
 
     if series.dtype.is_nested():
         raise ValueError(
-            f"{name} holds several values in each row, as a {type(series.dtype).__name__}. "
+            f"{name} holds several values in each row, in the type {type(series.dtype).__name__}. "
             f"Give each value a column of its own{_how_to_unnest(series)}."
         )
     if series.dtype not in (nw.Enum, nw.Categorical):
@@ -128,4 +130,5 @@ def _how_to_unnest(series: Any) -> str:
     if kind != "Struct":
         sized = f".list.to_array({series.to_native().list.len().max()})" if kind == "List" else ""
         steps = f".with_columns(pl.col({name!r}){sized}.arr.to_struct())"
-    return f", as with the frame's {steps}.unnest({name!r}, separator='_')"
+    alone = "a lone series' " + (".struct.unnest()" if kind == "Struct" else ".to_list()")
+    return f", as with {alone}, or a frame's {steps}.unnest({name!r}, separator='_')"

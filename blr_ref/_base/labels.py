@@ -108,7 +108,7 @@ def _find_classes(column: Column, kept: Kept, likelihood: Classifier) -> Labels:
     if classes.dtype.kind in "OT" and (plain := np.array(labels)).shape == classes.shape:
         classes = plain  # Text and numbers get a dtype of their own, which needs no pickle.
     choice = f"likelihood={likelihood.name or likelihood!r}"
-    if classes.dtype.kind == "U":
+    if classes.dtype.kind in "US":
         check_not_blank(column, labels)
         text.check_spellings("y", labels, [order_of(column)], column.find)
     if len(labels) == 1:

@@ -167,11 +167,11 @@ def seen_in(column: Column, kept: Kept, unused: bool = False) -> Seen | None:
 
 
 def check_not_blank(column: Column, present: Iterable[object]) -> None:
-    if blank := [x for x in present if isinstance(x, str) and not x.strip(text.UNSEEN).strip()]:
+    if blank := {x for x in present if isinstance(x, str) and text.look(x) in text.MISSING}:
+        row = next(i for i, value in enumerate(column.values) if value in blank)
         raise ValueError(
-            f"{column.name} has a missing value (blank text) at "
-            f"{column.row(min(map(column.values.tolist().index, blank)))}. "
-            "Drop such rows, or fill them in."
+            f"{column.name} has a missing value ({text.look(column.values[row]) or 'blank text'}) "
+            f"at {column.row(row)}. Drop such rows, or fill them in."
         )
 
 

@@ -29,7 +29,11 @@ def listing(items: Sequence[object], most: int = 6) -> str:
 
 
 def by_label(data: Any) -> dict[str, object] | None:
-    """The entries of a dict, or of a series that has labels other than 0, 1, 2, …"""
+    """The entries of a dict, a named tuple, or a series that has labels other than 0, 1, 2, …"""
+    if isinstance(data, tuple) and hasattr(data, "_asdict"):
+        data = data._asdict()
+        if any(name.startswith("_") for name in data):  # pandas has lost a name with spaces.
+            return None
     if isinstance(data, Mapping):
         return {str(label): value for label, value in data.items()}
     if (index := index_of(data)) is None or data.ndim != 1 or _counts_rows(index):
@@ -241,8 +245,11 @@ def read_table(X: Any, wanted: Names | None = None) -> Table:
         names = _check_names([name for name, _ in given], wanted)
         series = {str(name): one for name, one in given}
         return Table([_from_series(f"column {n!r} of X", series[n]) for n in names], names, shape)
-    X, labels = _align_rows([X] if isinstance(X, Mapping) else X, wanted)
+    is_row = isinstance(X, Mapping) or hasattr(X, "_asdict")
+    X, labels = _align_rows([X] if is_row else X, wanted)
     array = as_array("X", X)
+    if array.dtype.names or (is_row and array.ndim == 3):
+        raise TypeError("X holds named columns, but is no data frame. Pass pandas.DataFrame(X).")
     array = array[:, None] if array.ndim == 1 else array
     _check_shape(array.shape)
     if array.dtype.kind in "biuf" and all(is_bounded(array[b]) for b in blocks(array)):

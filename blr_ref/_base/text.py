@@ -15,13 +15,14 @@ AS_LEVELS = (
     "polars' .cast(pl.Categorical)."
 )
 
-_NUMBER = r"[\s$€£¥₹(+−-]*[.,]?\d[\d\s.,'’]*(?:[eE][+-]?\d+)?"
+_NUMBER = r"(?:USD|EUR|GBP|CHF)?[\s$€£¥₹(+−-]*[.,]?\d[\d\s.,'’]*(?:[eE][+-]?\d+)?"
 _AMOUNT = re.compile(_NUMBER + r"[\s$€£¥₹%)-]*")
 # "3 kg" and "3g" have a unit, but "4th" and "3B" are names.
 _WITH_UNIT = re.compile(_NUMBER + r"(?!th\b)((?:(?<=\s)[^\W\d]|[^\W\d]{2}|[gmsk°])\D{0,10}[23]?)")
 _DATE = re.compile(r"\s*\d{1,4}([-/.])(\d\d?|[A-Za-z]{3})\1(\d\d?|\d{4})([\sT].*)?")
-UNSEEN = "\u00ad\u200b\u200e\u200f\u2060\ufeff"  # characters of no width
-_TYPESET = str.maketrans("‘’“”‐–—−", "''\"\"----", UNSEEN)
+_NO_WIDTH = "\u00ad\u200b\u200e\u200f\u2060\ufeff"
+_TYPESET = str.maketrans("‘’“”‐–—−", "''\"\"----", _NO_WIDTH)
+MISSING = ("", "nan", "NaN", "<NA>")  # as NumPy and pandas write a missing value among text
 
 
 def look(level: object) -> str:

@@ -156,12 +156,18 @@ def read_weights(sample_weight: ArrayLike | None, n_rows: int) -> Array:
 
 def _read_amounts(y: object, n_rows: int, likelihood: Likelihood) -> Labels:
     columns = tables.read_columns("y", y, n_rows, 1 if likelihood.in_units_of_y else None)
-    last = str([*getattr(y, "columns", [""])][-1]).lower()
-    if likelihood.name and len(columns) == 2 and last in ("n", "total", "trials"):
-        raise ValueError(
-            f"y must hold successes and failures, but its second column is named {last!r}. "
-            "Subtract the successes from it, and call it 'failures'."
-        )
+    names = [str(name).lower() for name in getattr(tables.as_frame(y), "columns", ())]
+    if likelihood.name and len(names) == 2:
+        if names[1] in ("n", "total", "trials"):
+            raise ValueError(
+                f"y must hold successes and failures, but its second column is named {names[1]!r}. "
+                "Subtract the successes from it, and call it 'failures'."
+            )
+        if names[0].startswith("fail") and names[1].startswith("succ"):
+            raise ValueError(
+                f"y must hold successes and then failures, but its columns are named {names}. "
+                "Swap them, or to model the rate of failure, rename them."
+            )
     if likelihood.name is None and not likelihood.in_units_of_y:  # A user's own gets y as given.
         return tables.stacked([column.values for column in columns])
     remedy = "Convert it to numbers, or for classes use likelihood='logistic' or 'softmax'."

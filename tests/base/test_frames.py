@@ -103,6 +103,20 @@ def test_a_bare_categorical_has_no_index_to_contradict():
     assert blr.fit(shuffled[["cost"]], y, likelihood="logistic").classes.tolist() == ["low", "high"]
 
 
+def test_an_xarray_is_an_array_and_its_coordinates_are_no_columns():
+    xr = pytest.importorskip("xarray")
+    x, y = (xr.DataArray(values, {"time": np.arange(30)}) for values in (CODED[:, 0], Y))
+    assert_allclose(fit(x, y).coefficients, fit(CODED[:, 0], Y).coefficients)
+
+
+def test_named_tuples_are_read_by_name():
+    p, rows = fit(FRAME, Y), [*FRAME.iloc[:, ::-1].itertuples(index=False)]
+    assert_allclose(p.predict(rows), p.predict(FRAME))
+    assert_allclose(p.predict(rows[0]), p.predict(FRAME[:1]))
+    spaced = FRAME.rename(columns={"x": "the dose"})
+    assert_allclose(fit(spaced, Y).predict([*spaced.itertuples(index=False)]), p.predict(FRAME))
+
+
 def refusal(call, *arguments, **options):
     with pytest.raises((TypeError, ValueError)) as error:
         call(*arguments, **options)
@@ -118,6 +132,19 @@ def test_integer_column_labels_are_named_as_they_must_be_typed():
     assert_allclose(p.predict(X[[0, 1]].iloc[0]), expected[:1])
 
 
+@pytest.mark.parametrize("X", [FRAME.to_dict("list"), FRAME.to_records(index=False)])
+def test_named_columns_outside_a_frame_are_told_to_become_one(X):
+    assert "Pass pandas.DataFrame(X)" in refusal(fit, X, Y)
+    assert fit(pd.DataFrame(X), Y).feature_names == tuple(FRAME)
+
+
+@pytest.mark.parametrize("table", [pd.DataFrame, pa.table])
+@pytest.mark.parametrize("names", [("failures", "successes"), ("successes", "trials")])
+def test_counts_whose_names_contradict_their_places_are_refused(table, names):
+    y = table(dict(zip(names, [[1] * 30, [2] * 30], strict=True)))
+    assert "y must hold successes and" in refusal(fit, CODED, y, likelihood="binomial")
+
+
 def test_a_dask_frame_is_told_to_compute_and_its_series_keeps_its_order():
     lazy = pytest.importorskip("dask.dataframe").from_pandas(FRAME.astype({"cost": float}), 2)
     X = eval("lazy" + re.search(r"Call (\S+\(\))", refusal(fit, lazy, Y))[1])
@@ -131,8 +158,10 @@ def test_a_dask_frame_is_told_to_compute_and_its_series_keeps_its_order():
     ids=["Array", "List", "Struct"],
 )
 def test_a_nested_polars_column_is_told_how_to_unnest(column):
+    alone = eval("column" + re.search(r"lone series' (\S+),", refusal(fit, column, Y))[1])
+    assert_allclose(fit(alone, Y).coefficients, fit(CODED, Y).coefficients)
     X = pl.DataFrame({"both": column})
-    X = eval("X" + refusal(fit, X, Y).split("the frame's ")[1].removesuffix("."))
+    X = eval("X" + refusal(fit, X, Y).split("a frame's ")[1].removesuffix("."))
     assert_allclose(fit(X, Y).coefficients, fit(CODED, Y).coefficients)
 
 

@@ -94,6 +94,7 @@ def test_a_fresh_index_pairs_with_a_filtered_one_by_position(door):
     [
         ([*map(str, range(29)), "n/a"], "looks like numbers.* 'n/a' at row 29. Correct"),
         (["1,5", "2,25", "3"] * 10, "looks like numbers.* '1,5' at row 0.*decimal=','"),
+        (["USD 3", "USD 4.5"] * 15, "looks like numbers.*strip any spaces and units"),
         (["1", "2"] * 15, "looks like numbers.*to_numeric.*categorical"),
         ([f"P{i}" for i in range(30)], "30 levels in 30 rows.* id"),
         (["red", "red ", "blue"] * 10, "'red ' at row 1, which differ only in spaces"),

@@ -82,7 +82,7 @@ def test_two_spellings_are_refused_in_x_and_in_y(column, one, other):
 
 
 @pytest.mark.parametrize("column", COLUMNS)
-@pytest.mark.parametrize("blank", ["", "  ", "\u200b"])
+@pytest.mark.parametrize("blank", ["", "  ", "\u200b", str(np.nan)])
 def test_a_blank_is_a_missing_value_in_x_and_in_y(column, blank):
     values = column(cycle("low", blank))
     for call in (
@@ -90,7 +90,7 @@ def test_a_blank_is_a_missing_value_in_x_and_in_y(column, blank):
         partial(logistic, x, values),
         partial(blr.fit_shards, [(x, values)], likelihood="logistic"),
     ):
-        with pytest.raises(ValueError, match=r"missing value \(blank text\) at row 1"):
+        with pytest.raises(ValueError, match=r"missing value \((blank text|nan)\) at row 1"):
             call()
 
 
@@ -156,6 +156,13 @@ def test_a_saved_fit_knows_the_place_of_a_level_that_comes_later_as_text(tmp_pat
     pooled = by_fit(a, (table(ordered(b[0]["g"], GENOTYPES)), b[1]))
     assert found.names == pooled.names
     assert_allclose(found.coefficients, pooled.coefficients, atol=1e-5)
+
+
+def test_a_plain_number_is_a_new_level_only_if_it_was_a_category():
+    p = squared(table(pd.Categorical(cycle(1, 2), [3, 2, 1])), x)
+    assert p.update(table([3]), [0.0]).names == ("g[2]", "g[1]", "intercept")
+    with pytest.raises(ValueError, match="the level 4 at row 0"):
+        p.update(table([4]), [0.0])
 
 
 def test_a_forgotten_reference_comes_back_as_the_reference():

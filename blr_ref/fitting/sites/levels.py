@@ -22,11 +22,19 @@ def with_new_levels(p: Fitted, data: Data) -> Units:
     kept, columns = read_weights(data[2], table.shape[0]) > 0, columns_of(table)
     rows = kept.sum() + (p.statistics.rows if p.statistics else np.inf)
     for name, column in zip(e.coding.names, columns.values(), strict=False):
-        new = seen_in(column, kept) if name in found else None
-        if new and not set(new.levels) <= set(e.levels[name]):
+        if name not in found:
+            continue
+        new = seen_in(column, kept) or _among(found[name].order, column.values[kept].tolist())
+        if not set(new.levels) <= set(e.levels[name]):
             check_levels(column.name, [found[name], new], rows, kept.sum(), column.find)
             found[name] = pooled([found[name], new])
     return Units.of(e.feature_names, e.coding.names, found, e.classes)
+
+
+def _among(order: tuple[Level, ...], numbers: list[Level]) -> Seen:
+    """Plain numbers are levels only if the fitted categorical had them as categories."""
+    present = set(numbers)
+    return Seen(tuple(level for level in order if level in present))
 
 
 def with_all_levels(parts: Sequence[Units]) -> Units:

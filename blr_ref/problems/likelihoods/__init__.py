@@ -52,7 +52,10 @@ def as_likelihood(likelihood: str | Likelihood) -> Likelihood:
     if hasattr(likelihood, "slope"):
         raise TypeError(f"likelihood's class {type(likelihood).__name__} must extend Likelihood.")
     if isinstance(likelihood, str) and (name := _OTHER_NAMES.get(likelihood.lower())):
-        raise ValueError(f"likelihood={likelihood!r} has another name. Pass likelihood={name!r}.")
+        raise ValueError(
+            f"likelihood must be one of {', '.join(map(repr, LIKELIHOODS))}, and {likelihood!r} "
+            f"has another name here. Pass likelihood={name!r}."
+        )
     return LIKELIHOODS[checks.choice("likelihood", likelihood, LIKELIHOODS)]
 
 
