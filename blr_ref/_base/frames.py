@@ -35,7 +35,7 @@ def as_frame(data: Any) -> Any:
 
     if type(data).__module__.startswith("dask.dataframe"):
         if data.ndim == 2:
-            raise _lazy("Call .compute(), or give fit_shards its partitions.")
+            raise _lazy("Call .compute().")
         data = data.compute()
     if (pd := sys.modules.get("pandas")) and isinstance(
         data, pd.api.extensions.ExtensionArray | pd.CategoricalIndex
