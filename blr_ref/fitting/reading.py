@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from .._base import checks, tables
 from .._base.labels import code_labels, places
-from .._base.levels import Kept, find_coding
+from .._base.levels import Kept, coding_of, find_levels
 from .._base.tables import Table
 from .._base.types import Array, Labels
 from ..problems.likelihoods import Likelihood
@@ -42,10 +42,11 @@ def first_rows(
     """
     checks.instance("standardize", standardize, bool | np.bool_, "True or False")
     table, weights, kept = _open(None, *data)
-    coding, classes = find_coding(table, kept), None
+    found, classes = find_levels(table, kept), None
+    coding = coding_of(table, found)
     if likelihood.n_classes != 0 or declared is not None:
         classes = code_labels(data[1], len(weights), kept, likelihood, declared)[0]
-    units = Units.of(table.names, coding, classes)
+    units = Units.of(table.names, coding.names, found, classes)
     correlated = accept(units)
     X = coding.matrix(table, kept)
     y, weights, offset = _targets(units, likelihood, weights, kept, data[1], data[3])
@@ -93,6 +94,16 @@ def read_rows(units: Units, likelihood: Likelihood, data: Data) -> Rows:
     _, weights, kept = _open(units, *data)
     X = units.transform(data[0], kept)
     return Rows(X, *_targets(units, likelihood, weights, kept, data[1], data[3]))
+
+
+def is_empty(data: Data) -> bool:
+    """Whether a batch has no row of positive weight, and so adds nothing to the others."""
+    X, y, weights = data[:3]
+    if (n := tables.count_rows("y", y)) == 0:
+        return tables.count_rows("X", X) == 0
+    if weights is None or n is None or tables.count_rows("sample_weight", weights) not in (n, None):
+        return False
+    return not tables.read_numbers("sample_weight", weights, n).any()
 
 
 def _open(
@@ -145,12 +156,18 @@ def read_weights(sample_weight: ArrayLike | None, n_rows: int) -> Array:
 
 def _read_amounts(y: object, n_rows: int, likelihood: Likelihood) -> Labels:
     columns = tables.read_columns("y", y, n_rows, 1 if likelihood.in_units_of_y else None)
-    last = str([*getattr(y, "columns", [""])][-1]).lower()
-    if likelihood.name and len(columns) == 2 and last in ("n", "total", "trials"):
-        raise ValueError(
-            f"y must hold successes and failures, but its second column is named {last!r}. "
-            "Subtract the successes from it, and call it 'failures'."
-        )
+    names = [str(name).lower() for name in getattr(tables.as_frame(y), "columns", ())]
+    if likelihood.name and len(names) == 2:
+        if names[1] in ("n", "total", "trials"):
+            raise ValueError(
+                f"y must hold successes and failures, but its second column is named {names[1]!r}. "
+                "Subtract the successes from it, and call it 'failures'."
+            )
+        if names[0].startswith("fail") and names[1].startswith("succ"):
+            raise ValueError(
+                f"y must hold successes and then failures, but its columns are named {names}. "
+                "Swap them, or to model the rate of failure, rename them."
+            )
     if likelihood.name is None and not likelihood.in_units_of_y:  # A user's own gets y as given.
         return tables.stacked([column.values for column in columns])
     remedy = "Convert it to numbers, or for classes use likelihood='logistic' or 'softmax'."
