@@ -1,77 +1,96 @@
-"""How far update, forget and merge land from a fit to the rows that count: medians over seeds."""
+"""How often update, forget and merge refuse, and how far from a refit they land when they do not.
 
+OMP_NUM_THREADS=1 python benchmarks/updating.py prints the table in docs/updating.md. Each trial
+draws a likelihood, a size, columns and slopes, and uses default settings.
+"""
+
+import argparse
 import warnings
+from collections.abc import Callable, Iterator
+from functools import partial, reduce
 
 import numpy as np
+from calibration import DRAW, LABELS, SCALE
+from joblib import Parallel, delayed
 
 import blr_ref as blr
 
-X, y = blr.datasets.breast_cancer()[:2]
+Array = np.ndarray
+ORDERS = "shuffled", "sorted by a column", "sorted by y", "one wild row"
+SIZES = {"under 20": (0, 20), "20 or more": (20, np.inf)}  # rows a parameter, in the least batch
 
 
-def fit(rows, family):
-    return blr.fit(X[rows], y[rows], likelihood="logistic", family=family, classes=[0, 1])
+def data(r: np.random.Generator, likelihood: str, order: str) -> tuple[Array, Array]:
+    d, outputs = r.choice([1, 2, 5, 10, 20]), LABELS[likelihood] if likelihood == "softmax" else 1
+    n = min(int((d + 1) * outputs * np.exp(r.uniform(np.log(20), np.log(600)))), 4000)
+    X = r.normal(size=(n, d)) + r.choice([0, 1]) * r.normal(size=(n, 1))
+    if r.random() < 0.3:
+        X[:, -1] = r.random(n) < r.choice([0.1, 0.5])
+    f = X @ r.normal(size=(d, outputs)).squeeze(1 if outputs == 1 else ())
+    f = (f - f.mean(0)) / (f.std() + 1e-9) * r.uniform(0.2, 2) * SCALE.get(likelihood, 1.0)
+    y = DRAW[likelihood](r, f + r.uniform(-1, 1))
+    if order == "one wild row":
+        X[0, 0] *= 10 ** r.uniform(0.5, 3)
+    keys = {"sorted by a column": X[:, 0], "sorted by y": y.reshape(n, -1)[:, 0]}
+    rows = np.argsort(r.choice([-1, 1]) * keys.get(order, np.zeros(n)), kind="stable")
+    return X[rows], y[rows]
 
 
-def gaussian(p):
-    return blr.Gaussian(p.coefficients, precision=np.linalg.inv(p.coefficient_covariance))
+def actions(X: Array, y: Array, fit: Callable, r: np.random.Generator) -> Iterator[tuple]:
+    """Each with the size of its smallest batch, and the refit that it aims at."""
+    n, whole = len(y), fit(X, y)
+    parts = np.array_split(np.arange(n), r.choice([2, 2, 5]))
+    fits = [fit(X[rows], y[rows]) for rows in parts]
+
+    def stream() -> blr.Posterior:
+        return reduce(lambda p, rows: p.update(X[rows], y[rows]), parts[1:], fits[0])
+
+    yield "update", len(parts[0]), stream, whole
+    yield "merge", len(parts[0]), partial(blr.merge, *fits), whole
+    k = max(int(n * r.choice([0, 0.02, 0.1, 0.3])), 1)
+    yield "forget", n - k, partial(whole.forget, X[:k], y[:k]), fit(X[k:], y[k:])
 
 
-def stream(parts, size, family):
-    held, *later = parts
-    p = fit(held, family)
-    for new in later:
-        if size:
-            leverage = fit(held, "full").leave_one_out(X[held], y[held]).leverage
-            held = held[np.argsort(-leverage)[:size]]
-        p = p.update(X[new], y[new], memory=(X[held], y[held]) if size else None)
-        held = np.r_[held, new]
-    return p
+def distance(p: blr.Posterior, refit: blr.Posterior) -> float:
+    """The largest error of a coefficient, in the refit's standard deviations."""
+    std = np.sqrt(refit.coefficient_covariance.diagonal())
+    return float((abs(p.coefficients - refit.coefficients).ravel() / std).max())
 
 
-def linear(seed, family, pooled):
-    """KL(result ‖ refit), in nats."""
-    order = np.random.default_rng(seed).permutation(len(y))
-    by_label, best = order[np.argsort(y[order], kind="stable")], gaussian(pooled)
-    for name, rows in ("shuffled", order), ("sorted", by_label), ("reversed", by_label[::-1]):
-        for size in (0, 100) if seed < 5 else ():
-            result = stream(np.array_split(rows, 5), size, family)
-            yield f"update, {name}, memory {size}", gaussian(result).kl(best)
-    gone, refit = order[:57], gaussian(fit(order[57:], family))
-    yield "forget a tenth", gaussian(pooled.forget(X[gone], y[gone])).kl(refit)
-    yield "  not forgetting", best.kl(refit)
-    parts = [fit(rows, family) for rows in np.array_split(order, 5)]
-    yield "merge 5", (merged := gaussian(blr.merge(*parts))).kl(best)
-    yield "  averaging means", merged.moved_to(np.mean([p.coefficients for p in parts], 0)).kl(best)
+def trial(seed: tuple[int, int]) -> list[tuple[str, str, float, float]]:
+    """For each action: its name, the order, the rows for each parameter, and the error or NaN."""
+    warnings.simplefilter("ignore", UserWarning)
+    r = np.random.default_rng(seed)
+    likelihood = str(r.choice([name for name in DRAW if name != "squared"]))  # which is exact
+    order = str(r.choice(ORDERS, p=[0.55, 0.15, 0.15, 0.15]))
+    classes = range(LABELS[likelihood]) if likelihood in LABELS else None
+    fit, found = partial(blr.fit, likelihood=likelihood, classes=classes), []
+    for name, rows, act, refit in actions(*data(r, likelihood, order), fit, r):
+        try:
+            error = distance(act(), refit)
+        except ValueError:
+            error = np.nan
+        found.append((name, order, rows / refit.q.mean.size, error))
+    return found
 
 
-def network(seed):
-    """The root mean square gap from a refit's predictions, for sin 2x with a noise of 0.1."""
-    rng = np.random.default_rng(seed)
-    x = rng.uniform(-2, 2, 100)
-    t = np.sin(2 * x) + 0.1 * rng.normal(size=100)
-    settings = {"likelihood": "squared", "model": blr.MLP([1, 6, 1]), "noise_precision": 100}
-    half, whole = (blr.fit(x[:n], t[:n], **settings) for n in (50, 100))
-    for name, a, b in [
-        ("update", half.update(x[50:], t[50:]), whole),
-        ("forget half", whole.forget(x[50:], t[50:]), half),
-        ("doing nothing", half, whole),
-    ]:
-        yield name, np.sqrt(np.mean((a.predict(x) - b.predict(x)) ** 2))
-
-
-def report(title, runs):
-    runs = [dict(run) for run in runs]
-    for name in runs[0]:
-        values = [run[name] for run in runs if name in run]
-        print(f"{title:9}{name:30}{np.median(values):8.3g}  (worst {max(values):.3g})", flush=True)
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--trials", type=int, default=1500)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--jobs", type=int, default=1)
+    options = parser.parse_args()
+    seeds = ((options.seed, k) for k in range(options.trials))
+    found = sum(Parallel(options.jobs)(map(delayed(trial), seeds)), [])
+    _, orders, sizes, errors = map(np.array, zip(*found, strict=True))
+    print("| Rows | For each parameter | Calls | Refused | Over 0.5 sd | Largest error |")
+    print("| --- " * 6 + "|")
+    for order in ORDERS:
+        for size, (low, high) in SIZES.items():
+            e = errors[(orders == order) & (low <= sizes) & (sizes < high)]
+            shares = f"{np.isnan(e).mean():.1%} | {(e > 0.5).mean():.1%}"
+            print(f"| {order} | {size} | {len(e)} | {shares} | {np.nanmax(e):.2f} |")
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore", UserWarning)
-    for family in "full", "diagonal":
-        pooled = fit(slice(None), family)
-        report(
-            family, (linear(seed, family, pooled) for seed in range(40 if family == "full" else 5))
-        )
-    report("network", map(network, range(3)))
+    main()
