@@ -17,12 +17,18 @@ import blr_ref as blr
 
 Array = np.ndarray
 ORDERS = "shuffled", "sorted by a column", "sorted by y", "one wild row"
+# "squared" is exact, and the slow likelihoods get few trials.
+SHARES = dict(logistic=0.3, poisson=0.25, probit=0.15, binomial=0.15)
+SHARES |= dict(negative_binomial=0.08, student_t=0.05, softmax=0.02)
 SIZES = {"under 20": (0, 20), "20 or more": (20, np.inf)}  # rows a parameter, in the least batch
 
 
 def data(r: np.random.Generator, likelihood: str, order: str) -> tuple[Array, Array]:
-    d, outputs = r.choice([1, 2, 5, 10, 20]), LABELS[likelihood] if likelihood == "softmax" else 1
-    n = min(int((d + 1) * outputs * np.exp(r.uniform(np.log(20), np.log(600)))), 4000)
+    d, outputs = (
+        r.choice([1, 2, 5, 10, 20][: 3 if likelihood == "softmax" else 5]),
+        LABELS[likelihood] if likelihood == "softmax" else 1,
+    )
+    n = min(int((d + 1) * outputs * np.exp(r.uniform(np.log(20), np.log(400)))), 2500)
     X = r.normal(size=(n, d)) + r.choice([0, 1]) * r.normal(size=(n, 1))
     if r.random() < 0.3:
         X[:, -1] = r.random(n) < r.choice([0.1, 0.5])
@@ -61,7 +67,7 @@ def trial(seed: tuple[int, int]) -> list[tuple[str, str, float, float]]:
     """For each action: its name, the order, the rows for each parameter, and the error or NaN."""
     warnings.simplefilter("ignore", UserWarning)
     r = np.random.default_rng(seed)
-    likelihood = str(r.choice([name for name in DRAW if name != "squared"]))  # which is exact
+    likelihood = str(r.choice([*SHARES], p=[*SHARES.values()]))
     order = str(r.choice(ORDERS, p=[0.55, 0.15, 0.15, 0.15]))
     classes = range(LABELS[likelihood]) if likelihood in LABELS else None
     fit, found = partial(blr.fit, likelihood=likelihood, classes=classes), []

@@ -13,6 +13,7 @@ from .._base.types import Array
 from .units import Units, recoding
 
 _CANCELLED = 1e-11  # A variance that subtraction leaves at less of its terms is rounding.
+_NEARLY_ALL = 0.8
 
 Tally = dict[float, int] | None  # how many rows hold each value; None if there are over two
 
@@ -30,6 +31,7 @@ class Statistics(NamedTuple):
     widest: Array  # about the largest std that was ever pooled, which sizes the rounding errors
     tallies: tuple[Tally, ...]  # of the columns, and then of y or of each of its columns
     correlation: Array | None = None  # of the columns, if the prior needs it
+    wild: tuple[int, ...] = ()  # the columns that owe nearly all their variance to one row
 
     @classmethod
     def of_units(cls, e: Units, weight: float, rows: int, tallies: tuple[Tally, ...]) -> Statistics:
@@ -43,7 +45,8 @@ class Statistics(NamedTuple):
     ) -> Statistics:
         """Of the rows Z, standardised by e."""
         seen = cls.of_units(e, float(weights.sum()), len(Z), tallies)
-        return seen._replace(correlation=_correlation(Z, weights) if correlated else None)
+        R = _correlation(Z, weights) if correlated else None
+        return seen._replace(correlation=R, wild=_wild(Z, weights))
 
     def __neg__(self) -> Statistics:
         tallies = tuple(t and {value: -n for value, n in t.items()} for t in self.tallies)
@@ -72,7 +75,14 @@ class Statistics(NamedTuple):
             R = np.asarray(sum(share * term for share, term in zip(shares, terms, strict=True)))
         tallies = tuple(map(_added, zip(*(part.tallies for part in parts), strict=True)))
         widest = np.fmax(widests.max(axis=0), _rounded(std))
-        return cls(float(weights.sum()), int(counts.sum()), mean, std, widest, tallies, R)
+        wild = {
+            j
+            for part, terms in zip(parts, shares[:, None] * (within**2 + between**2), strict=True)
+            for j in (range(len(mean) - 1) if part.rows == 1 else part.wild)
+            if _NEARLY_ALL * variance[j] < terms[j] < 2 * variance[j]  # Beyond, it was taken away.
+        }
+        sizes = float(weights.sum()), int(counts.sum())
+        return cls(*sizes, mean, std, widest, tallies, R, tuple(sorted(wild)))
 
     def recoded(self, old: Units, new: Units) -> Statistics:
         """Under other levels. An indicator that is 1 in a share p of rows has variance p(1 − p)."""
@@ -99,7 +109,8 @@ class Statistics(NamedTuple):
             R = M @ R @ M.T
         pairs = (mean, self.mean), (std, self.std), (widest, self.widest)
         mean, std, widest = (np.append(columns, before[-1]) for columns, before in pairs)
-        return Statistics(self.weight, self.rows, mean, std, widest, tallies, R)
+        wild = tuple(np.flatnonzero(T[:, self.wild].sum(axis=1) > 0).tolist())
+        return Statistics(self.weight, self.rows, mean, std, widest, tallies, R, wild)
 
     def units(self, like: Units, in_units_of_y: bool) -> Units:
         """The standardisation that `fit` would choose, with the names and levels of `like`."""
@@ -155,6 +166,14 @@ def _correlation(Z: Array, weights: Array) -> Array:
         return Z.T @ Z / len(Z)
     roots = np.sqrt(weights / weights.sum())[:, None]
     return np.asarray(sum((A := Z[rows] * roots[rows]).T @ A for rows in tables.blocks(Z)))
+
+
+def _wild(Z: Array, weights: Array) -> tuple[int, ...]:
+    """Of standardised columns, whose weighted squares sum to the total weight."""
+    most = _NEARLY_ALL * weights.sum()
+    if max(Z.max(), -Z.min()) ** 2 * weights.max() < most:  # as is usual, and quick to see
+        return ()
+    return tuple(np.flatnonzero([(weights * z**2).max() > most for z in Z.T]).tolist())
 
 
 def _added(tallies: Sequence[Tally]) -> Tally:

@@ -55,7 +55,7 @@ def from_version_2(header: Header, arrays: Arrays) -> tuple[Header, Arrays]:
         for p, s in zip(mean[:-1].tolist(), std[:-1].tolist(), strict=True)
     ]
     targets = header["sizes"][-1] + (header["likelihood"] == "binomial")
-    header["statistics"] = {"rows": round(weight), "tallies": tallies + [None] * targets}
+    header["statistics"] = dict(rows=round(weight), tallies=tallies + [None] * targets, wild=[])
     return header, arrays | {"column_mean": mean, "column_std": std, "column_widest": std}
 
 

@@ -124,7 +124,8 @@ def _put_statistics(seen: Statistics, arrays: Arrays) -> Header:
     arrays |= {"column_mean": seen.mean, "column_std": seen.std, "column_widest": seen.widest}
     if seen.correlation is not None:
         arrays["correlation"] = seen.correlation
-    return {"rows": seen.rows, "tallies": [tally and [*tally.items()] for tally in seen.tallies]}
+    tallies = [tally and [*tally.items()] for tally in seen.tallies]
+    return {"rows": seen.rows, "tallies": tallies, "wild": seen.wild}
 
 
 def _put_sites(sites: Sites, fitted: Fitted, arrays: Arrays) -> Header:
@@ -265,7 +266,8 @@ def _statistics(
     if len(tallies) <= d:
         raise ValueError(f"tallies does not cover {d} columns and y")
     R = checks.array("correlation", member("correlation", (d, d))) if correlated else None
-    return Statistics(weight, int(entry["rows"]), mean, std, widest, tallies, R)
+    wild = tuple(range(d)[j] for j in entry["wild"])
+    return Statistics(weight, int(entry["rows"]), mean, std, widest, tallies, R, wild)
 
 
 def _sites(entry: Header, member: Member, m: Array, learned: int) -> Sites:

@@ -52,6 +52,12 @@ class Expansion:
     def __neg__(self) -> Expansion:
         return Expansion(self.site * -1, self.anchors * -1, -self.spread)
 
+    @property
+    def centre(self) -> Array:
+        """Where the sites were taken, on average."""
+        G, h = self.anchors.precision, self.anchors.linear
+        return np.linalg.lstsq(G, h)[0] if G.ndim == 2 else np.divide(h, G, 0 * h, where=G != 0)
+
     def moved(self, m: Array) -> float:
         """Σ hΔ²: each row's bend, times the squared move of its output since its site was taken."""
         return abs(2 * self.anchors.log(m))
@@ -85,12 +91,8 @@ class Sites:
 
     def earlier(self, chart: Chart, likelihood: Likelihood) -> Earlier:
         """For a solver. Downward curvature, which sampling or outliers leave, would lead it off."""
-        site, anchors = self.parameters.site, self.parameters.anchors
-        m = np.linalg.lstsq(anchors.matrix, anchors.linear)[0] if self.is_dense else 0 * site.linear
-        if not self.is_dense:
-            np.divide(anchors.linear, anchors.precision, out=m, where=anchors.precision != 0)
-        flat = self.dispersions.site.flattened(chart(likelihood))
-        return Earlier(site.flattened(m), lambda other: flat.log(chart(other)))
+        e, flat = self.parameters, self.dispersions.site.flattened(chart(likelihood))
+        return Earlier(e.site.flattened(e.centre), lambda other: flat.log(chart(other)))
 
 
 class Chart(NamedTuple):

@@ -15,6 +15,7 @@ from .levels import with_all_levels
 from .pooling import can_move, can_recode
 from .rebuild import Pool, beside_sites, refit
 from .squares import is_exact, pseudo_rows, sums_of_squares
+from .staleness import Part
 
 
 def merge(first: Posterior, *others: Posterior) -> Posterior:
@@ -48,7 +49,7 @@ def _merged(parts: Sequence[Fitted]) -> Fitted:
     new = pooling.units_for(first, seen, raw)
     pool = Pool(parts, new, seen, sum(p.facts.total_weight for p in parts))
     if not all(map(is_exact, parts)):
-        return beside_sites(pool, [p.all_sites for p in parts], None, "merge")
+        return beside_sites(pool, [*map(Part.of, parts)], None, "merge")
     squares = [sums_of_squares(p, p.site, p.facts.total_weight, new) for p in parts]
     return refit(pool, pseudo_rows(np.sum(squares, axis=0), first, new))
 

@@ -18,7 +18,7 @@ from ..statistics import Statistics
 from ..units import Units
 from . import pooling
 from .expansion import Chart, Sites, expand
-from .staleness import TOLERATED, staleness
+from .staleness import TOLERATED, Part, staleness
 
 _REMEDIES = {
     "update": "Pass more of the earlier rows as memory, or all of them, or refit on all the rows",
@@ -69,15 +69,14 @@ def refit(pool: Pool, rows: Rows, are_real: bool = False) -> Fitted:
     return announce(conclude(problem, found, pool.units, facts, pool.statistics))
 
 
-def beside_sites(pool: Pool, sites: Sequence[Sites], rows: Rows | None, action: str) -> Fitted:
+def beside_sites(pool: Pool, parts: Sequence[Part], rows: Rows | None, action: str) -> Fitted:
     """Fit these rows, if any, with each part's sites standing in for the rest."""
     new, none = pool.units, np.empty(0)
     problem = pool.problem(rows or Rows(np.empty((0, len(new.x_center))), none, none, None))
     chart, held = Chart(problem.learned, new.y_scale), problem.likelihood
     likelihood = chart.likelihood_at(chart.inside(chart(held), held), held)
-    pairs = zip(pool.parts, sites, strict=True)
-    first, *others = (each.carried(p.units, new, problem.n_outputs) for p, each in pairs)
-    old, is_dense = sum(others, first), all(each.is_dense for each in sites)
+    sites = [part.sites.carried(part.fitted.units, new, problem.n_outputs) for part in parts]
+    old, is_dense = sum(sites[1:], sites[0]), all(part.sites.is_dense for part in parts)
     earlier = old.earlier(chart, likelihood)
     try:
         found = pool.solve(problem := problem._replace(likelihood=likelihood, earlier=earlier))
@@ -86,17 +85,15 @@ def beside_sites(pool: Pool, sites: Sequence[Sites], rows: Rows | None, action: 
             f"{action} finds no Gaussian from the earlier rows' sites. {_REMEDIES[action]}."
         ) from error
 
-    whole, added = old, None
+    whole, alone = old, None
     if rows is not None:
         alone = problem._replace(likelihood=found.likelihood, earlier=None)
-        whole += (added := expand(alone, found.q, new.y_scale))
+        whole += expand(alone, found.q, new.y_scale)
     if not is_dense:
         whole = Sites(whole.parameters.diagonal(found.q.mean), whole.dispersions)
     facts = pool.facts(problem, warnings_without_rows(problem, found, new))
     result = conclude(problem, found, new, facts, pool.statistics, whole)
-    weight = pool.weight - problem.weights.sum()
-    error = staleness(result, old, weight, None, added and added.parameters.site, is_dense)
-    if not error <= TOLERATED:
+    if not (error := staleness(result, old, parts, alone)) <= TOLERATED:
         raise ValueError(
             f"{action} cannot come close enough to a refit: it may be {error:.2g} standard "
             f"deviations off, and the limit is {TOLERATED}. The earlier rows count only through "

@@ -7,64 +7,151 @@ The sums M = Σ hΔ², V = Σ hΔv and H = Σ h can be read from the sites, with
     errors of one sign, as when the rows drift, move the mean by    κ|M + V|/(2√H);
     errors of either sign, as when they are shuffled, by about      κ√h · M/H.
 
-The factors in front are set by simulation, and `benchmarks/updating.py` measures the outcome.
+These sums overlook a small group of rows, and rows with next to no bend, so each has a term of its
+own. The factors in front are set by simulation, and `benchmarks/updating.py` measures the outcome.
 """
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from ..._base.types import Array
 from ...rule.iterate import factorise
 from ..fitted import Fitted
+from ..solve.problem import Problem
 from ..statistics import Statistics
-from .expansion import Chart, Sites
+from ..units import recoding
+from .expansion import Chart, Expansion, Sites, expand_parameters
 from .site import Site
 
 TOLERATED = 0.5
-PARTS: dict[str, float] = {}
+_FAR = 2.5  # a move, times κ, after which a site says nothing of its row's bend
 
 
-def staleness(
-    new: Fitted,
-    old: Sites,
-    weight: float,
-    seen: Statistics | None,
-    rows: Site | None,
-    is_dense: bool,
-) -> float:
+class Part(NamedTuple):
+    """Rows that count only through their sites. All is in the units of the fit that gave these."""
+
+    fitted: Fitted
+    sites: Sites
+    statistics: Statistics | None
+    weight: float
+
+    @classmethod
+    def of(cls, p: Fitted) -> "Part":
+        return cls(p, p.all_sites, p.statistics, p.facts.total_weight)
+
+
+def staleness(new: Fitted, old: Sites, parts: Sequence[Part], rows: Problem | None) -> float:
     """The largest error of a coefficient; for a network, the typical error of an output."""
-    q, whole, e = new.q, new.site, old.parameters
-    S = factorise((whole.flattened(q.mean) + Site.of_gaussian(new.prior)).precision)
-    size, total = q.mean.size, new.facts.total_weight
-    worst = 1.0 if new.model.has_hidden_units else np.sqrt(2 * np.log(2 * size))
-    share = min(abs(e.anchors.spread(q) / whole.spread(q)), 1.0)
+    q, e, total = new.q, old.parameters, new.facts.total_weight
+    # About the largest of so many standard normals
+    worst = 1.0 if new.model.has_hidden_units else np.sqrt(2 * np.log(2 * q.mean.size))
+    share = min(abs(e.anchors.spread(q) / new.site.spread(q)), 1.0)  # of the curvature, in old rows
     u = Chart(new.facts.learned, new.units.y_scale)(new.likelihood)
-    P = PARTS
-    P.clear()
-    P["disp"] = worst * np.sqrt(old.dispersions.moved(u) / total) if len(u) else 0.0
-    M, V = e.moved(q.mean), e.anchors.spread(q) - e.spread
-    P["model"] = share * np.sqrt(M / e.anchors.spread(q))
-    if new.model.has_coefficients:
-        K = new.n_outputs
-        H, H_old = (max(t.diagonal[-K:].mean(), 1e-300) for t in (whole, e.site))
-        h = H / total
-        kappa = np.sqrt(h) if new.likelihood.in_units_of_y else 1.0
-        P["drift"] = kappa * abs(M + V) / K / 2 / np.sqrt(H)
-        P["random"] = worst * kappa * np.sqrt(h * share) * M / K / max(H_old, share * H)
-        P["delta"] = kappa * np.sqrt(M / K / H_old)
-        P["lost"] = weight * h / kappa / np.sqrt(H)
-        P["infl"] = np.sqrt(S.variances() / q.factorised.variances()).max()
-        P["M"], P["V"], P["H"], P["share"], P["worst"] = M, V, H, share, worst
-        P["dlog"] = 0.0
-        if new.statistics is not None:
-            seen, units = new.statistics, new.units
-            c, p = seen.groups(units)
-            c = c * np.sqrt(p * (1 - p))[:, None] / np.where(seen.std > 0, seen.std, 1)[:-1]
-            U = np.column_stack([c * units.x_scale, p + c @ (units.x_center - seen.mean[:-1])])
-            U = np.kron(np.vstack([U, np.eye(U.shape[1])[-1] - U]), np.eye(K))
-            Hj = np.maximum(((U @ e.anchors.matrix) * U).sum(1), 1e-12)
-            pull = U @ e.anchors.slope(q.mean)
-            Hall = (U * (U @ whole.matrix)).sum(1)
-            P["groups"] = (kappa, Hj, pull, Hall, np.tile(np.r_[p, 1 - p].repeat(K), 1) * weight, h)
-        P["K"], P["h"], P["H_old"], P["kappa"] = K, h, H_old, kappa
-        P["force"] = np.sqrt(abs((g := e.anchors.slope(q.mean)) @ S.solve(g)))
-        P["prior"] = np.sqrt((g := new.prior.gradient(q.mean)) @ S.solve(g))
-    return 0.0
+    errors = [2 * worst * np.sqrt(old.dispersions.moved(u) / total)]
+    is_dense = all(part.sites.is_dense for part in parts)
+    if not (new.model.has_coefficients and is_dense):
+        move = np.sqrt(e.moved(q.mean) / abs(e.anchors.spread(q)))
+        errors += [worst * share * move * _misjudged(new, e, is_dense, rows)]
+    elif not new.likelihood.is_conjugate:
+        errors += _of_bends(new, e, parts, share, worst)
+    # A diagonal q's standard deviations are smaller than those that the errors are counted in.
+    S = factorise((new.site.flattened(q.mean) + Site.of_gaussian(new.prior)).precision)
+    return float(np.linalg.norm(errors) * np.sqrt(S.variances() / q.factorised.variances()).max())
+
+
+def _misjudged(new: Fitted, e: Expansion, is_dense: bool, rows: Problem | None) -> float:
+    """The share by which sites misjudge a move, if nothing is known of the model but some rows.
+
+    Those rows are tried: give them sites where the old ones were taken, and compare the change of
+    slope that these foretell with the true one.
+    """
+    q = new.q
+    if new.model.is_linear and is_dense:
+        mean_square = e.moved(q.mean) / new.facts.total_weight  # of hΔ², which κΔ grows with
+        return 0.0 if new.likelihood.is_conjugate else min(np.sqrt(10 * mean_square), 1.0)
+    if rows is None or new.model.has_hidden_units:
+        return 1.0
+    before, after = (expand_parameters(rows, at, 1.0) for at in (q.moved_to(e.centre), q))
+    told = (before if is_dense else before.diagonal(e.centre)).site.slope(q.mean)
+    error, change = told - after.site.slope(q.mean), told - before.site.slope(e.centre)
+    sizes = [np.sqrt(x @ q.factorised.solve(x)) for x in (error, change)]
+    return float(min(sizes[0] / (sizes[1] + 1e-300), 1.0))
+
+
+def _of_bends(
+    new: Fitted, e: Expansion, parts: Sequence[Part], share: float, worst: float
+) -> list[float]:
+    q, K = new.q, new.n_outputs
+    M, V = e.moved(q.mean) / K, (e.anchors.spread(q) - e.spread) / K
+    H, H_old = (max(site.diagonal[-K:].mean(), 1e-300) for site in (new.site, e.site))
+    h = H / new.facts.total_weight
+    kappa = np.sqrt(h) if new.likelihood.in_units_of_y else 1.0
+    drift = kappa * abs(M + V) / 2 / np.sqrt(H)
+    scatter = worst * kappa * np.sqrt(h * share) * M / max(H_old, share * H)
+    moves, walls = np.transpose([_of_far_rows(new, part, kappa) for part in parts])
+    is_lost = np.maximum(moves, kappa * np.sqrt(M / H_old)) > _FAR
+    lost = is_lost @ np.array([part.weight for part in parts]) * h / kappa / np.sqrt(H)
+    return [drift, scatter, kappa * _of_groups(new, e), lost, *walls]
+
+
+def _of_groups(new: Fitted, e: Expansion) -> float:
+    """The drift of each group of rows that a column marks, and of the rest. Chance gives M = 1."""
+    if (seen := new.statistics) is None:
+        return 0.0
+    units, (c, p) = new.units, seen.groups(new.units)
+    c = c * np.sqrt(p * (1 - p))[:, None] / np.where(seen.std > 0, seen.std, 1)[:-1]
+    U = np.column_stack([c * units.x_scale, p + c @ (units.x_center - seen.mean[:-1])])
+    U = np.kron(np.vstack([U, np.eye(U.shape[1])[-1] - U]), np.eye(new.n_outputs))  # indicators
+    H_old, H = (np.maximum((U @ t.matrix * U).sum(axis=1), 1e-12) for t in (e.anchors, new.site))
+    M = (U @ e.anchors.slope(new.q.mean)) ** 2 / H_old
+    return float(((M - 1) / 2 / np.sqrt(H + 0.5)).max(initial=0.0))
+
+
+def _of_far_rows(new: Fitted, part: Part, kappa: float) -> tuple[float, float]:
+    """How far the mean row's output moves, and the error that a row far from the mean may hide.
+
+    A row far out along a column is a wall: its loss is flat for slopes of one sign, and steep for
+    the other. No parabola follows that, unless q keeps four standard deviations away. Such rows
+    are there if the bends see little of a column's variance, or if the column is known to be wild.
+    """
+    old, seen = part.fitted, part.statistics
+    if seen is None:
+        return 0.0, 0.0
+    K, std, G = old.n_outputs, seen.std[:-1], part.sites.parameters.site.matrix
+    G = np.trace(G.reshape(len(G) // K, K, -1, K), axis1=1, axis2=3) + 1e-300 * np.eye(len(G) // K)
+    visible = (G / G[-1, -1] - np.outer(G[-1], G[-1]) / G[-1, -1] ** 2)[:-1, :-1]
+    spreads = np.sqrt(abs(visible.diagonal())) + 1e-100
+    hidden = 1 - np.minimum(spreads * old.units.x_scale / np.maximum(std, 1e-100), 1) ** 2
+    R = visible / np.outer(spreads, spreads) if seen.correlation is None else seen.correlation
+    wild = [j for j in seen.wild if seen.tallies[j] is None]
+    # Each of these is as far out as it would be if one row had all of that variance.
+    rows = (
+        np.sqrt(part.weight) * std * np.vstack([np.sqrt(hidden)[:, None] * R, np.eye(len(R))[wild]])
+    )
+    rows = np.vstack([np.pad(rows, [(0, 0), (0, 1)]), np.append(seen.mean[:-1], 1)])
+    recoded = np.column_stack([rows @ recoding(old.units, new.units).T, rows[:, -1]])
+    (m0, s0, _), (m1, s1, bearing) = _outputs(old, rows), _outputs(new, recoded)
+    kappa /= new.units.y_scale
+    change = ((m1 - m0) ** 2 + abs(s1**2 - s0**2)) / (2 * s0 * s1)
+    is_near = (np.minimum(abs(m0) / s0, np.sign(m0) * m1 / s1) < 4) | new.likelihood.in_units_of_y
+    suspected = (is_near * change * np.minimum(kappa * s0, 1) * bearing**2)[: len(R)]
+    known = (is_near * np.sqrt(change))[len(R) : -1]
+    wall = max((3 * hidden[:, None] ** 3 * suspected).max(), 5 * known.max(initial=0.0))
+    return kappa * abs(m1 - m0)[-1].max(), wall
+
+
+def _outputs(p: Fitted, rows: Array) -> tuple[Array, Array, Array]:
+    """Their means and spreads in y's units, and their closest correlation with a coefficient.
+
+    A row is in the data's units, and ends with a 1. A difference of two rows ends with a 0.
+    """
+    e, K, ones = p.units, p.n_outputs, rows[:, -1:]
+    Z = np.column_stack([(rows[:, :-1] - ones * e.x_center) / e.x_scale, ones])
+    J = np.kron(Z * e.y_scale, np.eye(K) - (K > 1) / K)  # A softmax ignores what all outputs share.
+    covariances = J @ p.q.covariance
+    spreads = np.sqrt(abs((covariances * J).sum(axis=1))) + 1e-100
+    found = J @ p.q.mean, spreads, abs(covariances / p.q.std).max(axis=1) / spreads
+    means, spreads, bearings = (x.reshape(-1, K) for x in found)
+    return means + ones * e.y_center, spreads, bearings

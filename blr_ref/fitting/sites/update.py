@@ -17,6 +17,7 @@ from .expansion import Sites, expand
 from .levels import levels_left, with_new_levels
 from .rebuild import Pool, beside_sites, refit
 from .squares import is_exact, pseudo_rows, sums_of_squares
+from .staleness import Part
 
 _SHRINKAGE = 1e5  # of a std, beyond which subtraction leaves its square too few digits
 
@@ -43,8 +44,8 @@ def update(p: Fitted, data: Data, memory: Data | None) -> Fitted:
     if is_exact(p):
         earlier = pseudo_rows(sums_of_squares(p, p.site, p.facts.total_weight, new), p, new)
         return refit(pool, _joined(earlier, rows))
-    sites = p.all_sites if memory is None else _without(p, memory)
-    return beside_sites(pool, [sites], rows, "update")
+    part = Part.of(p) if memory is None else _without(p, memory)
+    return beside_sites(pool, [part], rows, "update")
 
 
 def forget(p: Fitted, data: Data) -> Fitted:
@@ -63,10 +64,11 @@ def forget(p: Fitted, data: Data) -> Fitted:
             raw = raw.with_levels(levels_left(raw, left))
             left = left.recoded(p.units, raw)
     pool = Pool([p], new := pooling.units_for(p, left, raw), left, weight)
-    sites = _without(p, data)
+    part = _without(p, data)
     if not is_exact(p):
-        return beside_sites(pool, [sites], None, "forget")
-    site, before = sites.parameters.site, sums_of_squares(p, p.site, p.facts.total_weight, p.units)
+        return beside_sites(pool, [part], None, "forget")
+    site = part.sites.parameters.site
+    before = sums_of_squares(p, p.site, p.facts.total_weight, p.units)
     size = np.sqrt(abs(before.diagonal()) + 1e-12)
     after = sums_of_squares(p, site, weight, p.units) / np.outer(size, size)
     if np.linalg.eigvalsh(after)[0] < -1e-7:
@@ -83,13 +85,15 @@ def _pooled(p: Fitted, raw: Units, other: Statistics) -> Statistics | None:
     return p.statistics and Statistics.pooled([p.statistics.recoded(p.units, raw), other])
 
 
-def _without(p: Fitted, data: Data) -> Sites:
-    """The sites of the other rows."""
+def _without(p: Fitted, data: Data) -> Part:
+    """The other rows."""
     problem = p.problem(p.read(data))._replace(learned=p.facts.learned)
     sites = expand(problem, p.q, p.units.y_scale)
     if not p.all_sites.is_dense:
         sites = Sites(sites.parameters.diagonal(p.q.mean), sites.dispersions)
-    return p.all_sites - sites
+    rows = p.read(data, p.units.raw)
+    left = _pooled(p, p.units.raw, -_statistics(p, rows))
+    return Part(p, p.all_sites - sites, left, p.facts.total_weight - rows.weights.sum())
 
 
 def _check_left(left: Statistics, raw: Units, has_y: bool) -> None:
