@@ -8,10 +8,11 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from blr_ref import load
+from blr_ref import fit, load
 from tests.fitting.by_hand import LIKELIHOODS, X, posterior
 
 FORMAT_1 = Path(__file__).with_name("format-1.blr")  # Never regenerate it: users have such files.
@@ -89,8 +90,8 @@ def test_a_wrong_path_is_named(path):
 
 
 def test_a_newer_file_asks_for_an_upgrade(path):
-    with pytest.raises(ValueError, match="version 3, from a newer.*upgrade"):
-        load(altered(path, {"version": 3, "likelihood": "unheard of"}))
+    with pytest.raises(ValueError, match="version 4, from a newer.*upgrade"):
+        load(altered(path, {"version": 4, "likelihood": "unheard of"}))
 
 
 @pytest.mark.parametrize(
@@ -130,3 +131,50 @@ def test_a_changed_byte_is_refused_or_changes_nothing(path):
             assert load(path).summary() == expected
         except ValueError as error:
             assert "damaged" in str(error)
+
+
+def patients():
+    r = np.random.default_rng(0)
+    table = pd.DataFrame({"age": r.uniform(20, 70, 200), "dx": r.choice(["a", "b"], 200)})
+    return table, 3 * table["age"].to_numpy() + 10 * r.normal(size=200)
+
+
+@pytest.mark.parametrize("level", ["rare", "0 comes first"])
+def test_a_row_with_a_level_to_itself_is_not_given_away(level, path):
+    table, y = patients()
+    table.loc[7, "dx"] = level
+    p = fit(table, y, likelihood="squared")
+    with pytest.raises(ValueError, match=rf"only one row has .?dx\[{level}\].*allow_lone_rows"):
+        p.save(path)
+    assert not path.exists()
+    p.save(path, allow_lone_rows=True)
+    assert_array_equal(load(path).coefficients, p.coefficients)
+
+
+def test_a_row_that_is_left_alone_or_comes_alone_is_not_given_away(path):
+    table, y = patients()
+    table["flag"] = 1.0 * (np.arange(200) < 2)
+    both = fit(table, y, likelihood="squared")
+    both.save(path)
+    rest = fit(table[2:], y[2:], likelihood="squared")
+    for p in load(path).forget(table[:1], y[:1]), rest.update(table[:1], y[:1]):
+        with pytest.raises(ValueError, match="only one row has .?flag = 1"):
+            p.save(path)
+
+
+def test_a_lone_class_is_not_given_away(path):
+    table, _ = patients()
+    with pytest.raises(ValueError, match="only one row has .?the class True"):
+        fit(table, np.arange(200) == 3, likelihood="logistic").save(path)
+
+
+@pytest.mark.parametrize("likelihood", ["squared", "logistic"])
+def test_the_default_prior_is_stored_and_learned_again(likelihood, path):
+    table, y = patients()
+    y = y if likelihood == "squared" else y + 60 * np.cos(np.arange(200)) > 135
+    before = fit(table[:120], y[:120], likelihood=likelihood)
+    before.save(path)
+    assert load(path).summary() == before.summary()
+    a, b = (p.update(table[120:], y[120:]) for p in (load(path), before))
+    assert_allclose(a.intervals(), b.intervals(), rtol=1e-6)
+    assert a.prior_precision[0] != before.prior_precision[0]

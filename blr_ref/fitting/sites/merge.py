@@ -56,13 +56,13 @@ def _merged(parts: Sequence[Fitted]) -> Fitted:
 
 def _check_mergeable(parts: Sequence[Fitted]) -> None:
     for p in parts:
-        p.require_variational("merge", "Use update with every fitted row as memory")
         is_tuned = p.facts.prior_kind == "gaussian" and p.prior.mean.any()
         if not (p.model.is_linear or p.model.has_coefficients or is_tuned):
             raise ValueError(
                 f"separate fits of {p.model!r} give their parameters different meanings, so they "
                 "cannot be merged. Use update, or fit each with prior=base.q and standardize=False."
             )
+        p.require_variational("merge", "Use update with every fitted row as memory")
     if len({(p.bound, p.q.mean.tobytes(), p.units.x_center.tobytes()) for p in parts}) < len(parts):
         raise ValueError("a posterior is given twice, which counts its rows twice. Give it once.")
     first, *others = map(_traits, parts)

@@ -49,15 +49,15 @@ def staleness(new: Fitted, old: Sites, parts: Sequence[Part], rows: Problem | No
     worst = 1.0 if new.model.has_hidden_units else np.sqrt(2 * np.log(2 * q.mean.size))
     share = min(abs(e.anchors.spread(q) / new.site.spread(q)), 1.0)  # of the curvature, in old rows
     u = Chart(new.facts.learned, new.units.y_scale)(new.likelihood)
-    errors = [2 * worst * np.sqrt(old.dispersions.moved(u) / total)]
+    errors = [2 * worst * np.sqrt(old.dispersions.moved(u) / total)] if len(u) else []
+    S = factorise((new.site.flattened(q.mean) + Site.of_gaussian(new.prior)).precision)
     is_dense = all(part.sites.is_dense for part in parts)
     if not (new.model.has_coefficients and is_dense):
         move = np.sqrt(e.moved(q.mean) / abs(e.anchors.spread(q)))
         errors += [worst * share * move * _misjudged(new, e, is_dense, rows)]
     elif not new.likelihood.is_conjugate:
-        errors += _of_bends(new, e, parts, share, worst)
+        errors += _of_bends(new, e, parts, S.inverse(), share, worst)
     # A diagonal q's standard deviations are smaller than those that the errors are counted in.
-    S = factorise((new.site.flattened(q.mean) + Site.of_gaussian(new.prior)).precision)
     return float(np.linalg.norm(errors) * np.sqrt(S.variances() / q.factorised.variances()).max())
 
 
@@ -81,18 +81,24 @@ def _misjudged(new: Fitted, e: Expansion, is_dense: bool, rows: Problem | None) 
 
 
 def _of_bends(
-    new: Fitted, e: Expansion, parts: Sequence[Part], share: float, worst: float
+    new: Fitted, e: Expansion, parts: Sequence[Part], covariance: Array, share: float, worst: float
 ) -> list[float]:
     q, K = new.q, new.n_outputs
     M, V = e.moved(q.mean) / K, (e.anchors.spread(q) - e.spread) / K
     H, H_old = (max(site.diagonal[-K:].mean(), 1e-300) for site in (new.site, e.site))
-    h = H / new.facts.total_weight
+    h = np.nan_to_num(H / new.facts.total_weight, nan=1.0)  # The oldest files do not count rows.
     kappa = np.sqrt(h) if new.likelihood.in_units_of_y else 1.0
-    drift = kappa * abs(M + V) / 2 / np.sqrt(H)
-    scatter = worst * kappa * np.sqrt(h * share) * M / max(H_old, share * H)
+    # A drift shifts or stretches all the outputs, and a coefficient bears only some of that.
+    std, ways = np.sqrt(covariance.diagonal()), np.array([q.mean, np.eye(q.mean.size)[-1]])
+    lengths = np.sqrt((ways * np.linalg.solve(covariance, ways.T).T).sum(axis=1)) + 1e-300
+    drift = kappa * abs(M + V) / 2 / np.sqrt(H) * (abs(ways / std).max(axis=1) / lengths).max()
+    # The share of a coefficient's variance that comes from the old rows
+    owed = abs((covariance @ e.anchors.matrix * covariance).sum(axis=1) / std**2).mean()
+    scatter = 1.2 * worst * kappa * np.sqrt(h * owed) * M / max(H_old, share * H)
     moves, walls = np.transpose([_of_far_rows(new, part, kappa) for part in parts])
     is_lost = np.maximum(moves, kappa * np.sqrt(M / H_old)) > _FAR
-    lost = is_lost @ np.array([part.weight for part in parts]) * h / kappa / np.sqrt(H)
+    weights = np.nan_to_num([part.weight for part in parts], nan=H)
+    lost = is_lost @ weights * h / kappa / np.sqrt(H)
     return [drift, scatter, kappa * _of_groups(new, e), lost, *walls]
 
 
