@@ -17,7 +17,7 @@ from ..problems.likelihoods import Likelihood, for_fit
 from ..problems.linear import Linear
 from ..problems.model import Model
 from ..problems.shapes import check_likelihood, output_shape
-from .diagnostics.warnings import announce, warnings_of
+from .diagnostics.warnings import announce, refuse_lost_effect, warnings_of
 from .fitted import Facts, conclude
 from .posterior import Posterior
 from .priors.default import with_priors
@@ -133,6 +133,7 @@ def fit(
     problem = with_priors(Problem(model, *rows, *parts), prior_kind, seen, units)
     with tqdm(desc="fit", unit=" steps", disable=not progress) as bar:
         solution = solve(problem, checks.generator(rng), standardize, bar.update)
+    refuse_lost_effect(problem, solution, seen, units)
     facts = Facts(
         total_weight=float(rows.weights.sum()),
         has_offset=rows.offset is not None,

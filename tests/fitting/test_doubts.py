@@ -9,6 +9,7 @@ from scipy.special import expit
 import blr_ref as blr
 
 pytestmark = pytest.mark.filterwarnings("error")
+GIVEN = dict(prior_precision=1.0)
 
 
 @pytest.fixture
@@ -32,7 +33,7 @@ def errors(posterior, truth):
 @pytest.mark.parametrize("family", ["full", "diagonal"])
 def test_a_wide_intercept_predicts_as_many_rare_events_as_were_seen(r, likelihood, family):
     X, y = r.normal(size=(1000, 2)), 1 * (np.arange(1000) < 5)
-    settings = dict(likelihood=likelihood, family=family)
+    settings = dict(likelihood=likelihood, family=family, **GIVEN)
     assert loud("wide_intercept=True", X, y, **settings)[0].predict(X).sum() > 9
     # The totals agree at the optimum only if the link is canonical, as it is for a large size.
     held = {"size": 100} if likelihood == "negative_binomial" else None
@@ -42,24 +43,26 @@ def test_a_wide_intercept_predicts_as_many_rare_events_as_were_seen(r, likelihoo
 
 def test_a_wide_intercept_mends_a_rare_class_of_a_softmax(r):
     X, y = r.normal(size=(1000, 1)), np.append(np.zeros(3, int), r.integers(1, 3, 997))
-    assert loud("wide_intercept=True", X, y, likelihood="softmax")[0].predict(X)[:, 0].sum() > 5
-    mended = blr.fit(X, y, likelihood="softmax", wide_intercept=True)
-    assert mended.predict(X)[:, 0].sum() == pytest.approx(3, abs=0.5)
+    held, _ = loud("wide_intercept=True", X, y, likelihood="softmax", **GIVEN)
+    assert held.predict(X)[:, 0].sum() > 5
+    for remedy in {}, dict(wide_intercept=True, **GIVEN):
+        mended = blr.fit(X, y, likelihood="softmax", **remedy)
+        assert mended.predict(X)[:, 0].sum() == pytest.approx(3, abs=0.5)
 
 
 def test_a_wide_intercept_mends_a_raw_target_far_from_zero(r):
     X = r.normal(size=(50, 1))
     y = 100 + X[:, 0] + r.normal(size=50)
-    settings = dict(likelihood="squared", standardize=False)
+    settings = dict(likelihood="squared", standardize=False, **GIVEN)
     loud("wide_intercept=True", X, y, **settings)
     assert errors(blr.fit(X, y, wide_intercept=True, **settings), [1, 100]).max() < 3
 
 
-@pytest.mark.parametrize("remedy", [0.01, "auto"])
+@pytest.mark.parametrize("remedy", [None, 0.01, "auto"])
 def test_a_lower_precision_frees_a_large_slope(r, remedy):
     X = r.normal(size=(1000, 2))
     y = r.binomial(1, expit(8 * X[:, 1]))
-    held, message = loud("lower prior_precision or 'auto'", X, y, likelihood="logistic")
+    held, message = loud("the default is used", X, y, likelihood="logistic", **GIVEN)
     assert "'x1'" in message
     best = minimize(lambda t: np.logaddexp(0, (1 - 2 * y) * (X @ t[:2] + t[2])).sum(), np.zeros(3))
     assert errors(held, best.x)[1] > 2
@@ -70,7 +73,7 @@ def test_many_slopes_that_are_each_a_little_too_large_are_noticed(r):
     X = r.normal(size=(100, 30))
     y = X @ np.full(30, 2.5) + r.normal(size=100)
     settings = dict(likelihood="squared", standardize=False, noise_precision=1.0)
-    loud("holds the coefficients back", X, y, **settings)
+    loud("holds the coefficients back", X, y, **settings, **GIVEN)
     best = np.linalg.lstsq(np.column_stack([X, np.ones(100)]), y, rcond=None)[0]
     assert errors(blr.fit(X, y, prior_precision=0.01, **settings), best).max() < 0.05
 
@@ -79,9 +82,8 @@ def test_a_given_prior_that_contradicts_the_data_is_named(r):
     x = r.normal(size=50)
     y = 2 * x + r.normal(size=50)
     firm = blr.Gaussian([-1.0, 0.0], precision=[[20.0, 1.0], [1.0, 1.0]])
-    loud("a wider prior", x, y, likelihood="squared", prior=firm)
-    wider = blr.Gaussian(firm.mean, precision=firm.precision / 100)
-    assert errors(blr.fit(x, y, likelihood="squared", prior=wider), [2, 0]).max() < 3
+    loud("the default is used", x, y, likelihood="squared", prior=firm)
+    assert errors(blr.fit(x, y, likelihood="squared"), [2, 0]).max() < 3
 
 
 def test_the_negative_binomial_mends_overdispersed_counts(r):
@@ -118,18 +120,19 @@ def test_a_given_noise_level_that_is_too_low_is_better_learned(r):
 
 
 @pytest.mark.parametrize(("shape", "family"), [((50, 200), "full"), ((100, 300), "diagonal")])
-def test_more_columns_than_rows_need_a_given_noise_level(r, shape, family):
+def test_more_columns_than_rows_and_a_given_prior_need_a_given_noise_level(r, shape, family):
     X = r.normal(size=shape)
     y, repeats = r.normal(2 * X[:, 0], size=(2, len(X)))
-    loud("Give noise_precision", X, y, likelihood="squared", family=family)
-    mended = blr.fit(X, y, likelihood="squared", family=family, noise_precision=1.0)
-    _, low, high = mended.predict(X, interval=0.9)
-    assert np.mean((low < repeats) & (repeats < high)) > 0.9 - 3 * 0.3 / np.sqrt(len(X))
+    loud("Give noise_precision", X, y, likelihood="squared", family=family, **GIVEN)
+    for remedy in {}, dict(noise_precision=1.0, **GIVEN):
+        mended = blr.fit(X, y, likelihood="squared", family=family, **remedy)
+        _, low, high = mended.predict(X, interval=0.9)
+        assert np.mean((low < repeats) & (repeats < high)) > 0.9 - 3 * 0.3 / np.sqrt(len(X))
 
 
 def test_weights_that_sum_to_one_are_named_as_the_cause(r):
     x, y = r.normal(size=(2, 50))
-    loud("total weight 1", x, y, likelihood="squared", sample_weight=np.full(50, 0.02))
+    loud("total weight 1", x, y, likelihood="squared", sample_weight=np.full(50, 0.02), **GIVEN)
 
 
 @pytest.mark.parametrize(
@@ -181,12 +184,10 @@ def test_a_learned_noise_level_gives_the_classical_t_intervals(r):
     assert np.allclose(given.intervals(0.9), stats.norm(best, std).interval(0.9), atol=1e-4)
 
 
-def test_the_prior_that_is_named_mends_slopes_that_few_labels_inflate(r):
+def test_the_default_prior_spares_slopes_that_few_labels_would_inflate(r):
     X, truth = r.normal(size=(100, 25)), np.append(np.full(25, 0.2), 0.0)
     y = X @ truth[:-1] + r.normal(size=100) > 0
-    inflated, message = loud("labels are few", X, y, likelihood="probit")
-    named = float(message.split("prior_precision=")[1].split()[0])
-    mended = blr.fit(X, y, likelihood="probit", prior_precision=named, wide_intercept=True)
+    inflated, mended = (blr.fit(X, y, likelihood="probit", **prior) for prior in (GIVEN, {}))
     before, after = (np.linalg.norm(fit.coefficients - truth) for fit in (inflated, mended))
     assert after < before
     assert np.mean(errors(mended, truth) < 1.645) > 0.9 - 3 * 0.3 / np.sqrt(26)

@@ -4,6 +4,7 @@ from scipy import integrate, optimize, special, stats
 
 import blr_ref as blr
 from blr_ref.families.named import FAMILIES as KINDS
+from blr_ref.fitting.priors.learned import LearnedPrior
 from blr_ref.fitting.solve import solver
 from blr_ref.fitting.solve.problem import Problem
 from blr_ref.problems.likelihoods import for_fit
@@ -17,6 +18,7 @@ LOSSES = {
     "poisson": lambda f, y: np.exp(f) - y * f + special.gammaln(y + 1),
 }
 FAMILIES = ["full", "diagonal"]
+RAW = dict(standardize=False, prior_precision=1.0)  # as the oracles have it
 # Doubts about a model are tested elsewhere. Here only the arithmetic has to stay quiet.
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "error::RuntimeWarning")
 
@@ -69,10 +71,8 @@ def test_fit_finds_the_gaussian_that_bfgs_finds(likelihood, family):
         return LOSSES[likelihood](f, coded[:, None]).sum(0) @ weights / weights.sum() + kl
 
     best = optimize.minimize(objective, np.r_[np.zeros(3), -2, -2, -2, np.zeros(9)], jac="3-point")
-    (m, root), ours = (
-        unpack(best.x),
-        blr.fit(X, y, likelihood=likelihood, family=family, standardize=False),
-    )
+    m, root = unpack(best.x)
+    ours = blr.fit(X, y, likelihood=likelihood, family=family, **RAW)
     assert ours.converged and len(ours.history) < 36
     assert abs((ours.q.mean - m) / ours.q.std).max() < 1e-4
     np.testing.assert_allclose(ours.q.covariance, root @ root.T, atol=1e-6)
@@ -86,7 +86,7 @@ def test_regression_maximises_the_exact_evidence():
     def evidence(prior, noise):
         return stats.multivariate_normal(cov=A @ A.T / prior + np.eye(40) / noise).logpdf(y)
 
-    given = blr.fit(X, y, likelihood="squared", noise_precision=3.0, standardize=False)
+    given = blr.fit(X, y, likelihood="squared", noise_precision=3.0, **RAW)
     assert given.elbo == pytest.approx(evidence(1.0, 3.0), abs=1e-9)
     best = optimize.minimize(lambda x: -evidence(*np.exp(x)), [0, 0], jac="3-point")
     ours = blr.fit(X, y, likelihood="squared", prior_precision="auto", standardize=False)
@@ -148,7 +148,7 @@ def test_awkward_data_converges(name, likelihood, family, standardize):
 
 def test_a_wide_diagonal_fit_finds_the_ridge_mean_without_a_hessian():
     X, y = awkward("very wide", "squared")
-    options = dict(family="diagonal", noise_precision=1.0, standardize=False)
+    options = dict(family="diagonal", noise_precision=1.0, **RAW)
     A, ours = np.c_[X, np.ones(60)], blr.fit(X, y, likelihood="squared", **options)
     assert_close(ours.q.mean, A.T @ np.linalg.solve(A @ A.T + np.eye(60), y), 1e-7)
 
@@ -157,13 +157,14 @@ def test_a_wide_diagonal_fit_finds_the_ridge_mean_without_a_hessian():
 @pytest.mark.parametrize("standardize", [True, False])
 def test_breast_cancer_takes_a_few_dozen_steps(standardize, family):
     X, y = blr.datasets.breast_cancer()
-    posterior = blr.fit(X, y, likelihood="logistic", family=family, standardize=standardize)
+    options = dict(family=family, standardize=standardize, prior_precision=1.0)
+    posterior = blr.fit(X, y, likelihood="logistic", **options)
     assert posterior.converged and len(posterior.history) <= 48
 
 
 def test_too_few_steps_warn():
     with pytest.warns(UserWarning, match="not converged after 2 steps"):
-        assert not blr.fit(*data("logistic"), likelihood="logistic", steps=2).converged
+        assert not blr.fit(*data("logistic"), likelihood="logistic", steps=2, **RAW).converged
 
 
 def test_a_covariance_too_large_to_hold_is_refused():
@@ -214,7 +215,7 @@ def solve(X, y, likelihood, learned=(), family="full", prior=None, auto=None, ti
         learned,
         KINDS[family],
         prior,
-        auto,
+        () if auto is None else (LearnedPrior.auto(prior, auto),),
     )
     return solver.solve(problem._replace(**more), np.random.default_rng(0), tick=tick)
 

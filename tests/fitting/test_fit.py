@@ -70,7 +70,9 @@ def test_a_dispersion_is_held_in_the_datas_units():
 
 
 def test_a_users_parts_give_the_closed_form_and_pickle_but_do_not_save(tmp_path):
-    fit = blr.fit(Z[:, 0], Y, likelihood=Noise(), model=Line(), standardize=False)
+    fit = blr.fit(
+        Z[:, 0], Y, likelihood=Noise(), model=Line(), standardize=False, prior_precision=1.0
+    )
     design = np.column_stack([Z[:, 0], np.ones(40)])
     mean = np.linalg.solve(np.eye(2) + design.T @ design, design.T @ Y)
     np.testing.assert_allclose(fit.q.mean, mean, rtol=1e-6)
@@ -106,7 +108,7 @@ def test_everything_survives_saving(likelihood, y, tmp_path):
     np.testing.assert_array_equal(
         *(p.predict(frame, interval=0.9, offset=0.3) for p in (fit, loaded))
     )
-    with pytest.warns(UserWarning, match="offset=0"):
+    with pytest.raises(ValueError, match="offset=0"):
         loaded.predict(frame)
 
 
@@ -156,7 +158,7 @@ def test_a_users_wrong_derivative_or_impossible_target_is_named():
         def value(self, f, y):
             return super().value(f, y) + np.log(y)
 
-    with pytest.warns(UserWarning, match="Wrong.bend is not the derivative of its slope"):
+    with pytest.raises(ValueError, match="Wrong.bend is not the derivative of its slope"):
         blr.fit(X, (Y - 7) / 3, likelihood=Wrong())
     with pytest.raises(ValueError, match="not finite for y = 0.0, at row 3"):
         blr.fit(X, np.where(np.arange(40) == 3, 0.0, 1.0), likelihood=Positive())
@@ -167,7 +169,7 @@ def test_the_summary_points_out_columns_that_repeat_each_other():
     assert "joint effect is clear: 'x0', 'x2'" in summary
 
 
-def test_forgetting_weighted_rows_without_their_weights_warns(tmp_path):
+def test_forgetting_weighted_rows_without_their_weights_is_refused(tmp_path):
     blr.fit(X, Y, likelihood="squared", sample_weight=2.0).save(tmp_path / "fit.blr")
-    with pytest.warns(UserWarning, match="the fit had weights"):
+    with pytest.raises(ValueError, match="the fit had weights"):
         blr.load(tmp_path / "fit.blr").forget(X[:5], Y[:5])

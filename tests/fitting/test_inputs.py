@@ -18,7 +18,7 @@ Y = np.array([0.0, 1.0, 1.0, 0.0])
 
 
 def prepared(X=X, y=Y, weights=None, likelihood="squared", standardize=True, offset=None):
-    units, rows = first_rows(for_fit(likelihood), (X, y, weights, offset), standardize)
+    units, rows, _ = first_rows(for_fit(likelihood), (X, y, weights, offset), standardize)
     return units, *rows[:3]
 
 
@@ -176,7 +176,7 @@ def test_many_blocks_standardise_as_one():
 
 def test_an_offset_of_a_real_target_is_as_good_as_subtracted():
     offset = np.array([100.0, -3.0, 7.0, 0.5])
-    units, (_, y, _, shift) = first_rows(for_fit("squared"), (X, Y, None, offset), True)
+    units, (_, y, _, shift), _ = first_rows(for_fit("squared"), (X, Y, None, offset), True)
     assert_allclose(y - shift, prepared(y=Y - offset)[2])
     assert_allclose(units.read_offset(offset, X), shift)
     with pytest.raises(ValueError, match="offset must hold one value for each of the 2 rows"):

@@ -28,7 +28,8 @@ def rows(likelihood, n=60):
 
 
 def without(i, given):
-    return given | dict(sample_weight=given["sample_weight"] * (np.arange(60) != i))
+    """One copy of the row leaves."""
+    return given | dict(sample_weight=np.maximum(given["sample_weight"] - (np.arange(60) == i), 0))
 
 
 @pytest.mark.parametrize("family", ["full", "diagonal"])
@@ -65,13 +66,12 @@ def test_influence_is_cooks_distance():
 
 def test_breast_cancer_agrees_with_refits():
     X, y = blr.datasets.breast_cancer()
-    held_out = blr.fit(X, y, likelihood="logistic").leave_one_out(X, y)
+    held_out = blr.fit(X, y, likelihood="logistic", prior_precision=1.0).leave_one_out(X, y)
     assert held_out.log_loss.mean() == pytest.approx(0.0746, rel=0.02)  # that of all 569 refits
     Z = (X - X.mean(axis=0)) / X.std(axis=0)
     for i in np.argsort(-held_out.influence)[:4]:
-        refit = blr.fit(
-            np.delete(Z, i, 0), np.delete(y, i), likelihood="logistic", standardize=False
-        )
+        settings = dict(likelihood="logistic", standardize=False, prior_precision=1.0)
+        refit = blr.fit(np.delete(Z, i, 0), np.delete(y, i), **settings)
         assert held_out.prediction[i] == pytest.approx(refit.predict(Z[[i]])[0], abs=0.03)
 
 
@@ -91,6 +91,7 @@ FIXED = {"student_t": {"scale": 1, "dof": 4}, "negative_binomial": {"size": 3}}
 def test_every_likelihood_moves_as_a_refit_does(name, family):
     X, y, given = rows(name)
     settings = dict(likelihood=name, standardize=False, dispersion=FIXED.get(name), family=family)
+    settings["prior_precision"] = 1.0
     posterior = blr.fit(X, y, **settings, **given)
     held_out = posterior.leave_one_out(X, y, **given)
     i = held_out.influence.argmax()
@@ -111,7 +112,7 @@ def test_every_likelihood_moves_as_a_refit_does(name, family):
 @pytest.mark.parametrize("name", ["poisson", "softmax"])
 def test_a_laplace_fit_moves_as_its_refit_does(name):
     X, y, given = rows(name)
-    settings = dict(likelihood=name, standardize=False, method="laplace")
+    settings = dict(likelihood=name, standardize=False, method="laplace", prior_precision=1.0)
     posterior = blr.fit(X, y, **settings, **given)
     held_out = posterior.leave_one_out(X, y, **given)
     i = held_out.influence.argmax()
@@ -142,8 +143,7 @@ def test_other_rows_and_networks_are_refused():
             posterior.leave_one_out(*wrong, **given)
     with pytest.warns(UserWarning, match="miss the posterior"):
         posterior.leave_one_out(X, y + 2 * (np.arange(60) == 0), **given)
-    with pytest.warns(UserWarning):
-        network = blr.fit(X, y, likelihood="poisson", model=blr.MLP([2, 2, 1]), steps=1)
+    network = blr.fit(X, y, likelihood="poisson", model=blr.MLP([2, 2, 1]), **given)
     with pytest.raises(ValueError, match="needs a linear model"):
         network.leave_one_out(X, y)
 

@@ -1,4 +1,4 @@
-"""What a network's fit says of itself, against fresh samples."""
+"""What a network's variational fit says of itself, against fresh samples."""
 
 import numpy as np
 import pytest
@@ -8,14 +8,15 @@ from scipy.stats import nbinom, norm, t
 import blr_ref as blr
 
 MODEL, NOISE = blr.MLP([1, 8, 1]), 0.2
+SETTINGS = {"method": "variational", "standardize": False}
 X = np.linspace(-1.7, 1.7, 60)[:, None]
 Y = np.random.default_rng(0).normal(np.sin(2 * X[:, 0]), NOISE)
 
 
 @pytest.fixture(scope="module", params=["full", "diagonal"])
 def posterior(request):
-    options = {"family": request.param, "noise_precision": NOISE**-2, "standardize": False}
-    return blr.fit(X, Y, likelihood="squared", model=MODEL, **options)
+    options = {"family": request.param, "noise_precision": NOISE**-2}
+    return blr.fit(X, Y, likelihood="squared", model=MODEL, **options, **SETTINGS)
 
 
 def test_after_convergence_a_whole_step_on_fresh_samples_barely_moves_q(posterior):
@@ -44,7 +45,7 @@ def best_dispersion(log_density, posterior, X, start):
 def test_a_student_t_network_ignores_outliers_and_learns_its_noise():
     x = np.linspace(-1.7, 1.7, 200)
     y = np.sin(2 * x) + t.rvs(2, 0, 0.1, 200, random_state=0) + 5 * (np.arange(200) % 50 == 25)
-    posterior = blr.fit(x, y, likelihood="student_t", model=MODEL, standardize=False)
+    posterior = blr.fit(x, y, likelihood="student_t", model=MODEL, **SETTINGS)
     best = best_dispersion(lambda F, s, dof: t.logpdf(y, dof, F, s), posterior, x[:, None], [1, 4])
     assert posterior.converged
     assert np.sqrt(np.mean((posterior.predict(x) - np.sin(2 * x)) ** 2)) < 0.05
@@ -54,8 +55,8 @@ def test_a_student_t_network_ignores_outliers_and_learns_its_noise():
 def test_a_negative_binomial_network_finds_a_rate_for_each_exposure():
     x, exposure = np.linspace(-1.7, 1.7, 300), 5.0 + 20 * (np.arange(300) % 3)
     y = nbinom.rvs(5, 5 / (5 + exposure * np.exp(np.sin(2 * x))), random_state=0)
-    options = {"model": MODEL, "offset": np.log(exposure), "standardize": False}
-    posterior = blr.fit(x, y, likelihood="negative_binomial", **options)
+    options = {"model": MODEL, "offset": np.log(exposure)}
+    posterior = blr.fit(x, y, likelihood="negative_binomial", **options, **SETTINGS)
 
     def log_density(F, size):
         return nbinom.logpmf(y, size, size / (size + exposure * np.exp(F)))

@@ -8,6 +8,7 @@ from scipy.stats import norm, t
 
 import blr_ref as blr
 from blr_ref.families.named import FAMILIES
+from blr_ref.fitting.priors.learned import LearnedPrior
 from blr_ref.fitting.solve import sampled, solver
 from blr_ref.fitting.solve.problem import Problem
 from blr_ref.problems.likelihoods import for_fit
@@ -17,14 +18,15 @@ pytestmark = pytest.mark.filterwarnings("ignore:fit has not converged")
 families = pytest.mark.parametrize("family", ["full", "diagonal"])
 
 
-def pose(model, X, y, likelihood, family="full", prior=1.0, **others):
-    """Every dispersion is learned, and so is δ if `prior` is None."""
+def pose(model, X, y, likelihood, family="full", prior=1.0, auto=None, **others):
+    """Every dispersion is learned, and so is δ if `prior` is None, or where `auto` says."""
     likelihood, d = for_fit(likelihood), model.n_params
-    shape, auto = model(np.zeros(d), X).shape, np.ones(d, bool) if prior is None else None
+    shape, auto = model(np.zeros(d), X).shape, np.ones(d, bool) if prior is None else auto
     prior = prior if isinstance(prior, Prior) else Prior(np.zeros(d), np.full(d, prior or 1.0))
     data = model, X, likelihood.targets(1.0 * y, shape), np.ones(len(y)), None
+    priors = () if auto is None else (LearnedPrior.auto(prior, auto),)
     problem = Problem(
-        *data, likelihood, tuple(likelihood.dispersion), FAMILIES[family], prior, auto
+        *data, likelihood, tuple(likelihood.dispersion), FAMILIES[family], prior, priors
     )
     return problem._replace(n_outputs=np.prod(shape[1:], dtype=int), **others)
 

@@ -4,6 +4,7 @@ import os
 import pickle
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from functools import partial
 
 import numpy as np
@@ -12,6 +13,8 @@ import pytest
 from scipy.special import expit
 
 import blr_ref as blr
+
+FIXED = dict(likelihood="logistic", prior_precision=1.0)
 
 
 def split(k, *columns):
@@ -47,8 +50,8 @@ def table(likelihood, n=400):
 def test_ten_rounds_reach_the_pooled_fit(k, by_label):
     X, y = blr.datasets.breast_cancer()
     rows = np.argsort(y, kind="stable") if by_label else slice(None)
-    found = blr.fit_shards(split(k, X[rows], y[rows]), likelihood="logistic", rounds=10)
-    assert_same(found, blr.fit(X, y, likelihood="logistic"))
+    found = blr.fit_shards(split(k, X[rows], y[rows]), rounds=10, **FIXED)
+    assert_same(found, blr.fit(X, y, **FIXED))
 
 
 def test_large_shards_of_one_class_each_reach_the_pooled_fit():
@@ -90,12 +93,13 @@ def test_unlike_shards_with_weights_and_offsets_give_a_whole_posterior(
     assert "town[Cork]" in found.summary()
 
 
-@pytest.mark.parametrize(("weight", "warns"), [(2.0, True), (1.0, False), (0.0, False)])
-def test_forgetting_without_weights_warns_if_any_shard_had_them(weight, warns, recwarn):
+@pytest.mark.parametrize(("weight", "refused"), [(2.0, True), (1.0, False), (0.0, False)])
+def test_forgetting_without_weights_is_refused_if_any_shard_had_them(weight, refused):
     X, y = simulate(0)
     weights = np.append(np.ones(199), weight)  # A row of weight 0 was never fitted.
-    blr.fit_shards(split(2, X, y, weights), likelihood="logistic").forget(X[:5], y[:5])
-    assert any("the fit had weights" in str(each.message) for each in recwarn) == warns
+    found = blr.fit_shards(split(2, X, y, weights), likelihood="logistic")
+    with pytest.raises(ValueError, match="the fit had weights") if refused else nullcontext():
+        assert found.forget(X[:5], y[:5]).fitted.facts.total_weight == weights[5:].sum()
 
 
 def test_rounds_that_overshoot_recover():
@@ -204,10 +208,10 @@ def test_a_dask_cluster_survives_the_loss_of_a_worker(tmp_path):
         distributed.Client(cluster) as client,
     ):
         shards = [partial(load, k) for k in range(4)]
-        found = blr.fit_shards(shards, likelihood="logistic", executor=client.get_executor())
-    alone = blr.fit_shards(parts, likelihood="logistic")
+        found = blr.fit_shards(shards, executor=client.get_executor(), **FIXED)
+    alone = blr.fit_shards(parts, **FIXED)
     np.testing.assert_allclose(found.history, alone.history, rtol=1e-12)
     pids = (tmp_path / "2.log").read_text().split()
     assert pids[3] not in pids[4:] and len(pids) > len(found.history) + 2  # It was run again.
     X, y = map(np.concatenate, zip(*parts, strict=True))
-    assert_same(found, blr.fit(X, y, likelihood="logistic"))
+    assert_same(found, blr.fit(X, y, **FIXED))

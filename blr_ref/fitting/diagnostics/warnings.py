@@ -10,10 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import chdtrc, ndtri, stdtrit
 
+from ..._base.tables import listing
 from ..._base.types import Array
 from ..._base.warnings import warn
 from ..fitted import Fitted
+from ..priors.default import repeats
 from ..solve.problem import Problem, Solution
+from ..statistics import Statistics
 from ..units import Units
 
 _CHANCE = 0.002  # that one test fails although the model and its prior are right
@@ -50,7 +53,14 @@ def _unlearned(problem: Problem, solution: Solution) -> Iterator[str]:
     rows = min(len(problem.X), problem.weights.sum())
     is_judged = not (problem.earlier or problem.model.has_hidden_units)
     if noise and is_judged and rows <= (2 if problem.has_default_prior else size):
-        count = f"{rows} rows" if rows == len(problem.X) else f"rows of total weight {rows:.3g}"
+        count = f"{rows:.0f} row{'s' * int(rows > 1)}"
+        count = count if rows == len(problem.X) else f"rows of total weight {rows:.3g}"
+        if problem.has_default_prior:
+            more = "more rows" if rows == len(problem.X) else "a sample_weight that averages 1"
+            raise ValueError(
+                f"the noise level cannot be learned from {count} (n_samples = {rows:.3g}). Pass "
+                f"{more}, or give {_setting(noise[0])}."
+            )
         yield (
             f"the noise level cannot be learned from {count}, as {size} parameters can fit them "
             f"exactly. It and every interval may be far off. Give {_setting(noise[0])}, or use "
@@ -157,6 +167,30 @@ def _refuse_miswritten(problem: Problem, solution: Solution) -> None:
                 f"{type(likelihood).__name__}.{name} is not the derivative of its "
                 f"{of}, so the posterior would be wrong. check_loss tests a correction."
             )
+
+
+def refuse_lost_effect(problem: Problem, solution: Solution, seen: Statistics, e: Units) -> None:
+    """Columns so close that they were fitted as copies, although y follows their difference."""
+    if len(problem.priors) < 2 or seen.correlation is None:
+        return
+    if not (axes := repeats(seen.correlation)).size:
+        return
+    X, w = problem.X.reshape(len(problem.X), -1), problem.weights
+    gaps = X @ (axes * (e.x_scale / seen.units(e, False).x_scale)[:, None])
+    gaps -= w @ gaps / w.sum()
+    f = problem.model.forward(solution.q.mean, problem.X)[0]
+    f = f if problem.offset is None else f + problem.offset
+    slopes = solution.likelihood.slope(f, problem.y).reshape(len(X), -1)
+    # A score test of each difference that is more than rounding
+    score, variance = (w * gaps.T) @ slopes, (w * gaps.T**2) @ slopes**2
+    is_lost = (score**2 > 4.0**2 * variance).any(axis=1) & (gaps.std(axis=0) > 1e-10)
+    if is_lost.any():
+        names = np.array(e.column_names)[abs(axes[:, is_lost]).max(axis=1) > 0.01].tolist()
+        raise ValueError(
+            f"y depends on a difference between the columns {listing(names)} of X, which is too "
+            "small a part of them for floating point. Put the difference in place of one of them, "
+            "or centre a column before taking its powers."
+        )
 
 
 def _overdispersed(problem: Problem, f: Array, used: float) -> Iterator[str]:

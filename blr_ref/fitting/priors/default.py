@@ -26,6 +26,9 @@ from .learned import LearnedPrior
 # is never so sure, so it is taken unless the evidence for the ridge is strong (Kass & Raftery 1995).
 _ODDS = 20.0
 _REPEATED = 1e-13  # R's eigenvalues are no more than rounding below this.
+# Rows without an event bound the intercept on one side only, and a free one would run off. A prior
+# of this precision leaves them about the half event that Jeffreys' prior does.
+_ONE_SIDED = 0.07
 
 
 def with_priors(problem: Problem, kind: str, seen: Statistics | None, units: Units) -> Problem:
@@ -47,6 +50,8 @@ def default_priors(problem: Problem, seen: Statistics, units: Units) -> tuple[Le
     is_link = has_scale and not likelihood.in_units_of_y
     weakest = 3e-3 if is_link or model.has_hidden_units else 1e-10 if has_scale else 1e-20
     wide = 1e-12 if not has_scale else 1e-4 if outputs == 1 else 1e-2
+    if is_link and outputs == 1 and _is_one_sided(problem, seen):
+        wide = _ONE_SIDED
     width = len(units.x_center) if model.has_coefficients else 0
     limits, rank = (weakest, strongest(width, seen.weight)), int((~is_free).sum())
     if not model.has_coefficients:
@@ -81,6 +86,20 @@ def default_priors(problem: Problem, seen: Statistics, units: Units) -> tuple[Le
     return ridge, g_prior._replace(log_odds=np.log(_ODDS))
 
 
+def _is_one_sided(problem: Problem, seen: Statistics) -> bool:
+    """Whether the rows hold only one class, or a column of counts holds only zeros."""
+    of_y = seen.tallies[len(seen.mean) - 1 :]
+    values = [{value for value, n in each.items() if n} for each in of_y if each]
+    has_classes = problem.likelihood.n_classes == 2
+    found = any(len(each) == 1 if has_classes else each == {0} for each in values)
+    if found and problem.learned:
+        raise ValueError(
+            f"y is 0 in every row, so its {problem.learned[0]} cannot be learned. Use "
+            f"likelihood='poisson', or give dispersion={{{problem.learned[0]!r}: ...}}."
+        )
+    return found
+
+
 def strongest(columns: int, rows: float) -> float:
     """The cap on δ. Without one, many idle slopes would pull a lone strong one to zero with them.
 
@@ -103,6 +122,11 @@ def _ridge(seen: Statistics) -> Array:
 def _g_prior(R: Array, directions: Array, shares: Array) -> Array:
     """A group's mean output differs from the other rows' by cᵀRθ/s, where c is its direction."""
     contrasts = directions @ R * np.sqrt(np.maximum(_rarity(shares) - 1, 0))[:, None]
-    values, axes = np.linalg.eigh(R)
-    unseen = axes[:, values < _REPEATED]  # Where columns repeat, the ridge stands in.
+    unseen = repeats(R)  # Where columns repeat, the ridge stands in.
     return R + contrasts.T @ contrasts + unseen @ unseen.T
+
+
+def repeats(R: Array) -> Array:
+    """The combinations of standardised columns that R cannot tell from zero, one a column."""
+    values, axes = np.linalg.eigh(R)
+    return np.asarray(axes[:, values < _REPEATED])

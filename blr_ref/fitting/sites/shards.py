@@ -128,7 +128,7 @@ def fit_shards(
             if not solution.converged:
                 warn(
                     f"fit_shards has not converged after {rounds} rounds, so q may be far from the "
-                    "pooled fit. Raise rounds or prior_precision, or mix the rows among the shards."
+                    "pooled fit. Raise rounds, or mix the rows among the shards."
                 )
     facts = Facts(
         total_weight=pooled.weight,

@@ -56,6 +56,9 @@ def solve(
             solution = _solve(problem, rng, record)
         if not np.isfinite(solution.history[-1]):
             raise DomainError("the evidence bound overflows.")
+        is_exact = problem.has_default_prior and problem.has_marginals and not problem.steps
+        if is_exact and not (standardized or solution.converged):
+            raise DomainError("rounding errors keep the steps from coming to rest.")
     except DomainError as error:
         remedy = "Strengthen the prior" if standardized else "Use standardize=True"
         raise DomainError(
@@ -65,7 +68,8 @@ def solve(
     if not history:  # The start was the answer, as it is for a conjugate problem.
         record(solution.history[-1])
     if not solution.converged:
-        remedy = "Raise steps or prior_precision" + ("" if standardized else ", or standardize")
+        remedy = "Raise steps, or give a high prior_precision"
+        remedy += "" if standardized else ", or standardize"
         warn(
             f"fit has not converged after {len(history)} steps, so q may be far from the "
             f"best Gaussian. {remedy}."

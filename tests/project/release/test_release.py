@@ -16,6 +16,7 @@ from tests.project.release.comparing import assert_same, assert_same_draws, stor
 
 RESULTS, POSTERIORS = stored("results"), stored("posteriors")
 NAMES = stored("names") | {f"{name} (later)": x for name, x in stored("later/names").items()}
+NEW_DEFAULT_PRIOR = "fit", "fit_shards", "BLRClassifier", "BLRRegressor"  # See CHANGELOG.md.
 FIGURES = """batch-size cartpole evidence geometry implicit-bias inference minimum-norm mixture
     moons positive sag smoothing symmetry uncertainty""".split()
 
@@ -47,6 +48,10 @@ def test_a_released_name_accepts_the_calls_that_it_did(name):
         assert issubclass(value, getattr(blr, NAMES[name]["extends"]))
     if "parameters" in NAMES[name]:
         old, new = NAMES[name]["parameters"], interface.parameters(value)
+        if last in NEW_DEFAULT_PRIOR:
+            old = [[*p[:2], "None"] if p[0] == "prior_precision" else p for p in old]
+        if last == "fit":  # The method now follows the model.
+            old = [[*p[:2], "None"] if p[0] == "method" else p for p in old]
         assert [p for p in new if p in old] == old
         positional = [p for p in old if "POSITIONAL" in p[1]]
         assert new[: len(positional)] == positional
