@@ -129,7 +129,6 @@ def simulate(case, r):
     return X, r.random(n) < expit(f), dict(likelihood="logistic"), truth, judged
 
 
-@pytest.mark.filterwarnings("ignore:y is overdispersed")  # by chance
 @pytest.mark.parametrize("case", ["rare events", "a low rate", "a strong slope", "many columns"])
 def test_intervals_cover_a_fixed_truth(r, case):
     hits = []
@@ -150,20 +149,22 @@ def test_two_zero_counts_are_no_certain_effect_and_leave_out_as_a_refit(r):
     assert fit.leave_one_out(X, y).prediction[0] == pytest.approx(refit, rel=0.2)
 
 
-def test_longley_is_close_to_least_squares():
+def test_longley_has_more_evidence_than_under_a_flat_or_a_fixed_prior():
     data = pytest.importorskip("statsmodels.datasets.longley").load_pandas()
     X, y = data.exog.to_numpy(), data.endog.to_numpy()
-    fit, (best, errors) = blr.fit(X, y, likelihood="squared"), least_squares(X, y)
-    assert (abs(fit.coefficients[:-1] - best) < 0.25 * errors).all()
+    fit = blr.fit(X, y, likelihood="squared")
+    for slopes in 1e-6, 1e-2, 1.0:  # The intercept is as free as in the default.
+        other = blr.fit(X, y, likelihood="squared", prior_precision=[slopes] * 6 + [1e-4])
+        assert fit.elbo > other.elbo
 
 
-@pytest.mark.filterwarnings("ignore:y is overdispersed")  # It is.
 def test_star98_is_close_to_maximum_likelihood():
     sm = pytest.importorskip("statsmodels.api")
     data = sm.datasets.star98.load_pandas()
     X, y = data.exog.to_numpy(), data.endog.to_numpy()
     best = sm.GLM(y, sm.add_constant(X, prepend=False), sm.families.Binomial()).fit()
-    fit = blr.fit(X, y, likelihood="binomial")
+    with pytest.warns(UserWarning, match="overdispersed"):
+        fit = blr.fit(X, y, likelihood="binomial")
     assert (abs(fit.coefficients - best.params) < 0.25 * best.bse).all()
 
 

@@ -30,6 +30,7 @@ from .site import Site
 
 _TOLERANCE = 2e-7  # nats that one more round would gain
 _LOCAL_STEPS, _CLOSER = 20, 0.05  # The cavity is about to change, so more would be wasted.
+_SETTLED = 1.0  # nats: sites that still move q further would mislead the choice of δ
 _SHORTEST = 1 / 16  # Below this ρ a round stands, even if the bound fell.
 
 
@@ -104,7 +105,8 @@ def run_rounds(problem: Problem, ask: Ask, shards: int, tick: Callable[[], objec
             x = np.where(np.arange(len(state.x)) < len(problem.learned), move.step, 0) + state.x
             aim = _State(list(sites), np.clip(x, space.low, space.high))
             with suppress(DomainError):
-                aim = _best_prior(aim, space)
+                if aim.product(space).best(Gaussian)[0].kl(q) < _SETTLED:
+                    aim = _best_prior(aim, space)
                 gain = move.gain + aim.product(space).best(Gaussian)[0].kl(q)
                 if gain < _TOLERANCE and len(history) > 1:
                     best = best._replace(converged=True)
