@@ -129,8 +129,9 @@ def fit(
         if method != "laplace":  # A variational bound would choose a δ that switches units off.
             prior_kind = "precision"
 
-    parts = formulas, learned, kind, regulariser, (), outputs, steps, method or "variational"
-    problem = with_priors(Problem(model, *rows, *parts), prior_kind, seen, units)
+    problem = Problem(model, *rows, formulas, learned, kind, regulariser, n_outputs=outputs)
+    problem = problem._replace(steps=steps, method=method or "variational")
+    problem = with_priors(problem, prior_kind, seen, units)
     with tqdm(desc="fit", unit=" steps", disable=not progress) as bar:
         solution = solve(problem, checks.generator(rng), standardize, bar.update)
     refuse_lost_effect(problem, solution, seen, units)

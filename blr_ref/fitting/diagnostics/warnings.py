@@ -56,7 +56,7 @@ def _unlearned(problem: Problem, solution: Solution) -> Iterator[str]:
         count = f"{rows:.0f} row{'s' * int(rows > 1)}"
         count = count if rows == len(problem.X) else f"rows of total weight {rows:.3g}"
         if problem.has_default_prior:
-            more = "more rows" if rows == len(problem.X) else "a sample_weight that averages 1"
+            more = "more rows" if len(problem.X) <= 2 else "a sample_weight that averages 1"
             raise ValueError(
                 f"the noise level cannot be learned from {count} (n_samples = {rows:.3g}). Pass "
                 f"{more}, or give {_setting(noise[0])}."

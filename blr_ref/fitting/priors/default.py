@@ -23,7 +23,7 @@ from .given import auto_prior, intercepts
 from .learned import LearnedPrior
 
 # Where columns are close, a ridge is sure that their difference has next to no effect. The g-prior
-# is never so sure, so it is taken unless the evidence for the ridge is strong (Kass & Raftery 1995).
+# is never so sure, so it wins unless the evidence for the ridge is strong (Kass & Raftery 1995).
 _ODDS = 20.0
 _REPEATED = 1e-13  # R's eigenvalues are no more than rounding below this.
 # Rows without an event bound the intercept on one side only, and a free one would run off. A prior

@@ -77,7 +77,7 @@ def _climb_from_sites(space: Hyperparameters, marginals: Marginals, run: Run) ->
 
 def _is_nearly_gaussian(problem: Problem, q: GaussianFamily) -> bool:
     """Whether a typical output's variance, which is about d/Σ bend, is small."""
-    return problem.model.has_coefficients and q.precision.flat[-1] > 20 * q.mean.size
+    return problem.model.has_coefficients and float(q.precision.flat[-1]) > 20 * q.mean.size
 
 
 def _closer_fit(

@@ -67,9 +67,9 @@ def best_strength(
 
     logs = np.linspace(low, high, int(2 * (high - low)) + 3)
     for _ in range(2):  # Zoom in twentyfold, twice, and then take the top of a parabola.
-        best = np.argmax(score(logs))
+        best = int(np.argmax(score(logs)))
         logs = np.linspace(logs[max(best - 1, 0)], logs[min(best + 1, len(logs) - 1)], 41)
-    log = logs[best := np.argmax(scores := score(logs))]
+    log = logs[best := int(np.argmax(scores := score(logs)))]
     if 0 < best < 40 and (bend := scores[best - 1 : best + 2] @ [1, -2, 1]) < 0:
         log += (logs[1] - logs[0]) * (scores[best - 1] - scores[best + 1]) / (2 * bend)
     return float(log), float(scores[best]) + site.log(prior.mean)
