@@ -217,9 +217,9 @@ def generator(rng: Seed) -> np.random.Generator:
 
 
 def schedule(rho: Schedule) -> Callable[[int], float]:
-    """The step size as a function of t = 0, 1, …, checked as it is used."""
+    """The step size as a function of t = 0, 1, …, checked as it is used. A warm-up may give 0."""
     if callable(rho):
-        return lambda t: positive(f"rho({t})", rho(t))
+        return lambda t: non_negative(f"rho({t})", rho(t))
     rate = positive("rho", rho)
     return lambda t: rate
 

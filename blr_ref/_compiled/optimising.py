@@ -14,6 +14,7 @@ from ..algorithms.optimisers.monitor import Advance, check_state
 from ..algorithms.optimisers.online_newton import OnlineNewton
 from ..algorithms.optimisers.rmsprop import RMSprop
 from ..algorithms.optimisers.sag import SAG, SAGA, SAGState
+from ..algorithms.optimisers.steady_ivon import SteadyIVON
 from ..algorithms.optimisers.vadam import Vadam, Vprop
 from ..algorithms.result import Log
 from ..families.fixed import FixedGaussian
@@ -30,7 +31,9 @@ _FLOPS = 2**28  # between two returns to Python, where Ctrl-C is heard
 # and even a thousand steps in NumPy would outlast most long runs.
 _WORTH_COMPILING = 6e8  # multiplications
 _OVERHEAD = 1e5  # of NumPy's calls for each sample, in the same units
-_ELEMENTWISE = Descent, Momentum, AdaGrad, RMSprop, Adam, OnlineNewton, Vprop, Vadam, IVON
+_ELEMENTWISE = (
+    Descent, Momentum, AdaGrad, RMSprop, Adam, OnlineNewton, Vprop, Vadam, IVON, SteadyIVON,
+)  # fmt: skip
 
 
 def advance(run: Progress, loss: Loss) -> Advance | None:
@@ -42,7 +45,7 @@ def advance(run: Progress, loss: Loss) -> Advance | None:
     if not (type(loss.prior) is Prior and formulas.is_builtin(optimiser)):
         return None
     sweep = getattr(loss.examples, "calls", None) or 0  # from `speed_up`, for many short runs
-    samples = max(run.planned, sweep) * max(run.n_samples, 1)
+    samples = max(run.planned, sweep) * max(run.n_samples, 1) * (1 + optimiser.mirrored)
     if samples * (_OVERHEAD + run.batches.size * model.n_params) < _WORTH_COMPILING:
         return None
     if isinstance(run.state, SAGState):
@@ -126,7 +129,7 @@ class Twin:
         order = batches.order if batches.size < len(self.X) else np.arange(len(self.X))
         streams = np.array([batches.stream.position, run.noise.position], np.uint64)
         cursor, valid = np.array([first, 0, 0, log.kept]), True
-        sizes = first, batches.size, run.n_samples, self.turns
+        sizes = first, batches.size, run.n_samples, int(run.optimiser.mirrored), self.turns
         while valid and cursor[0] < first + len(rhos):
             valid = self.kernel(
                 self.data, kept, self.vectors, self.full_prior, order, streams, cursor, sizes,

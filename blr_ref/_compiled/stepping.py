@@ -117,8 +117,9 @@ def steps(
         """Take up to `turns` turns, and say whether the state is still a Gaussian."""
         X, y, w, plan, work = arrays
         work, V, order = borrowed(work), borrowed(vectors), borrowed(order)  # These get sliced.
-        first, size, n_samples, turns = sizes
-        d, P, width, draws = means.shape[1], V.shape[1] & -8, work.shape[2], max(n_samples, 1)
+        first, size, n_samples, mirrored, turns = sizes
+        d, P, width = means.shape[1], V.shape[1] & -8, work.shape[2]
+        draws = max(n_samples, 1) * (1 + mirrored)
         t, sample, tile, kept = cursor[0], cursor[1], cursor[2], cursor[3]
         batches, noise, share, valid = streams[0], streams[1], 1.0 / draws, True
         averages = curved or draws > 1
@@ -136,7 +137,11 @@ def steps(
                     if sample == 0 and (t == first or not fixed):
                         for j in range(P):
                             std[j] = 1.0 / np.sqrt(s[j])
-                    noise = draw_normal(noise, offset[: d + (d & 1)])
+                    if sample & mirrored:  # the second of a pair
+                        for j in range(P):
+                            offset[j] = -offset[j]
+                    else:
+                        noise = draw_normal(noise, offset[: d + (d & 1)])
                     if d & 1:
                         offset[d] = 0.0
                     for j in range(P):

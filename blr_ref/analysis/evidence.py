@@ -48,7 +48,7 @@ class _LaplaceEvidence:
 
 
 def laplace_evidence(
-    risk: Risk, start: ArrayLike | None = None, *, steps: int = 200, tolerance: float = 1e-8
+    risk: Risk, start: ArrayLike | None = None, *, steps: int | None = None, tolerance: float = 1e-8
 ) -> _LaplaceEvidence:
     """Estimate log p(y) from the depth and breadth of a minimum; exact for linear regression.
 

@@ -150,7 +150,9 @@ def _optimise(risk: blr.Risk, settings: Numbers, rng: np.random.Generator) -> di
     networks = {"Adam": adam(risk, start, **common).q.mean[None]}
     common |= {"n_samples": settings["samples_per_step"], "precision": 1000.0}
     for name, method in ("Vadam", vadam), ("VOGN", _VOGN), ("IVON", ivon):
-        networks[name] = method(risk, start, **common).q.sample(settings["predictive_samples"], rng)
+        beta2 = 1 - 10 / max(settings["steps"], 100) if method is ivon else None  # the paper's IVON
+        q = method(risk, start, beta2=beta2, **common).q
+        networks[name] = q.sample(settings["predictive_samples"], rng)
     return networks
 
 

@@ -60,6 +60,6 @@ def learn(
 
     def advance(q: _Family, t: int) -> _Family:
         gradient = natural_gradient(q, next(stream), expectation=expectation, curvature=curvature)
-        return rule(q, gradient, rate(t))
+        return rule(q, gradient, now) if (now := rate(t)) else q
 
     return Monitor().follow(advance, q, steps, losses if isinstance(losses, Loss) else None)

@@ -121,7 +121,10 @@ def bayes_binn(
             raise checks.DomainError("the relaxed gradient overflowed. Use softness ≤ 1.")
         return step(q, g - lam0, rho, temperature=temperature)  # −log prior = −⟨λ₀, w⟩
 
-    return repeat(update, loss, q, steps, rho, records, callback, losses=batches, point=_mode)
+    return repeat(
+        update, loss, q, steps, rho, records, callback, losses=batches, point=_mode,
+        temperature=temperature,
+    )  # fmt: skip
 
 
 def _gradient(batch: Loss, w: Array) -> Array:

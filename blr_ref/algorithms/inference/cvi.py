@@ -18,8 +18,8 @@ from scipy.linalg import cho_solve, solve_triangular
 
 from ..._base import checks
 from ..._base.types import Array
-from ..._base.warnings import warn
 from ...families.precision import DensePrecision
+from ...rule.monitor import unsettled
 from ...rule.steps import descend
 
 _Expected = Callable[[Array, Array], ArrayLike]
@@ -67,7 +67,7 @@ def conjugate_computation_vi(
     *,
     delta_method: bool = False,
     rho: float = 1.0,
-    steps: int = 1000,
+    steps: int | None = None,
     tolerance: float = 1e-8,
 ) -> _SitePosterior:
     """Fit a Gaussian to N(f | 0, K) exp(−Σ ℓᵢ(fᵢ)), for convex ℓᵢ, by updating sites.
@@ -82,8 +82,9 @@ def conjugate_computation_vi(
         Call `expected` with variances of zero, which leads to Laplace's approximation.
     rho : float
         The longest step, at most 1. It is halved where the objective rises or the sites swing.
-    steps : int
-        The most steps to take. A run that has not settled by then warns.
+    steps : int, optional
+        The most steps to take; a run that has not settled by then warns. By default it must settle
+        within 1,000, or raises `DomainError`.
     tolerance : float
         The change of a site that counts as none, in the units of its marginal.
 
@@ -100,7 +101,8 @@ def conjugate_computation_vi(
     >>> q.mean, q.variance, q.steps
     (array([1.5]), array([0.5]), 1)
     """
-    K, steps = _check_covariance(covariance), checks.count("steps", steps)
+    K = _check_covariance(covariance)
+    most = 1000 if steps is None else checks.count("steps", steps)
     checks.instance("expected", expected, Callable, "a function of the means and variances")
     tolerance, longest = checks.positive("tolerance", tolerance), checks.positive("rho", rho)
     if longest > 1:
@@ -118,12 +120,12 @@ def conjugate_computation_vi(
 
     q, objective, gradient = evaluate(np.zeros((2, len(K))))
     previous = np.zeros(2 * len(K))
-    for t in range(steps + 1):
+    for t in range(most + 1):
         # What a whole step would add to the sites, in the standardised variable (f − m)/σ.
         first, second = -gradient - q.sites
         change = np.r_[(first + 2 * second * q.mean) * np.sqrt(q.variance), second * q.variance]
         q.converged, q.steps = bool(abs(change).max() <= tolerance), t
-        if q.converged or t == steps:
+        if q.converged or t == most:
             break
         swinging = change @ previous < -0.5 * (previous @ previous)
         previous = change
@@ -135,10 +137,11 @@ def conjugate_computation_vi(
             rho /= 2
         q, objective, gradient = trial, reached, its_gradient
     if not q.converged:
-        warn(
-            f"CVI has not converged in {steps} steps: a site would still change by "
-            f"{abs(change).max():.3g}. Raise steps or tolerance, or scale the covariance down."
-        )
+        unsettled(
+            f"CVI has not converged in {most} steps: a site would still change by "
+            f"{abs(change).max():.3g}. Raise steps or tolerance, or scale the covariance down.",
+            most, q, asked=steps is not None,
+        )  # fmt: skip
     return q
 
 

@@ -10,6 +10,7 @@ VMP takes M = N and ρ = 1. So does EM, which also replaces q(θ) by its mode in
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -17,15 +18,19 @@ from numpy.typing import ArrayLike
 
 from ..._base import checks
 from ..._base.noise import Batches
+from ..._base.tables import Names
 from ..._base.types import Array, Indices, Schedule, Seed
-from ..._base.warnings import warn
 from ...families.normal_wishart import NormalWishart
 from ...families.product import Product
-from ...rule.monitor import path
+from ...rule.monitor import path, unsettled
 from ..result import recorded_steps
-from .mixture_checks import check_default_prior, has_converged
+from .mixture_checks import has_converged, leap
 from .mixture_start import begin, data
 from .mixture_steps import Model, local_step, point
+
+_PLAIN = 100  # sweeps, after which a run to rest is taken to creep, and leaps
+_MINIBATCHES = 1000  # steps of an SVI that runs to rest, before it reads all the points
+_MOST_STEPS = 5000
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +55,7 @@ class _GaussianMixtureFit:
     steps: Indices = field(repr=False)
     _records: list[Product] = field(repr=False)
     _model: Model = field(repr=False)
+    _names: Names | None = field(default=None, repr=False)
 
     @functools.cached_property
     def objectives(self) -> Array:
@@ -57,14 +63,15 @@ class _GaussianMixtureFit:
 
     def responsibilities(self, X: ArrayLike) -> Array:
         """q(z = k) in column k, for each row of X."""
-        return local_step(self.q, data(X, self.means.shape[1]), mode=self._model.mode)
+        X, _ = data(X, self.means.shape[1], self._names)
+        return local_step(self.q, X, mode=self._model.mode)
 
 
 def em(
     X: ArrayLike,
     start: int | ArrayLike | Product,
     *,
-    steps: int = 100,
+    steps: int | None = None,
     prior: NormalWishart | None = None,
     concentration: float = 1.0,
     rng: Seed = 0,
@@ -92,7 +99,7 @@ def vmp(
     X: ArrayLike,
     start: int | ArrayLike | Product,
     *,
-    steps: int = 100,
+    steps: int | None = None,
     prior: NormalWishart | None = None,
     concentration: float = 1.0,
     rng: Seed = 0,
@@ -104,15 +111,17 @@ def vmp(
 
     Parameters
     ----------
-    X : (n, d) array, or a vector of n numbers
+    X : (n, d) array or data frame, or a vector of n numbers
     start : int, (n, K) array or Product
         The number of components K ≥ 2, to start from k-means; the first responsibilities; or the
         `q` of an earlier fit.
-    steps : int
-        How many times to update the labels and then the parameters.
+    steps : int, optional
+        How many times to update the labels and then the parameters. By default, until they rest;
+        after 100 steps, each then extrapolates from two updates.
     prior : NormalWishart, optional
-        Of each component. The default sits at the data's mean, with κ = 0.01 and ν = d + 2, and
-        expects the variances of the data divided by K^(2/d).
+        Of each component. The default sits at the data's mean, with ν = d + 2. It has κ = 0.01
+        and expects the data's variances over K^(2/d), or less of both if that would widen a
+        cluster of a short pilot fit.
     concentration : float
         Of the symmetric Dirichlet prior. Below 1 it favours emptying spare components.
     rng : seed or numpy.random.Generator
@@ -128,9 +137,8 @@ def vmp(
     Warns
     -----
     UserWarning
-        If the run has not converged: all further steps together would move a parameter by over a
-        tenth of the standard error that it has when the labels are known. Also if the default
-        prior makes a component far wider than its points, as when clusters lie far apart.
+        If the run has not converged in the `steps` given: all further steps together would move a
+        parameter by over a tenth of the standard error that it has when the labels are known.
 
     Examples
     --------
@@ -145,7 +153,7 @@ def svi(
     start: int | ArrayLike | Product,
     *,
     batch_size: int | None,
-    steps: int = 1000,
+    steps: int | None = None,
     rho: Schedule | None = None,
     prior: NormalWishart | None = None,
     concentration: float = 1.0,
@@ -155,7 +163,9 @@ def svi(
     """Fit a Bayesian Gaussian mixture by stochastic variational inference (Hoffman et al. 2013).
 
     This is `vmp` with a fresh minibatch in each step, scaled by N/M, and a step size ρ ≤ 1.
-    Minibatches leave noise, so `converged` then allows the standard error of 100 labelled points.
+    Minibatches leave noise, so by default 1,000 such steps are followed by those of `vmp`, until
+    they rest. With `steps`, all use minibatches, and `converged` allows the standard error of 100
+    labelled points.
 
     Parameters
     ----------
@@ -176,7 +186,7 @@ def svi(
 def _run(
     X: ArrayLike,
     start: ArrayLike | Product,
-    steps: int,
+    steps: int | None,
     prior: NormalWishart | None,
     concentration: float,
     rng: Seed,
@@ -186,25 +196,57 @@ def _run(
     batch_size: int | None = None,
     rho: Schedule = 1.0,
 ) -> _GaussianMixtureFit:
-    X, rate, generator = data(X), checks.schedule(rho), checks.generator(rng)
-    recorded = recorded_steps(steps, records)
+    (X, names), rate, generator = data(X), checks.schedule(rho), checks.generator(rng)
+    last = _MOST_STEPS if steps is None else checks.count("steps", steps, 0)
+    records = checks.count("records", records)
     size = len(X) if batch_size is None else checks.batch_size(batch_size, len(X))
     alpha = checks.positive("concentration", concentration)
     model, q = begin(X, start, prior, alpha, mode, generator)
-    batches = iter(Batches(generator, len(X), size))
-    due, kept = set(recorded.tolist()), [q]
-    sweeps = path(lambda q, t: model.sweep(q, next(batches), rate(t)), q, recorded[-1])
-    kept += [q for t, q in enumerate(sweeps, start=1) if t in due]
-    q = kept[-1]
+    batches, tolerance = iter(Batches(generator, len(X), size)), 0.1 / np.sqrt(len(X))
+    own = last if steps is not None else _MINIBATCHES * (size < len(X) or rho != 1)
+
+    def advance(q: Product, t: int) -> Product:
+        if t < own:
+            return model.sweep(q, next(batches), now) if (now := rate(t)) else q
+        return model.sweep(q) if t < own + _PLAIN else leap(q, model)
+
+    sweeps = enumerate(path(advance, q, last), start=1)
+    if steps is None:
+        kept = {0: q} | _to_rest(
+            sweeps, own, records, lambda q: has_converged(q, model.sweep, tolerance / 10)
+        )
+    else:
+        due = set(recorded_steps(last, records).tolist())
+        kept = {0: q} | {t: q for t, q in sweeps if t in due}
+    q = kept[t := max(kept)]
+    converged = has_converged(q, model.sweep, 0.1 if size < len(X) and t <= own else tolerance)
+    if t and not converged:
+        remedy = "Leave steps out, to run until it rests." if steps else "Use fewer components."
+        fault = f"after {t} steps the mixture has not converged, and may be far off. {remedy}"
+        unsettled(fault, t, q, asked=steps is not None)
     weights, means, precisions = point(q, mode=mode)
-    converged = has_converged(q, model.sweep, 0.1 if size < len(X) else 0.1 / np.sqrt(len(X)))
-    if steps and not converged:
-        more = f"steps={max(1000, 10 * steps)}"
-        remedy = f"Pass {more}, or go on from this fit's q as the start."
-        if size < len(X) or rate(0) != 1:
-            remedy = f"Raise steps and batch_size, or pass this fit's q to vmp with {more}."
-        warn(f"after {steps} steps the mixture has not converged, and may be far off. {remedy}")
-    if prior is None and model.prior is not None:
-        check_default_prior(model.prior, model.sweep(q), X, local_step(q, X, mode=mode))
-    covariances = np.linalg.inv(precisions)
-    return _GaussianMixtureFit(q, weights, means, covariances, converged, recorded, kept, model)
+    return _GaussianMixtureFit(
+        q, weights, means, np.linalg.inv(precisions), converged, np.array(list(kept)),
+        list(kept.values()), model, names,
+    )  # fmt: skip
+
+
+def _to_rest(
+    sweeps: Iterator[tuple[int, Product]],
+    first: int,
+    records: int,
+    rests: Callable[[Product], bool],
+) -> dict[int, Product]:
+    """Evenly spaced records of a run, until it `rests`, which is asked ever more rarely."""
+    kept, stride, ask = {}, 1, first + 1
+    for t, q in sweeps:
+        if t % stride == 0:
+            kept[t] = q
+        if len(kept) >= records:
+            stride *= 2
+            kept = {when: each for when, each in kept.items() if when % stride == 0}
+        if t == ask:
+            if rests(q):
+                break
+            ask += 5 + (t - first) // 8
+    return kept | {t: q}

@@ -16,7 +16,6 @@ from numpy.typing import ArrayLike
 
 from ..._base.checks import DomainError
 from ..._base.types import Array
-from ..._base.warnings import warn
 from ...families.diagonal import DiagonalGaussian
 from ...families.full import Gaussian  # noqa: F401 (for the examples)
 from ...families.gaussian import GaussianFamily
@@ -179,10 +178,9 @@ def _forward(
         ) from None
     if not all(np.isfinite(part).all() for part in (means, roots**2, log_evidence)):
         raise DomainError("the posterior is beyond floating point. Rescale y.")
-    if d > 1 and shrinkage > 1e20:  # A rotation errs by ε times the larger standard deviation.
-        warn(
+    if d > 1 and shrinkage > 1e24:  # A rotation errs by ε times the larger standard deviation.
+        raise DomainError(
             f"an observation shrinks a variance {shrinkage:.0e} times, so as few as "
-            f"{max(0, 16 - np.log10(shrinkage) / 2):.0f} digits may be right. {_REMEDY}",
-            RuntimeWarning,
+            f"{max(0, 16 - np.log10(shrinkage) / 2):.0f} digits would be right. {_REMEDY}"
         )
     return means, roots, links, float(log_evidence)

@@ -15,12 +15,12 @@ from numpy.typing import ArrayLike
 from ..._base import checks
 from ..._base.sizes import check_square
 from ..._base.types import Array
-from ..._base.warnings import warn
 from ...families.full import Gaussian
 from ...problems.examples import Examples
 from ...problems.loss import Loss
 from ...rule.converge import converge
 from ...rule.mode import AtMean, Mode
+from ...rule.monitor import unsettled
 from ...rule.stopping import Limits
 from ..optimisers.starting import starting_mean
 from ..result import History, Result, recorded_steps
@@ -37,7 +37,12 @@ class _LaplaceResult(Result):
 
 
 def laplace_approximation(
-    loss: Loss, start: ArrayLike, *, steps: int = 200, tolerance: float = 1e-8, records: int = 100
+    loss: Loss,
+    start: ArrayLike,
+    *,
+    steps: int | None = None,
+    tolerance: float = 1e-8,
+    records: int = 100,
 ) -> _LaplaceResult:
     """Find a mode m of exp(−ℓ), and return N(m, ∇²ℓ(m)⁻¹).
 
@@ -49,8 +54,9 @@ def laplace_approximation(
     ----------
     loss : Loss, with a gradient and a Hessian
     start : vector
-    steps : int
-        The most steps to take. A run that has not settled by then warns.
+    steps : int, optional
+        The most steps to take; a run that has not settled by then warns. By default it must settle
+        within 1,000.
     tolerance : float
         The distance to the mode that counts as none, in standard deviations of q.
     records : int
@@ -64,7 +70,7 @@ def laplace_approximation(
     Raises
     ------
     DomainError
-        If the gradient vanishes at a saddle, a maximum or a flat place.
+        If the gradient vanishes at a saddle, a maximum or a flat place, or no minimum is found.
 
     Examples
     --------
@@ -73,7 +79,7 @@ def laplace_approximation(
     >>> q.mean.round(6), q.precision.round(6)
     (array([0.693147]), array([[2.]]))
     """
-    m, steps = starting_mean(loss, start), checks.count("steps", steps)
+    m, most = starting_mean(loss, start), 1000 if steps is None else checks.count("steps", steps)
     tolerance, records = checks.positive("tolerance", tolerance), checks.count("records", records)
     _check_hessian(loss, m.size)
     # The gradient also fades on the way to a minimum at infinity, or to a flat one such as that of
@@ -81,7 +87,7 @@ def laplace_approximation(
     scale = abs(loss.hessian(m).diagonal())
     first, means = Gaussian(m, precision=2 * np.where(scale, scale, 1.0)), [m]
     hessian = AtMean(lambda q, loss: loss.data_term.curvature("hessian", q.mean, 2))
-    limits = Limits(tolerance**2 / 2, steps, shortest=1e-100, regrowth=np.inf)
+    limits = Limits(tolerance**2 / 2, most, shortest=1e-100, regrowth=np.inf)
     end, converged = converge(
         Mode(first, loss, hessian, agreement=1e-2),
         limits,
@@ -91,11 +97,12 @@ def laplace_approximation(
     if abs(g @ newton) <= tolerance**2 and (lowest := _lowest_curvature(H)) <= _FLAT:
         raise checks.failed_at(len(means), q, _no_minimum(loss, H, lowest))
     if not converged:
-        warn(
+        unsettled(
             f"Laplace's approximation has not converged in {len(means) - 1} steps. Raise steps, "
             f"and check the loss's derivatives. It may have no curved minimum. "
-            f"{_more_curvature(loss)}"
-        )
+            f"{_more_curvature(loss)}",
+            len(means) - 1, q, asked=steps is not None,
+        )  # fmt: skip
     recorded = recorded_steps(len(means) - 1, records)
     history = History(recorded, np.array(means)[recorded], loss)
     return _LaplaceResult(q, history, converged, float(-loss.value(m) - q.log_pdf(m)))

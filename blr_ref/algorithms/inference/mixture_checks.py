@@ -1,17 +1,18 @@
-"""Two checks of a fitted mixture: has it converged, and did the default prior set its spreads?"""
+"""Has a mixture converged, and how to get there sooner when its sweeps creep."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 
 from ..._base.checks import DomainError
 from ..._base.types import Array
-from ..._base.warnings import warn
 from ...families.dirichlet import Dirichlet
 from ...families.normal_wishart import NormalWishart
 from ...families.product import Product
+from .mixture_steps import Model
 
 _PROBES = 20  # the most directions to explore, at one sweep each
 _NUDGE = 1e-5
@@ -48,6 +49,22 @@ def has_converged(q: Product, sweep: Callable[[Product], Product], tolerance: fl
     return bool(not growing and abs(total @ basis[:k]).max() <= tolerance)
 
 
+def leap(q: Product, model: Model) -> Product:
+    """Two sweeps, extrapolated as far as the objective rises (SQUAREM; Varadhan & Roland 2008)."""
+    chart, once = _Chart(q), model.sweep(q)
+    x, y, z = map(chart.coordinates, (q, once, twice := model.sweep(once)))
+    first, second, to_beat = y - x, z - 2 * y + x, model.objective(twice)
+    a = np.linalg.norm(first) / max(np.linalg.norm(second), 1e-300)
+    a = min(a, 0.05 / max(np.linalg.norm(first), 1e-300))  # A long leap could change the optimum.
+    while a > 1:  # At 1 it lands on the second sweep.
+        with suppress(DomainError, np.linalg.LinAlgError):
+            landed = model.sweep(chart.member(x + 2 * a * first + a * a * second))
+            if model.objective(landed) >= to_beat:
+                return landed
+        a /= 3
+    return twice
+
+
 class _Chart:
     """Coordinates near q, in which N labelled points give standard errors of about 1/√N.
 
@@ -81,34 +98,3 @@ class _Chart:
             scale = root @ root.T / dof
             components.append(NormalWishart(location, kappa=kappa, scale=scale, dof=dof))
         return Product(Dirichlet(np.exp(rows[:, 0])), *components)
-
-
-def check_default_prior(prior: NormalWishart, q: Product, X: Array, r: Array) -> None:
-    """Warn if q, the best given the responsibilities r, is far wider than a component's points."""
-    from scipy.special import chdtri
-
-    d, unit, found = X.shape[1], np.sqrt(np.diag(prior.scale)), []
-    for k, c in enumerate(q.factors[1:]):
-        if (n := r[:, k].sum()) < d + 2:
-            continue
-        centred = X - r[:, k] @ X / n
-        own = (centred.T * r[:, k]) @ centred / n
-        std = np.sqrt(np.diag(own))
-        if (std * unit).min() < 1e-14 or np.linalg.eigvalsh(own / np.outer(std, std))[0] < 1e-10:
-            continue  # Points with no spread in some direction leave it to any prior.
-        precision, root = np.linalg.inv(own), np.linalg.cholesky(np.linalg.inv(c.dof * c.scale))
-        ratio = np.linalg.eigvalsh(root.T @ precision @ root)[-1]
-        # By chance n points look too thin: χ² in one direction, and more so in the thinnest of d.
-        chance = n / chdtri(n - d, 0.999) * (n**0.5 + d**0.5) / (n**0.5 - d**0.5)
-        if ratio > 1.5 * chance:
-            excess = np.linalg.eigvalsh(precision / np.outer(unit, unit))[-1]
-            found.append((excess, ratio, k))
-    if found:
-        excess, ratio, k = max(found)
-        scale = ", ".join(f"{w:.2g}" for w in excess * unit**2)
-        warn(
-            f"the default prior, which scales with the spread of all of X, makes component {k} "
-            f"{ratio**0.5:.3g} times as wide as its points. Pass prior=blr.NormalWishart("
-            f"{prior.location.tolist()}, kappa={prior.kappa / excess:.2g}, scale=[{scale}], "
-            f"dof={prior.dof:g})."
-        )

@@ -7,24 +7,32 @@ import warnings
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..._base import checks
+from ..._base import checks, tables
 from ..._base.types import Array, Indices
 from ..._base.warnings import warn
 from ...families.dirichlet import Dirichlet
 from ...families.normal_wishart import NormalWishart
 from ...families.product import Product
-from .mixture_steps import Model, moved
+from .mixture_steps import Model, local_step, moved
 
 _RESTARTS = 10
-_MOST_ROWS = 2000  # for k-means
+_PILOTS = 5  # the most times to estimate the clusters' spread
+_MOST_ROWS = 2000  # for k-means and the pilot
 _SHARED = 0.01  # of each point, so that no component starts without spread
 
 
-def data(X: ArrayLike, d: int | None = None) -> Array:
-    X = checks.rows("X", X, d)
+def data(
+    X: ArrayLike, d: int | None = None, names: tables.Names | None = None
+) -> tuple[Array, tables.Names | None]:
+    """X as a matrix, and the names of its columns. If it has any, `names` gives their order."""
+    table = tables.read_table(X, names)
+    if not isinstance(matrix := table.data, np.ndarray):
+        remedy = "A Gaussian mixture needs amounts: convert the column, or drop it."
+        matrix = np.column_stack([column.numbers(remedy) for column in matrix])
+    X = checks.rows("X", matrix, d)
     if np.abs(X).max() > 1e100:
         raise ValueError("X holds values beyond 1e100, too large to square safely. Rescale it.")
-    return X
+    return X, table.names
 
 
 def begin(
@@ -43,12 +51,9 @@ def begin(
         model, q = Model(X, alpha, prior, mode), start
     else:
         r = _responsibilities(start, X, rng)
-        prior = _read_prior(prior, X, r.shape[1])
+        prior = _broad_prior(X, r.shape[1]) if flat else _read_prior(prior, X, r.shape[1])
         model = Model(X, alpha, None if flat else prior, mode)
-        # With ρ = 1, the q that the first step leaves from affects only the rounding.
-        shifts = r.T @ (X - prior.location) / (prior.kappa + r.sum(axis=0))[:, None]
-        q = Product(Dirichlet(np.ones(r.shape[1])), *(moved(prior, shift) for shift in shifts))
-        q = model.global_step(q, X, r, 1.0)
+        q = _first_q(model, prior, r)
     if mode:
         if alpha < 1 or (model.prior is not None and model.prior.dof <= d):
             raise ValueError(f"em needs a prior with a mode: concentration ≥ 1 and dof > {d}.")
@@ -57,18 +62,76 @@ def begin(
     return model, q
 
 
-def _read_prior(prior: NormalWishart | None, X: Array, n_components: int) -> NormalWishart:
-    """The caller's prior, or a weak one under which the components share the data's volume."""
-    d = X.shape[1]
-    if prior is not None:
-        checks.instance("prior", prior, NormalWishart, "a NormalWishart")
-        if prior.location.size != d:
-            raise ValueError(f"prior has dimension {prior.location.size}, but X has {d} columns.")
-        return prior
+def _first_q(model: Model, prior: NormalWishart, r: Array) -> Product:
+    # With ρ = 1, the q that the first step leaves from affects only the rounding.
+    shifts = r.T @ (model.X - prior.location) / (prior.kappa + r.sum(axis=0))[:, None]
+    q = Product(Dirichlet(np.ones(r.shape[1])), *(moved(prior, shift) for shift in shifts))
+    return model.global_step(q, model.X, r, 1.0)
+
+
+def _read_prior(prior: NormalWishart | None, X: Array, K: int) -> NormalWishart:
+    if prior is None:
+        return _default_prior(X, K)
+    checks.instance("prior", prior, NormalWishart, "a NormalWishart")
+    if prior.location.size != (d := X.shape[1]):
+        raise ValueError(f"prior has dimension {prior.location.size}, but X has {d} columns.")
+    return prior
+
+
+def _broad_prior(X: Array, K: int) -> NormalWishart:
+    """A prior under which the components share the data's volume."""
     if (flat := np.ptp(X, axis=0) < 1e-100).any():
         raise ValueError(f"column {flat.argmax()} of X is constant. Drop it, or pass a prior.")
-    scale = np.diag(n_components ** (2 / d) / X.var(axis=0))
-    return NormalWishart(X.mean(axis=0), kappa=0.01, scale=scale, dof=d + 2)
+    scale = np.diag(K ** (2 / X.shape[1]) / X.var(axis=0))
+    return NormalWishart(X.mean(axis=0), kappa=0.01, scale=scale, dof=X.shape[1] + 2)
+
+
+def _default_prior(X: Array, K: int) -> NormalWishart:
+    """The broad prior, narrowed until it widens no cluster, however far apart they lie.
+
+    A short pilot fit finds them. It has its own seed, so that a resumed run meets the same prior.
+    """
+    prior = broad = _broad_prior(X, K)
+    rng = np.random.default_rng(0)
+    sample = X[rng.permutation(len(X))[: max(_MOST_ROWS, 20 * K)]]
+    if (K := min(K, len(np.unique(sample, axis=0)))) < 2:
+        return prior
+    labels = _k_means(sample, K, rng)
+    for _ in range(_PILOTS):
+        W = broad.scale
+        for k in range(K):
+            if (n := len(points := sample[labels == k])) >= 5:
+                # A covariance is (W⁻¹ + nΣ)/(ν + n), so W⁻¹ = (ν + n/50)Σ adds under 2%.
+                W = _at_least(W, _precision(points, np.diag(broad.scale)) / (broad.dof + n / 50))
+        furthest = (((X - broad.location) @ np.linalg.cholesky(W)) ** 2).sum(axis=1).max()
+        kappa = min(broad.kappa, 0.25 / furthest)  # A mean at distance D adds κD² to W⁻¹.
+        prior = NormalWishart(broad.location, kappa=kappa, scale=W, dof=broad.dof)
+        q = _first_q(model := Model(sample, 1.0, prior, False), prior, np.eye(K)[labels])
+        for _ in range(5):
+            q = model.sweep(q)
+        before, labels = labels, local_step(q, sample, mode=False).argmax(axis=1)
+        if (labels == before).all():
+            break
+    return prior
+
+
+def _at_least(A: Array, B: Array) -> Array:
+    """The larger of two positive definite matrices, along each of their common axes."""
+    from scipy.linalg import eigh
+
+    ratios, axes = eigh(B, A)
+    return A + (A @ axes * np.maximum(ratios - 1, 0)) @ (A @ axes).T
+
+
+def _precision(points: Array, otherwise: Array) -> Array:
+    """A cluster's precision, as far as its points tell it. A constant column has `otherwise`."""
+    (n, d), varies = points.shape, np.ptp(points, axis=0) > 1e-12 * abs(points).max(axis=0) + 1e-100
+    std = np.where(varies, points.std(axis=0, ddof=1), otherwise**-0.5)
+    if varies.all() and n > 2 * d + 2:
+        correlation = np.atleast_2d(np.corrcoef(points.T))
+        if np.linalg.eigvalsh(correlation)[0] > 1e-8:
+            return (n - d - 2) / (n - 1) * np.linalg.inv(correlation) / np.outer(std, std)
+    return np.diag(std**-2)
 
 
 def _check_q(q: Product, d: int) -> None:

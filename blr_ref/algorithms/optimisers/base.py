@@ -13,7 +13,7 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from ..._base.types import Array
+from ..._base.types import Array, Indices
 from ...families.gaussian import GaussianFamily
 
 
@@ -80,6 +80,7 @@ class Optimiser(ABC, Generic[_State]):
     family: type[GaussianFamily] | None = None  # of q; by default, as the precision's shape says
     aims_at_posterior = False  # If so, a sampled run checks its last precision against the loss.
     averages_by_rho = False  # If so, the old precision has weight 1 − ρ, and ρ > 1 is refused.
+    mirrored = False  # If so, each draw is used twice on one minibatch: at m + σε and at m − σε.
 
     @abstractmethod
     def init(self, mean: Array, precision: Array) -> _State:
@@ -94,6 +95,12 @@ class Optimiser(ABC, Generic[_State]):
         gradient at any other point.
         """
 
+    def share_kept(self, t: Indices, rho: Array) -> Array | float:
+        """The old precision's weight in the new one at the steps t, if it is a posterior's."""
+        if not (self.aims_at_posterior or self.averages_by_rho):
+            return 0.0
+        return 1 - rho if (beta2 := getattr(self, "beta2", None)) is None else beta2
+
 
 def has_own_q(state: object) -> bool:
     return not hasattr(state, "precision") and hasattr(state, "q")
@@ -104,6 +111,12 @@ def distribution(state: Any) -> Any:
     if has_own_q(state):
         return state.q
     return PlainState(state.mean.copy(), np.array(state.precision))
+
+
+def diagonal_precision(q: Any) -> Array:
+    """The diagonal of q's precision, as far as q tells it."""
+    s = np.asarray(getattr(q, "precision", getattr(q, "diagonal", 1.0)))
+    return s.diagonal() if s.ndim == 2 else s
 
 
 def precision_ndim(q: object) -> int:

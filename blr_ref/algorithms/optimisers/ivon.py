@@ -18,7 +18,7 @@ from ...problems.loss import Loss
 from ..result import Result
 from .base import Estimate, Optimiser
 from .run import Options, Start, named, run
-from .starting import memory
+from .steady_ivon import SteadyIVON
 
 
 class IVONState(NamedTuple):
@@ -55,9 +55,12 @@ def ivon(
 ) -> Result:  # fmt: skip
     """Improved variational online Newton (Shen et al. 2024).
 
-    It aims at the best diagonal Gaussian, by Stein's identity and a `positive_step`. By default
-    1 − β₂ = 10/steps (at most 0.1), and the precision starts at N + δ. In `ivon-opt`'s terms that
-    is ess · (hess + weight_decay), and ρ is the learning rate with ``rescale_lr=False``.
+    It aims at the best diagonal Gaussian, by Stein's identity and a `positive_step`. With `beta2`
+    it is the paper's algorithm. Without, it needs no tuning, at two gradients for each draw: draws
+    are mirrored, 1 − β₂ = 10/(t + 200), and ρ is lowered where noise would shake the mean.
+
+    The precision starts at N + δ. In `ivon-opt`'s terms that is ess · (hess + weight_decay), and
+    ρ is the learning rate with ``rescale_lr=False``.
 
     Examples
     --------
@@ -66,4 +69,9 @@ def ivon(
     >>> q.mean.round(), q.std.round(1)
     (array([3.]), array([0.5]))
     """
-    return run(IVON(beta1, memory(beta2, options["steps"], start)), loss, start, **options)
+    earlier = start.progress.optimiser if isinstance(start, Result) and start.progress else None
+    if isinstance(earlier, IVON) and beta2 is None:
+        beta2 = earlier.beta2
+    if beta2 is None or isinstance(earlier, SteadyIVON):
+        return run(SteadyIVON(beta1, beta2), loss, start, **options)
+    return run(IVON(beta1, beta2), loss, start, **options)

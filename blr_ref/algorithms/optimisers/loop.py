@@ -29,6 +29,8 @@ class Progress:
     t: int = 0
     planned: int = 0  # the furthest step that it has been asked to reach
     monitor: Monitor = field(default_factory=Monitor)
+    first_precision: Array | float = 0.0  # its diagonal
+    weight: float = 1.0  # of the first precision in the present one
 
 
 def advance(run: Progress, loss: Loss, rhos: Array) -> Iterator[Estimate]:
@@ -39,6 +41,8 @@ def advance(run: Progress, loss: Loss, rhos: Array) -> Iterator[Estimate]:
         q = distribution(run.state)
         batch = whole if len(rows) == len(run.batches.order) else loss.minibatch(rows)
         offsets = draw(q, run.n_samples, noise, run.rng)
+        if getattr(optimiser, "mirrored", False):
+            offsets = (sign * offset for offset in offsets for sign in (1, -1))
         samples = (Sample(loss, batch, rows, q, offset, run.curvature) for offset in offsets)
         data: Any = list(samples) if getattr(optimiser, "per_sample", False) else average(samples)
         run.state = optimiser.update(run.state, data, loss.prior.at(q.mean, ndim), rho)

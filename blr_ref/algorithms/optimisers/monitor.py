@@ -12,12 +12,12 @@ from ..._base.types import Array
 from ...families.diagonal import DiagonalGaussian
 from ...families.full import Gaussian
 from ...problems.loss import Loss
-from ...rule.monitor import Monitor, warn_if_worse
+from ...rule.monitor import Monitor, unsettled, warn_if_remembered, warn_if_worse
 from ..result import Callback, Log, stops
 from . import loop
-from .base import Estimate, distribution, has_own_q, precision_ndim
+from .base import Estimate, diagonal_precision, distribution, has_own_q, precision_ndim
 from .loop import Progress
-from .spread import warn_if_astray
+from .spread import astray
 from .stalling import warn_if_stalled
 
 Advance = Callable[[Progress, Loss, Array, Log], None]
@@ -45,7 +45,7 @@ def supervise(
     calls = set(log.steps.tolist() if callback else ())
     watched = sampled and getattr(run.optimiser, "aims_at_posterior", False)
     marks = {first + (last - first) * eighths // 8 for eighths in (0, 1, 3) if watched}
-    path, weight, beta2 = {}, 1.0, getattr(run.optimiser, "beta2", None)
+    path, share_kept = {}, getattr(run.optimiser, "share_kept", lambda t, rho: 0.0)
     for stop in sorted({*calls, *marks, last}):
         while run.t < stop:  # The first step goes alone, as it sets the monitor's limit.
             rhos = rates(run.t, min(stop - run.t, _AT_ONCE) if run.t else 1)
@@ -54,8 +54,8 @@ def supervise(
                     advance(run, loss, rhos, log)
             except DomainError as error:
                 raise checks.failed_at(run.t + 1, current_q(run), error) from None
-            if watched:
-                weight *= float(np.prod(1 - rhos)) if beta2 is None else beta2 ** len(rhos)
+            kept = share_kept(np.arange(run.t - len(rhos), run.t), rhos)
+            run.weight *= float(np.prod(np.broadcast_to(np.abs(kept), rhos.shape).clip(max=1)))
             if run.t == 1:
                 run.monitor.check_size(start, distribution(run.state).mean)
         if stop in marks:
@@ -67,8 +67,15 @@ def supervise(
     warn_if_worse(loss, start, q.mean)
     if run.t == last > first and not has_own_q(run.state):
         warn_if_stalled(loss, start, q, sampled=sampled)
-    if watched and run.t > first:
-        warn_if_astray(loss, path | {run.t: q}, weight, run.curvature)
+    if run.t == first:
+        return
+    share = run.weight and float(np.mean(run.weight * run.first_precision / diagonal_precision(q)))
+    if warn_if_remembered(run.t, run.weight, share) or not watched:
+        return
+    if fault := astray(loss, path | {run.t: q}, run.curvature):
+        by_default = getattr(run.optimiser, "beta2", 0) is None
+        by_default = getattr(run.optimiser, "by_default", by_default)
+        unsettled(fault, run.t, q, asked=run.t < last or not by_default)
 
 
 def advance(run: Progress, loss: Loss, rhos: Array, log: Log) -> None:
@@ -108,8 +115,7 @@ def check_shapes(method: str, state: Any, d: int, ndim: int) -> None:
 
 def check_state(q: Any, data: Estimate | list[Estimate], monitor: Monitor) -> None:
     """Raise, with the cause, unless q has a positive precision and a mean of a sane size."""
-    m, s = q.mean, np.atleast_1d(getattr(q, "precision", 1.0))
-    s = s.diagonal() if s.ndim == 2 else s
+    m, s = q.mean, np.atleast_1d(diagonal_precision(q))
     if abs(m).max() < monitor.limit and 0 < s.min() and s.max() < np.inf:
         return
     if not np.isfinite([d.gradient for d in (data if isinstance(data, list) else [data])]).all():

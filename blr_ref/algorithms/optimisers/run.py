@@ -23,7 +23,7 @@ from ...problems.shapes import check_signature
 from ...rule.entries import check_curvature
 from ..result import Callback, Log, Result, check_callback, recorded_steps
 from . import monitor
-from .base import Optimiser, distribution, has_own_q
+from .base import Optimiser, diagonal_precision, distribution, has_own_q
 from .loop import Progress
 from .starting import (
     ANOTHER_ALGORITHM,
@@ -77,6 +77,7 @@ def run(
         batches, noise = Batches(rng := checks.generator(rng), n, size), Stream(rng)
         own = np.random.default_rng(noise.position)
         run = Progress(optimiser, state, batches, noise, own, n_samples, curvature)
+        run.first_precision = diagonal_precision(distribution(state))
     if not n_samples:
         warn_if_all_zeros(loss, mean)
 
@@ -181,7 +182,7 @@ def _rates(rho: Schedule, optimiser: Optimiser) -> monitor.Rates:
     def rates(first: int, size: int) -> Array:
         steps = range(first, first + size)
         rhos = np.array(list(map(rho, steps))) if callable(rho) else np.full(size, rate(0))
-        if not (rhos.dtype == float and rhos.ndim == 1 and 0 < rhos.min() <= rhos.max() < np.inf):
+        if not (rhos.dtype == float and rhos.ndim == 1 and 0 <= rhos.min() <= rhos.max() < np.inf):
             rhos = np.array(list(map(rate, steps)))  # slowly, to convert each or name the culprit
         if at_most_one and rhos.max() > 1:
             raise ValueError(

@@ -11,7 +11,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..._base.types import Array
-from ..._base.warnings import warn
 from ...families.gaussian import GaussianFamily
 from ...problems.data_term import DataTerm
 from ...problems.loss import Loss
@@ -22,33 +21,23 @@ _GLANCE = 512  # rows that are read first. Only a suspect run pays for them all.
 
 
 @np.errstate(all="ignore")
-def warn_if_astray(loss: Loss, path: dict[int, GaussianFamily], weight: float, kind: str) -> None:
-    """`path` has q at a few steps, and `weight` is the first precision's share in the last."""
-    (first, *_, q), steps = path.values(), max(path)
-    remembered = np.mean(weight * first.precision / q.precision) > 0.5
-    # A short run is meant to remember its start, and `memory` speaks of that.
-    if not (remembered and weight > 0.01) and all(_too_narrow(t, loss, q) for t in _terms(loss)):
-        remedy = (
-            "It still remembers its first value. Pass a lower precision, or take more steps."
-            if remembered
-            else "Large gradients have inflated it, which also holds the mean back. Start from a "
-            "minimum, such as scipy.optimize.minimize(loss.value, start, jac=loss.gradient).x."
-        )
-        if not remembered and kind in ("squared_gradient", "empirical_fisher"):
-            remedy += " If the residuals are large even there, use ivon: it squares none."
-        warn(
+def astray(loss: Loss, path: dict[int, GaussianFamily], kind: str) -> str | None:
+    """What has gone wrong, if anything, and its remedy. `path` has q at a few steps."""
+    if all(_too_narrow(term, loss, path[max(path)]) for term in _terms(loss)):
+        squares = kind in ("squared_gradient", "empirical_fisher")
+        return (
             f"q is far too narrow: its precision is over {_NARROW:g} times the loss's curvature. "
-            + remedy
-        )
-    elif isinstance(loss, Risk) and all(_relapsed(term, path) for term in _terms(loss)):
+            "Large gradients have inflated it, which also holds the mean back. Start from a "
+            "minimum, such as scipy.optimize.minimize(loss.value, start, jac=loss.gradient).x."
+        ) + " If the residuals are large even there, use ivon: it squares none." * squares
+    if isinstance(loss, Risk) and all(_relapsed(term, path) for term in _terms(loss)):
         values = loss.data_term.values(np.array([each.mean for each in path.values()]))
-        slower = f"beta2={1 - 3 / steps:.10g}, to keep the precision up for longer, or "
-        warn(
+        return (
             f"the fit has got worse: the data's loss at the mean was {values.min():.4g} at step "
             f"{list(path)[values.argmin()]}, and ends at {values[-1]:.4g}. As the precision fell, "
-            f"the steps and the samples grew. Pass {slower if weight < 0.04 else ''}"
-            "a lower rho, or raise the loss's prior_precision."
+            "the steps and the samples grew. Lower rho, or raise the loss's prior_precision."
         )
+    return None
 
 
 def _terms(loss: Loss) -> Iterator[DataTerm]:

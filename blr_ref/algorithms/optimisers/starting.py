@@ -64,17 +64,9 @@ def cautious_precision(loss: Loss, start: Start, precision: ArrayLike | None) ->
 
 def memory(beta2: float | None, steps: int, start: Start) -> float:
     """β₂. By default 1 − β₂ = 10/steps (at most 0.1), so that the precision forgets its start."""
-    steps = checks.count("steps", steps, 0)
-    if isinstance(start, Result) and (run := start.progress):
-        steps += run.t
-        beta2 = getattr(run.optimiser, "beta2", None) if beta2 is None else beta2
-    beta2 = 1 - 10 / max(steps, 100) if beta2 is None else beta2
-    if steps and beta2**steps > 0.1:
-        warn(
-            f"after {steps} steps with beta2={beta2:g}, the starting precision still has weight "
-            f"{beta2**steps:.2f} in q. Take more steps or lower beta2 before trusting its spread."
-        )
-    return beta2
+    if beta2 is None and isinstance(start, Result) and start.progress:
+        beta2 = getattr(start.progress.optimiser, "beta2", None)
+    return 1 - 10 / max(checks.count("steps", steps, 0), 100) if beta2 is None else beta2
 
 
 def warn_if_all_zeros(loss: Loss, mean: Array) -> None:

@@ -16,7 +16,7 @@ from typing import NamedTuple, cast
 
 from numpy.typing import ArrayLike
 
-from ..._base.types import Array, Schedule, Seed
+from ..._base.types import Array, Indices, Schedule, Seed
 from ...families.diagonal import DiagonalGaussian
 from ...families.fixed import FixedGaussian
 from ...families.gaussian import GaussianFamily
@@ -59,8 +59,11 @@ class SVRG(Optimiser[SVRGState]):
             snapshot, whole = q, n(q, data.loss)
         batch = Part(data.batch, data.loss.prior)
         correction = whole - n(snapshot, batch)  # of mean zero
-        q = positive_step(q, n(q, batch) + correction, rho)  # the rule
+        q = positive_step(q, n(q, batch) + correction, rho) if rho else q  # the rule
         return SVRGState(t + 1, q, snapshot, whole)
+
+    def share_kept(self, t: Indices, rho: Array) -> Array | float:
+        return 1 - rho if self.gaussian.curvature_ndim else 0.0
 
 
 @resumable

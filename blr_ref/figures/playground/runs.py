@@ -114,7 +114,7 @@ def _extend(path: list[GaussianFamily], scene: Scene, choice: Choice, rho: float
     q, loss = path[0], scene.loss
     if choice.method in OPTIMISERS:
         whole = Loss(lambda t: loss.values(t[None])[0], loss.gradient)  # Its prior too, as shown.
-        (adam if choice.method == "Adam" else ivon)(
+        (adam if choice.method == "Adam" else partial(ivon, beta2=0.9))(
             whole, q.mean, steps=STEPS, rho=rho, precision=q.precision, rng=0, records=STEPS,
             callback=lambda t, new: path.append(new) if t else None,
         )  # fmt: skip
