@@ -33,7 +33,9 @@ IVON_SCRIPT = """import blr_ref as blr
 X, y = blr.datasets.breast_cancer()
 model = blr.MLP([30, 50, 1])
 risk = blr.Risk(model, (X - X.mean(0)) / X.std(0), y, likelihood="logistic")
-blr.algorithms.ivon(risk, model.init(0), steps=20_000, rho=0.001, batch_size=32, rng=0)"""
+blr.algorithms.ivon(
+    risk, model.init(0), steps=20_000, rho=0.001, batch_size=32, beta2=0.9995, rng=0
+)"""
 
 
 def problem(model: blr.MLP, rows: int) -> blr.Risk:
@@ -57,7 +59,7 @@ def descent(rows: int = ROWS, inputs: int = INPUTS, steps: int = STEPS) -> Call:
 def ivon(rows: int = ROWS, hidden: int = HIDDEN, samples: int = 1, steps: int = STEPS) -> Call:
     model = blr.MLP([13, hidden, 1])
     options = dict(steps=steps, rho=0.001, batch_size=BATCH, n_samples=samples, rng=0, records=2)
-    return partial(blr.algorithms.ivon, problem(model, rows), model.init(0), **options)
+    return partial(blr.algorithms.ivon, problem(model, rows), model.init(0), beta2=0.99, **options)
 
 
 diagonal, full = partial(gradient, blr.DiagonalGaussian), partial(gradient, blr.Gaussian)

@@ -107,6 +107,6 @@ def natural_evolution_strategies(
         gradient = score_function_gradient(q, loss, expectation=population)
         return rule(q, gradient, rate, temperature=temperature)
 
-    result = repeat(advance, loss, q, steps, rho, records, callback, temperature=temperature)
+    result = repeat(advance, loss, q, steps, rho, records, callback)
     warn_if_worse(loss, q.mean, result.q.mean)
     return result

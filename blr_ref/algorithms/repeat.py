@@ -13,7 +13,7 @@ from .._base.types import Array, Schedule
 from ..problems.data_term import DataTerm
 from ..problems.loss import Loss
 from ..problems.prior import Prior
-from ..rule.monitor import HasMean, Monitor, warn_if_remembered
+from ..rule.monitor import HasMean, Monitor
 from .result import Callback, Log, Result, check_callback, recorded_steps, stops
 
 _Q = TypeVar("_Q", bound=HasMean)
@@ -38,32 +38,20 @@ def repeat(
     losses: Iterator[Loss] | None = None,
     point: Callable[[_Q], Array] = lambda q: q.mean,
     remedy: str = "and check that exp(−ℓ) has a finite integral",
-    temperature: float = 0.0,
 ) -> Result:
-    """Apply q ← advance(q, loss, ρ), or take each of `losses`, with a history of point(q).
-
-    At a `temperature` of 1 or more q is meant as a posterior, and so should forget its start.
-    """
+    """Apply q ← advance(q, loss, ρ), or take each of `losses`, with a history of point(q)."""
     rate = checks.schedule(rho)
     log = Log(recorded_steps(steps, records), point(q), getattr(q, "precision", None))
     check_callback(callback)
     steps = int(log.steps[-1])
     each = losses or itertools.repeat(speed_up(loss, steps))
-    weight = 1.0
-
-    def take(q: _Q, t: int) -> _Q:
-        nonlocal weight
-        batch, now = next(each), rate(t)
-        weight *= max(1 - now * temperature, 0.0)
-        return advance(q, batch, now) if now else q
-
-    t, path = 0, Monitor(remedy).follow(take, q, steps)
+    path = Monitor(remedy).follow(
+        lambda q, t: advance(q, next(each), now) if (now := rate(t)) else q, q, steps
+    )
     steps_taken = () if stops(callback, 0, q) else path
     for t, q in enumerate(steps_taken, start=1):
         if log.note(t, point(q), getattr(q, "precision", None)) and stops(callback, t, q):
             break
-    if t and temperature >= 1:
-        warn_if_remembered(t, weight)
     return Result(q, log.history(loss))
 
 

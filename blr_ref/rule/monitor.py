@@ -84,21 +84,3 @@ def warn_if_worse(loss: Loss, start: Array, end: Array) -> None:
             f"the loss at the mean rose from {before:.4g} to {after:.4g}, so the steps are "
             "probably too long. Lower rho; the loss is a sum, so its gradient grows with the data."
         )
-
-
-def warn_if_remembered(steps: int, weight: float, share: float = 0.0) -> bool:
-    """Whether q is still much like its start, which has this `weight` in an average.
-
-    A first precision far above the curvature can make up a large `share` of q's at any weight.
-    """
-    if weight > 0.1:
-        warn(
-            f"after {steps} steps the start still has weight {weight:.2f} in q, which is therefore "
-            "no posterior yet. Take more steps, or raise rho, or lower beta2 if you passed one."
-        )
-    elif share > 0.25:
-        warn(
-            f"q is too narrow: after {steps} steps {min(share, 1):.0%} of its precision is left "
-            "over from the start. Pass a lower precision, or take more steps."
-        )
-    return weight > 0.1 or share > 0.25

@@ -40,6 +40,8 @@ KERNELS = [
     ("vprop", dict(beta2=0.9), None, "logistic", False),
     ("vadam", dict(beta2=0.9), None, "logistic", True),
     ("ivon", dict(beta2=0.99), "tanh", "squared", None),
+    ("ivon", {}, "relu", "softmax", None),
+    ("ivon", {}, None, "logistic", False),
     ("von", {}, "tanh", "softmax", None),
     ("von", dict(beta2=0.9), None, "poisson", True),
     ("vogn", {}, None, "logistic", False),

@@ -208,7 +208,7 @@ def test_rho_must_be_positive_and_finite(rho):
         with pytest.raises(ValueError, match="rho must be"):
             algorithm(risk(), THETA, steps=1, rho=rho)
         with pytest.raises(ValueError, match=r"rho\(2\) must be"):
-            algorithm(risk(), THETA, steps=5, rho=lambda t: 0.01 if t < 2 else rho)
+            algorithm(risk(), THETA, steps=5, rho=lambda t: 0.01 if t < 2 else rho or -1)
 
 
 @pytest.mark.parametrize("steps", [100, 10**9])

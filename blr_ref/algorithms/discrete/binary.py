@@ -121,10 +121,7 @@ def bayes_binn(
             raise checks.DomainError("the relaxed gradient overflowed. Use softness ≤ 1.")
         return step(q, g - lam0, rho, temperature=temperature)  # −log prior = −⟨λ₀, w⟩
 
-    return repeat(
-        update, loss, q, steps, rho, records, callback, losses=batches, point=_mode,
-        temperature=temperature,
-    )  # fmt: skip
+    return repeat(update, loss, q, steps, rho, records, callback, losses=batches, point=_mode)
 
 
 def _gradient(batch: Loss, w: Array) -> Array:

@@ -81,7 +81,7 @@ def learn_uniform(
     """
     _check(start, loss, expectation, temperature, name="start")
     advance = partial(uniform_step, expectation=expectation, temperature=temperature)
-    return repeat(advance, loss, start, steps, rho, records, callback, temperature=temperature)
+    return repeat(advance, loss, start, steps, rho, records, callback)
 
 
 def _check(

@@ -104,7 +104,7 @@ def learn_mixture(
     """
     _check(start, loss, expectation, curvature, rule, name="start")
     advance = partial(mixture_step, expectation=expectation, curvature=curvature, rule=rule)
-    return repeat(advance, loss, start, steps, rho, records, callback, temperature=1.0)
+    return repeat(advance, loss, start, steps, rho, records, callback)
 
 
 def mixture_objective(q: Mixture, loss: Loss, *, expectation: Expectation) -> float:

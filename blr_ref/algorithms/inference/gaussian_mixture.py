@@ -18,19 +18,17 @@ from numpy.typing import ArrayLike
 
 from ..._base import checks
 from ..._base.noise import Batches
-from ..._base.tables import Names
 from ..._base.types import Array, Indices, Schedule, Seed
 from ...families.normal_wishart import NormalWishart
 from ...families.product import Product
 from ...rule.monitor import path, unsettled
 from ..result import recorded_steps
-from .mixture_checks import has_converged, leap
+from .mixture_checks import has_converged
 from .mixture_start import begin, data
 from .mixture_steps import Model, local_step, point
 
-_PLAIN = 100  # sweeps, after which a run to rest is taken to creep, and leaps
 _MINIBATCHES = 1000  # steps of an SVI that runs to rest, before it reads all the points
-_MOST_STEPS = 5000
+_MOST_STEPS = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +53,6 @@ class _GaussianMixtureFit:
     steps: Indices = field(repr=False)
     _records: list[Product] = field(repr=False)
     _model: Model = field(repr=False)
-    _names: Names | None = field(default=None, repr=False)
 
     @functools.cached_property
     def objectives(self) -> Array:
@@ -63,8 +60,7 @@ class _GaussianMixtureFit:
 
     def responsibilities(self, X: ArrayLike) -> Array:
         """q(z = k) in column k, for each row of X."""
-        X, _ = data(X, self.means.shape[1], self._names)
-        return local_step(self.q, X, mode=self._model.mode)
+        return local_step(self.q, data(X, self.means.shape[1]), mode=self._model.mode)
 
 
 def em(
@@ -111,17 +107,17 @@ def vmp(
 
     Parameters
     ----------
-    X : (n, d) array or data frame, or a vector of n numbers
+    X : (n, d) array, or a vector of n numbers
     start : int, (n, K) array or Product
         The number of components K ≥ 2, to start from k-means; the first responsibilities; or the
         `q` of an earlier fit.
     steps : int, optional
         How many times to update the labels and then the parameters. By default, until they rest;
-        after 100 steps, each then extrapolates from two updates.
+        if 10,000 do not suffice, it raises `DomainError`.
     prior : NormalWishart, optional
         Of each component. The default sits at the data's mean, with ν = d + 2. It has κ = 0.01
         and expects the data's variances over K^(2/d), or less of both if that would widen a
-        cluster of a short pilot fit.
+        cluster of k-means.
     concentration : float
         Of the symmetric Dirichlet prior. Below 1 it favours emptying spare components.
     rng : seed or numpy.random.Generator
@@ -196,7 +192,7 @@ def _run(
     batch_size: int | None = None,
     rho: Schedule = 1.0,
 ) -> _GaussianMixtureFit:
-    (X, names), rate, generator = data(X), checks.schedule(rho), checks.generator(rng)
+    X, rate, generator = data(X), checks.schedule(rho), checks.generator(rng)
     last = _MOST_STEPS if steps is None else checks.count("steps", steps, 0)
     records = checks.count("records", records)
     size = len(X) if batch_size is None else checks.batch_size(batch_size, len(X))
@@ -206,9 +202,9 @@ def _run(
     own = last if steps is not None else _MINIBATCHES * (size < len(X) or rho != 1)
 
     def advance(q: Product, t: int) -> Product:
-        if t < own:
-            return model.sweep(q, next(batches), now) if (now := rate(t)) else q
-        return model.sweep(q) if t < own + _PLAIN else leap(q, model)
+        if t >= own:
+            return model.sweep(q)
+        return model.sweep(q, next(batches), now) if (now := rate(t)) else q
 
     sweeps = enumerate(path(advance, q, last), start=1)
     if steps is None:
@@ -221,14 +217,14 @@ def _run(
     q = kept[t := max(kept)]
     converged = has_converged(q, model.sweep, 0.1 if size < len(X) and t <= own else tolerance)
     if t and not converged:
-        remedy = "Leave steps out, to run until it rests." if steps else "Use fewer components."
+        remedy = "Leave steps out to run on." if steps else "Use fewer components, or pass steps."
         fault = f"after {t} steps the mixture has not converged, and may be far off. {remedy}"
         unsettled(fault, t, q, asked=steps is not None)
     weights, means, precisions = point(q, mode=mode)
+    covariances, recorded = np.linalg.inv(precisions), np.array(list(kept))
     return _GaussianMixtureFit(
-        q, weights, means, np.linalg.inv(precisions), converged, np.array(list(kept)),
-        list(kept.values()), model, names,
-    )  # fmt: skip
+        q, weights, means, covariances, converged, recorded, list(kept.values()), model
+    )
 
 
 def _to_rest(

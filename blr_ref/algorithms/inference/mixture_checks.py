@@ -1,9 +1,8 @@
-"""Has a mixture converged, and how to get there sooner when its sweeps creep."""
+"""Whether a mixture has converged: how far all further sweeps together would move it."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextlib import suppress
 
 import numpy as np
 
@@ -12,7 +11,6 @@ from ..._base.types import Array
 from ...families.dirichlet import Dirichlet
 from ...families.normal_wishart import NormalWishart
 from ...families.product import Product
-from .mixture_steps import Model
 
 _PROBES = 20  # the most directions to explore, at one sweep each
 _NUDGE = 1e-5
@@ -47,22 +45,6 @@ def has_converged(q: Product, sweep: Callable[[Product], Product], tolerance: fl
         return False
     growing = np.linalg.eigvals(J[:k, :k]).real.max() >= 1  # as when leaving a saddle
     return bool(not growing and abs(total @ basis[:k]).max() <= tolerance)
-
-
-def leap(q: Product, model: Model) -> Product:
-    """Two sweeps, extrapolated as far as the objective rises (SQUAREM; Varadhan & Roland 2008)."""
-    chart, once = _Chart(q), model.sweep(q)
-    x, y, z = map(chart.coordinates, (q, once, twice := model.sweep(once)))
-    first, second, to_beat = y - x, z - 2 * y + x, model.objective(twice)
-    a = np.linalg.norm(first) / max(np.linalg.norm(second), 1e-300)
-    a = min(a, 0.05 / max(np.linalg.norm(first), 1e-300))  # A long leap could change the optimum.
-    while a > 1:  # At 1 it lands on the second sweep.
-        with suppress(DomainError, np.linalg.LinAlgError):
-            landed = model.sweep(chart.member(x + 2 * a * first + a * a * second))
-            if model.objective(landed) >= to_beat:
-                return landed
-        a /= 3
-    return twice
 
 
 class _Chart:

@@ -7,32 +7,24 @@ import warnings
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..._base import checks, tables
+from ..._base import checks
 from ..._base.types import Array, Indices
 from ..._base.warnings import warn
 from ...families.dirichlet import Dirichlet
 from ...families.normal_wishart import NormalWishart
 from ...families.product import Product
-from .mixture_steps import Model, local_step, moved
+from .mixture_steps import Model, moved
 
 _RESTARTS = 10
-_PILOTS = 5  # the most times to estimate the clusters' spread
-_MOST_ROWS = 2000  # for k-means and the pilot
+_MOST_ROWS = 2000  # for k-means
 _SHARED = 0.01  # of each point, so that no component starts without spread
 
 
-def data(
-    X: ArrayLike, d: int | None = None, names: tables.Names | None = None
-) -> tuple[Array, tables.Names | None]:
-    """X as a matrix, and the names of its columns. If it has any, `names` gives their order."""
-    table = tables.read_table(X, names)
-    if not isinstance(matrix := table.data, np.ndarray):
-        remedy = "A Gaussian mixture needs amounts: convert the column, or drop it."
-        matrix = np.column_stack([column.numbers(remedy) for column in matrix])
-    X = checks.rows("X", matrix, d)
+def data(X: ArrayLike, d: int | None = None) -> Array:
+    X = checks.rows("X", X, d)
     if np.abs(X).max() > 1e100:
         raise ValueError("X holds values beyond 1e100, too large to square safely. Rescale it.")
-    return X, table.names
+    return X
 
 
 def begin(
@@ -53,20 +45,16 @@ def begin(
         r = _responsibilities(start, X, rng)
         prior = _broad_prior(X, r.shape[1]) if flat else _read_prior(prior, X, r.shape[1])
         model = Model(X, alpha, None if flat else prior, mode)
-        q = _first_q(model, prior, r)
+        # With ρ = 1, the q that the first step leaves from affects only the rounding.
+        shifts = r.T @ (X - prior.location) / (prior.kappa + r.sum(axis=0))[:, None]
+        q = Product(Dirichlet(np.ones(r.shape[1])), *(moved(prior, shift) for shift in shifts))
+        q = model.global_step(q, X, r, 1.0)
     if mode:
         if alpha < 1 or (model.prior is not None and model.prior.dof <= d):
             raise ValueError(f"em needs a prior with a mode: concentration ≥ 1 and dof > {d}.")
         if q.factors[0].concentration.min() <= 1 or min(c.dof for c in q.factors[1:]) <= d:
             raise ValueError(f"em needs a start with a mode: concentrations > 1 and dof > {d}.")
     return model, q
-
-
-def _first_q(model: Model, prior: NormalWishart, r: Array) -> Product:
-    # With ρ = 1, the q that the first step leaves from affects only the rounding.
-    shifts = r.T @ (model.X - prior.location) / (prior.kappa + r.sum(axis=0))[:, None]
-    q = Product(Dirichlet(np.ones(r.shape[1])), *(moved(prior, shift) for shift in shifts))
-    return model.global_step(q, model.X, r, 1.0)
 
 
 def _read_prior(prior: NormalWishart | None, X: Array, K: int) -> NormalWishart:
@@ -89,38 +77,20 @@ def _broad_prior(X: Array, K: int) -> NormalWishart:
 def _default_prior(X: Array, K: int) -> NormalWishart:
     """The broad prior, narrowed until it widens no cluster, however far apart they lie.
 
-    A short pilot fit finds them. It has its own seed, so that a resumed run meets the same prior.
+    k-means finds them. It has its own seed, so that a resumed run meets the same prior.
     """
-    prior = broad = _broad_prior(X, K)
-    rng = np.random.default_rng(0)
-    sample = X[rng.permutation(len(X))[: max(_MOST_ROWS, 20 * K)]]
-    if (K := min(K, len(np.unique(sample, axis=0)))) < 2:
-        return prior
-    labels = _k_means(sample, K, rng)
-    for _ in range(_PILOTS):
-        W = broad.scale
-        for k in range(K):
-            if (n := len(points := sample[labels == k])) >= 5:
-                # A covariance is (W⁻¹ + nΣ)/(ν + n), so W⁻¹ = (ν + n/50)Σ adds under 2%.
-                W = _at_least(W, _precision(points, np.diag(broad.scale)) / (broad.dof + n / 50))
-        furthest = (((X - broad.location) @ np.linalg.cholesky(W)) ** 2).sum(axis=1).max()
-        kappa = min(broad.kappa, 0.25 / furthest)  # A mean at distance D adds κD² to W⁻¹.
-        prior = NormalWishart(broad.location, kappa=kappa, scale=W, dof=broad.dof)
-        q = _first_q(model := Model(sample, 1.0, prior, False), prior, np.eye(K)[labels])
-        for _ in range(5):
-            q = model.sweep(q)
-        before, labels = labels, local_step(q, sample, mode=False).argmax(axis=1)
-        if (labels == before).all():
-            break
-    return prior
-
-
-def _at_least(A: Array, B: Array) -> Array:
-    """The larger of two positive definite matrices, along each of their common axes."""
     from scipy.linalg import eigh
 
-    ratios, axes = eigh(B, A)
-    return A + (A @ axes * np.maximum(ratios - 1, 0)) @ (A @ axes).T
+    broad, K = _broad_prior(X, K), min(K, len(np.unique(X[:: 1 + len(X) // _MOST_ROWS], axis=0)))
+    labels, W = _k_means(X, K, np.random.default_rng(0)), broad.scale
+    for k in range(K):
+        if (n := len(points := X[labels == k])) >= 5:
+            # A covariance is (W⁻¹ + nΣ)/(ν + n), so W⁻¹ = (ν + n/50)Σ adds under 2%.
+            ratios, axes = eigh(_precision(points, np.diag(broad.scale)) / (broad.dof + n / 50), W)
+            W = W + (W @ axes * np.maximum(ratios - 1, 0)) @ (W @ axes).T  # the larger on each axis
+    furthest = (((X - broad.location) @ np.linalg.cholesky(W)) ** 2).sum(axis=1).max()
+    kappa = min(broad.kappa, 0.25 / furthest)  # A mean at distance D adds κD² to W⁻¹.
+    return NormalWishart(broad.location, kappa=kappa, scale=W, dof=broad.dof)
 
 
 def _precision(points: Array, otherwise: Array) -> Array:
@@ -168,7 +138,11 @@ def _responsibilities(start: ArrayLike, X: Array, rng: np.random.Generator) -> A
 
 
 def _k_means(X: Array, K: int, rng: np.random.Generator) -> Indices:
-    """The labels of the best of several runs of k-means++, on standardised columns."""
+    """The labels of the best of several runs of k-means++, on standardised columns.
+
+    Those shrink a column whose clusters lie far apart, so that noise in the others may decide. So
+    each column is also measured by the spread of its neighbouring values.
+    """
     from scipy.cluster.vq import kmeans2, vq
 
     spread = X.std(axis=0)
@@ -181,7 +155,15 @@ def _k_means(X: Array, K: int, rng: np.random.Generator) -> Indices:
                 f"start asks for {K} components, but X has only {len(sample)} distinct rows. "
                 "Lower it."
             )
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # of an empty cluster: such a run loses
-        runs = [kmeans2(sample, K, minit="++", seed=rng)[0] for _ in range(_RESTARTS)]
-    return vq(Z, min(runs, key=lambda centres: (vq(sample, centres)[1] ** 2).sum()))[0]
+    nearby = np.median(np.diff(np.quantile(sample, np.linspace(0, 1, 4 * K), axis=0), axis=0), 0)
+    found = []
+    for unit in 1.0, np.where(nearby > 1e-12, nearby, 1 / K):
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", UserWarning)  # of an empty cluster: such a run loses
+            runs = [kmeans2(sample / unit, K, minit="++", seed=rng)[0] for _ in range(_RESTARTS)]
+        centres = min(runs, key=lambda centres: (vq(sample / unit, centres)[1] ** 2).sum())
+        labels = vq(Z / unit, centres)[0]
+        volume = np.sqrt(((Z - unit * centres[labels]) ** 2).mean(axis=0) + 1e-24)
+        found.append((np.log(volume).sum(), labels))
+    (first, labels), (second, others) = found
+    return others if second < first - 0.1 else labels  # the clearly tighter clusters

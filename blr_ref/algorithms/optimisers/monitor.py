@@ -9,15 +9,16 @@ import numpy as np
 from ..._base import checks
 from ..._base.checks import DomainError
 from ..._base.types import Array
+from ..._base.warnings import warn
 from ...families.diagonal import DiagonalGaussian
 from ...families.full import Gaussian
 from ...problems.loss import Loss
-from ...rule.monitor import Monitor, unsettled, warn_if_remembered, warn_if_worse
+from ...rule.monitor import Monitor, warn_if_worse
 from ..result import Callback, Log, stops
 from . import loop
 from .base import Estimate, diagonal_precision, distribution, has_own_q, precision_ndim
 from .loop import Progress
-from .spread import astray
+from .spread import check_spread
 from .stalling import warn_if_stalled
 
 Advance = Callable[[Progress, Loss, Array, Log], None]
@@ -67,15 +68,25 @@ def supervise(
     warn_if_worse(loss, start, q.mean)
     if run.t == last > first and not has_own_q(run.state):
         warn_if_stalled(loss, start, q, sampled=sampled)
-    if run.t == first:
-        return
-    share = run.weight and float(np.mean(run.weight * run.first_precision / diagonal_precision(q)))
-    if warn_if_remembered(run.t, run.weight, share) or not watched:
-        return
-    if fault := astray(loss, path | {run.t: q}, run.curvature):
-        by_default = getattr(run.optimiser, "beta2", 0) is None
-        by_default = getattr(run.optimiser, "by_default", by_default)
-        unsettled(fault, run.t, q, asked=run.t < last or not by_default)
+    if run.t > first and _has_forgotten_its_start(run, q) and watched:
+        check_spread(loss, path | {run.t: q}, run.curvature, stopped=run.t < last)
+
+
+def _has_forgotten_its_start(run: Progress, q: Any) -> bool:
+    """Warn if not. A first precision far above the curvature lingers even at a small weight."""
+    share = run.weight and np.mean(run.weight * run.first_precision / diagonal_precision(q))
+    if run.weight > 0.1:
+        warn(
+            f"after {run.t} steps the starting precision still has weight {run.weight:.2f} in q, "
+            "so do not trust its spread. Take more steps, or average faster: lower beta2 if the "
+            "optimiser takes one, and otherwise raise rho."
+        )
+    elif share > 0.25:
+        warn(
+            f"after {run.t} steps q is too narrow: {min(share, 1):.0%} of its precision is left "
+            "over from the start. Pass a lower precision, or take more steps."
+        )
+    return run.weight <= 0.1 and share <= 0.25
 
 
 def advance(run: Progress, loss: Loss, rhos: Array, log: Log) -> None:

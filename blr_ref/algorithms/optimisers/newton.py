@@ -12,7 +12,7 @@ import numpy as np
 
 from ..._base import checks
 from ..._base.sizes import check_square
-from ..._base.types import Array, Indices
+from ..._base.types import Array
 from ...families.full import Gaussian
 from ...families.precision import DensePrecision
 from ...problems.loss import Loss
@@ -36,9 +36,6 @@ class Newton(Optimiser[PlainState]):
         S = (1 - rho) * S + rho * (data.curvature + prior.curvature)  # the rule
         m = m - rho * _factorised(S, rho).solve(data.gradient + prior.gradient)  # with the new S
         return PlainState(m, S)
-
-    def share_kept(self, t: Indices, rho: Array) -> Array:
-        return 1 - rho
 
 
 def _factorised(S: Array, rho: float) -> DensePrecision:

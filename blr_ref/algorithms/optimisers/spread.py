@@ -11,33 +11,37 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..._base.types import Array
+from ..._base.warnings import warn
 from ...families.gaussian import GaussianFamily
 from ...problems.data_term import DataTerm
 from ...problems.loss import Loss
 from ...problems.risk import Risk
+from ...rule.monitor import unsettled
 
 _NARROW = 25.0  # s/h, for spreads five times too small
 _GLANCE = 512  # rows that are read first. Only a suspect run pays for them all.
 
 
 @np.errstate(all="ignore")
-def astray(loss: Loss, path: dict[int, GaussianFamily], kind: str) -> str | None:
-    """What has gone wrong, if anything, and its remedy. `path` has q at a few steps."""
-    if all(_too_narrow(term, loss, path[max(path)]) for term in _terms(loss)):
-        squares = kind in ("squared_gradient", "empirical_fisher")
-        return (
+def check_spread(loss: Loss, path: dict[int, GaussianFamily], kind: str, *, stopped: bool) -> None:
+    """`path` has q at a few steps. A run that its callback has `stopped` is never refused."""
+    q = path[steps := max(path)]
+    if all(_too_narrow(term, loss, q) for term in _terms(loss)):
+        fault = (
             f"q is far too narrow: its precision is over {_NARROW:g} times the loss's curvature. "
             "Large gradients have inflated it, which also holds the mean back. Start from a "
             "minimum, such as scipy.optimize.minimize(loss.value, start, jac=loss.gradient).x."
-        ) + " If the residuals are large even there, use ivon: it squares none." * squares
-    if isinstance(loss, Risk) and all(_relapsed(term, path) for term in _terms(loss)):
+        )
+        if kind in ("squared_gradient", "empirical_fisher"):
+            fault += " If the residuals are large even there, use ivon: it squares none."
+        unsettled(fault, steps, q, asked=stopped)
+    elif isinstance(loss, Risk) and all(_relapsed(term, path) for term in _terms(loss)):
         values = loss.data_term.values(np.array([each.mean for each in path.values()]))
-        return (
+        warn(
             f"the fit has got worse: the data's loss at the mean was {values.min():.4g} at step "
             f"{list(path)[values.argmin()]}, and ends at {values[-1]:.4g}. As the precision fell, "
             "the steps and the samples grew. Lower rho, or raise the loss's prior_precision."
         )
-    return None
 
 
 def _terms(loss: Loss) -> Iterator[DataTerm]:

@@ -32,7 +32,6 @@ class Vprop(Optimiser[VpropState]):
     beta2: float
     n_examples: float
     first_squares: Array | float
-    by_default: bool = False  # whether β₂ is our choice
     family = DiagonalGaussian
     aims_at_posterior = True
     curvature = "squared_gradient"  # departure: the square of the minibatch's gradient
@@ -54,7 +53,6 @@ class Vadam(Optimiser[AdamState]):
     beta2: float
     n_examples: float
     first_squares: Array | float
-    by_default: bool = False  # whether β₂ is our choice
     family = DiagonalGaussian
     aims_at_posterior = True
     curvature = "squared_gradient"  # departure: as in Vprop
@@ -92,8 +90,7 @@ def vprop(
     array([3.])
     """
     options["precision"], n, v = _start_at_prior(loss, start, options)
-    optimiser = Vprop(memory(beta2, options["steps"], start), n, v, beta2 is None)
-    return run(optimiser, loss, start, **options)
+    return run(Vprop(memory(beta2, options["steps"], start), n, v), loss, start, **options)
 
 
 @named(precision=None, n_samples=1)
@@ -112,8 +109,7 @@ def vadam(
     array([3.])
     """
     options["precision"], n, v = _start_at_prior(loss, start, options)
-    optimiser = Vadam(beta1, memory(beta2, options["steps"], start), n, v, beta2 is None)
-    return run(optimiser, loss, start, **options)
+    return run(Vadam(beta1, memory(beta2, options["steps"], start), n, v), loss, start, **options)
 
 
 def _start_at_prior(loss: Loss, start: Start, options: Options) -> tuple[Array, int, Array]:

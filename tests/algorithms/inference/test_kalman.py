@@ -149,9 +149,9 @@ def test_a_vague_prior_and_a_precise_sensor_keep_their_digits(variance, Q, R, C)
 
 @both
 @pytest.mark.filterwarnings("error")
-def test_lost_digits_are_announced_until_the_prior_is_narrowed(run):
+def test_lost_digits_are_refused_until_the_prior_is_narrowed(run):
     y, model = tracking((0, 0), 1e-8)
-    with pytest.warns(RuntimeWarning, match="digits.*Narrow the prior"):
+    with pytest.raises(blr.DomainError, match="digits.*Narrow the prior"):
         run(y, blr.Gaussian([0, 0], precision=1e-20), **model)
     run(y, blr.Gaussian([0, 0], precision=1e-7), **model)
 

@@ -85,7 +85,9 @@ def test_other_stationary_points_are_named(diagonal, place):
 )
 def test_a_vanishing_gradient_without_a_curved_minimum_is_not_convergence(loss):
     with pytest.warns(UserWarning, match=r"not converged in \d+ steps"):
-        assert not laplace_approximation(loss, [1.0]).converged
+        assert not laplace_approximation(loss, [1.0], steps=200).converged
+    with pytest.raises(blr.DomainError, match="no curved minimum"):
+        laplace_approximation(loss, [1.0])
 
 
 @pytest.mark.parametrize("bad", [{"steps": 0}, {"tolerance": 0}, {"start": [np.nan, 0]}])

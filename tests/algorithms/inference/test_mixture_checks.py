@@ -1,4 +1,3 @@
-import re
 from functools import partial
 
 import numpy as np
@@ -17,17 +16,22 @@ def overlapping():
     return np.concatenate([rng.normal(0, 1, 800), rng.normal(2, 1, 200)])
 
 
-@pytest.mark.parametrize("method", [em, vmp, minibatch])
-def test_a_creeping_run_warns_and_its_remedy_arrives(method):
-    x, finish = overlapping(), em if method is em else vmp
-    with pytest.warns(UserWarning, match="has not converged") as caught:
-        early = method(x, 2)
-    steps = int(re.search(r"steps=(\d+)", str(caught[0].message))[1])
-    late = finish(x, early.q, steps=steps)
+@pytest.mark.parametrize("method", [em, vmp, partial(svi, batch_size=50)])
+def test_a_creeping_run_warns_if_cut_short_and_by_default_arrives(method):
+    with pytest.warns(UserWarning, match="has not converged.*Leave steps out"):
+        early = method(overlapping(), 2, steps=100)
+    late = method(overlapping(), 2, records=10)
     assert late.converged and not early.converged
+    assert 5 <= len(late.steps) <= 11 and len(late.objectives) == len(late.steps)
+    further = (em if method is em else vmp)(overlapping(), late.q, steps=1000)
+    assert_allclose(late.weights, further.weights, atol=1e-3)
     assert abs(early.weights.min() - late.weights.min()) > 0.05
-    if method is em:
-        assert late.weights.min() == pytest.approx(0.109, abs=0.002)
+
+
+def test_a_run_that_cannot_rest_is_refused(monkeypatch):
+    monkeypatch.setattr("blr_ref.algorithms.inference.gaussian_mixture._MOST_STEPS", 20)
+    with pytest.raises(blr.DomainError, match="fewer components"):
+        em(overlapping(), 2)
 
 
 def test_a_short_last_step_is_not_taken_for_convergence():
@@ -41,21 +45,20 @@ def test_a_short_last_step_is_not_taken_for_convergence():
 
 def test_svi_that_keeps_only_its_last_batch_has_not_converged():
     x = np.random.default_rng(0).normal(size=1000) + np.repeat([0, 8], 500)
-    with pytest.warns(UserWarning, match="batch_size"):
+    with pytest.warns(UserWarning, match="has not converged"):
         assert not svi(x, 2, batch_size=10, rho=1.0, steps=20).converged
 
 
-@pytest.mark.parametrize("method", [vmp, minibatch])
-@pytest.mark.parametrize("n, d", [(200, 1), (30, 3)])
-def test_a_default_prior_that_sets_the_spreads_names_one_that_does_not(method, n, d):
-    X = np.random.default_rng(0).normal(size=(2 * n, d))
-    X[n:, 0] += 1000
-    with pytest.warns(UserWarning, match="default prior") as caught:
-        method(X, 2)
-    prior = eval(str(caught[-1].message).split("prior=")[1][:-1], {"blr": blr})
-    fit = (vmp if method is vmp else partial(svi, batch_size=50))(X, 2, prior=prior)
+@pytest.mark.parametrize("method", [vmp, partial(svi, batch_size=50)])
+@pytest.mark.parametrize(
+    "d, centres", [(1, [0, 30]), (1, [0, 10, 1000]), (3, [0, 1e6]), (5, [0, 30, 60, 90])]
+)
+def test_distant_clusters_keep_their_own_spreads(method, d, centres):
+    groups = np.random.default_rng(0).normal(size=(len(centres), 50, d))
+    groups[:, :, 0] += np.c_[centres]
+    fit = method(groups.reshape(-1, d), len(centres))
     spreads = np.sqrt(fit.covariances[fit.means[:, 0].argsort(), 0, 0])
-    assert_allclose(spreads, [X[:n, 0].std(), X[n:, 0].std()], rtol=0.1)
+    assert_allclose(spreads, groups[:, :, 0].std(axis=1), rtol=0.05)
 
 
 @pytest.mark.parametrize("method", [em, vmp, minibatch])

@@ -78,12 +78,18 @@ def test_a_run_stopped_by_its_callback_resumes():
     assert_same(algorithms.adam(LOSS, start=first, steps=12), whole)
 
 
-@pytest.mark.parametrize("name", ["vprop", "vadam", "ivon"])
+@pytest.mark.parametrize("name", ["vprop", "vadam"])
 def test_the_default_beta2_is_that_of_the_first_piece(name):
     optimise = getattr(algorithms, name)
     first = optimise(LOSS, START, steps=200, rho=0.01, rng=0)
     whole = optimise(LOSS, START, steps=210, rho=0.01, rng=0, beta2=1 - 10 / 200)
     assert_same(optimise(LOSS, first, steps=10, rho=0.01), whole)
+
+
+def test_ivons_default_does_not_depend_on_how_a_run_is_cut():
+    first = algorithms.ivon(LOSS, START, steps=200, rho=0.01, rng=0)
+    whole = algorithms.ivon(LOSS, START, steps=210, rho=0.01, rng=0)
+    assert_same(algorithms.ivon(LOSS, first, steps=10), whole)
 
 
 def test_newton_keeps_its_rho_and_does_not_forget_a_schedule_silently():

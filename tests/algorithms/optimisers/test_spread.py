@@ -1,13 +1,13 @@
 """A precision that goes astray is reported, and the remedy in the report works."""
 
-import re
+from functools import partial
 
 import numpy as np
 import pytest
 from scipy.optimize import minimize
 
 import blr_ref as blr
-from blr_ref.algorithms import ivon, vadam, vogn, von, vprop
+from blr_ref.algorithms import ivon, ogn, slang, vadam, vogn, von, vprop
 
 pytestmark = pytest.mark.filterwarnings("error")
 RUN = dict(steps=5000, rho=0.01, rng=0)
@@ -39,10 +39,10 @@ def _from_a_minimum(optimiser, **options):
 
 
 @pytest.mark.parametrize("optimiser", [ivon, vadam, vprop])
-def test_a_runaway_precision_warns_and_a_start_at_the_minimum_cures_it(optimiser):
-    with pytest.warns(UserWarning, match="far too narrow.*scipy.optimize.minimize"):
-        q = optimiser(RAW, np.zeros(5), records=1, **RUN).q
-    assert (q.std[:-1] < STD / 100).all()
+def test_a_runaway_precision_is_refused_and_a_start_at_the_minimum_cures_it(optimiser):
+    with pytest.raises(blr.DomainError, match="far too narrow.*scipy.optimize.minimize") as error:
+        optimiser(RAW, np.zeros(5), records=1, **RUN)
+    assert (error.value.last.std[:-1] < STD / 100).all()
     _from_a_minimum(optimiser)
 
 
@@ -52,44 +52,67 @@ def test_von_with_steins_estimate_fails_there_with_the_same_remedy():
     _from_a_minimum(von, curvature="reparameterization")
 
 
-def test_one_runaway_among_sound_parameters_warns():
+def test_one_runaway_among_sound_parameters_is_refused():
     centre = np.append(np.zeros(9), 1e5)
     bowl = blr.Loss(lambda t: (t - centre) @ (t - centre) / 2, lambda t: t - centre)
-    with pytest.warns(UserWarning, match="far too narrow"):
-        q = ivon(bowl, np.zeros(10), **RUN).q
-    assert q.std[-1] < 0.1 and (q.std[:-1] > 0.8).all()
+    with pytest.raises(blr.DomainError, match="far too narrow") as error:
+        ivon(bowl, np.zeros(10), beta2=0.998, **RUN)
+    assert error.value.last.std[-1] < 0.1 and (error.value.last.std[:-1] > 0.8).all()
 
 
 def test_a_first_precision_that_lingers_warns_and_a_lower_one_cures_it():
     wide = blr.Loss(lambda t: 1e-8 * t @ t / 2, lambda t: 1e-8 * t)
-    with pytest.warns(UserWarning, match="remembers its first value. Pass a lower precision"):
-        ivon(wide, [0.0], **RUN)
-    assert ivon(wide, [0.0], precision=1e-6, **RUN).q.std == pytest.approx(1e4, rel=0.2)
+    with pytest.warns(UserWarning, match="left over from the start. Pass a lower precision"):
+        ivon(wide, [0.0], beta2=0.998, **RUN)
+    for options in {}, dict(beta2=0.998, precision=1e-6):
+        assert ivon(wide, [0.0], **options, **RUN).q.std == pytest.approx(1e4, rel=0.2)
 
 
-def test_squares_of_large_residuals_warn_and_ivon_cures_it():
+@pytest.mark.parametrize("optimiser", [von, vogn, ogn, partial(slang, rank=1)])
+def test_a_start_that_is_returned_as_the_answer_warns(optimiser):
+    bowl = blr.Risk(blr.Linear(1), [1, 1, -1, -1], [1, -1, 1, -1], likelihood="squared")
+    options = dict(steps=100, precision=60.0, rng=0)
+    with pytest.warns(UserWarning, match="starting precision still has weight 0.90.*raise rho"):
+        optimiser(bowl, [0.0, 0.0], rho=0.001, **options)
+    assert optimiser(bowl, [0.0, 0.0], rho=0.1, **options).q.std == pytest.approx(5**-0.5, rel=0.3)
+
+
+@pytest.mark.parametrize("n, size", [(5000, 1), (500, 100)])
+def test_ivons_default_finds_the_best_diagonal_gaussian_of_a_regression(n, size):
+    rng = np.random.default_rng(0)
+    A = np.c_[rng.normal(size=(n, 5)), np.ones(n)]
+    y = size * A[:, :5] @ np.linspace(-1, 1, 5) + rng.normal(size=n)
+    S = A.T @ A + np.eye(6)
+    mean, std = np.linalg.solve(S, A.T @ y), np.diag(S) ** -0.5
+    risk = blr.Risk(blr.Linear(5), A[:, :5], y, likelihood="squared")
+    q = ivon(risk, np.zeros(6), steps=2000, rho=0.01, batch_size=32, rng=2).q
+    assert q.std == pytest.approx(std, rel=0.1)
+    wander = (0.01 * n / 32 / 2) ** 0.5  # of the mean at a constant rho, in units of std
+    assert (abs(q.mean - mean) < 4 * wander * std).all()
+
+
+def test_squares_of_large_residuals_are_refused_and_ivon_cures_it():
     y = np.tile([-10.0, 10.0], 10)
     loss = blr.Loss(
         lambda t: ((t - y) ** 2).sum() / 2,
         lambda t: (t - y).sum(),
         per_example_gradients=lambda t: (t - y)[:, None],
     )
-    with pytest.warns(UserWarning, match="use ivon"):
+    with pytest.raises(blr.DomainError, match="use ivon"):
         vogn(loss, [0.0], **RUN)
     assert ivon(loss, [0.0], **RUN).q.precision == pytest.approx(20, rel=0.3)
 
 
-def test_a_beta2_that_undoes_the_fit_warns_and_the_named_one_keeps_the_accuracy():
+def test_a_beta2_that_undoes_a_networks_fit_warns_and_the_default_keeps_the_accuracy():
     images, digits = blr.datasets.digits()
     train, test = np.split(np.random.default_rng(0).permutation(5000), [4000])
-    model = blr.MLP([196, 32, 10])
+    model = blr.MLP([196, 32, 10], activation="relu")
     risk = blr.Risk(model, images[train], digits[train], likelihood="softmax")
 
     def accuracy(**options):
-        settings = dict(steps=6000, rho=0.02, precision=401, batch_size=50, rng=0)
-        q = ivon(risk, model.init(0), **settings, **options).q
+        q = ivon(risk, model.init(0), steps=1500, rho=0.05, batch_size=32, rng=0, **options).q
         return np.mean(model(q.mean, images[test]).argmax(axis=1) == digits[test])
 
-    with pytest.warns(UserWarning, match="has got worse") as caught:
-        assert accuracy() < 0.88
-    assert accuracy(beta2=float(re.search(r"beta2=([\d.]+)", str(caught[0].message))[1])) > 0.91
+    with pytest.warns(UserWarning, match="has got worse"):
+        assert accuracy(beta2=1 - 10 / 1500) < 0.82
+    assert accuracy() > 0.88

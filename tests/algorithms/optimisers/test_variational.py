@@ -50,7 +50,7 @@ def test_vprops_precision_shrinks_with_the_batch_size(size):
     """Gradients that sum to zero, as at an optimum: E[ĝ²]/N = Σgᵢ² (N − M)/(M(N − 1))."""
     rows = np.random.default_rng(0).normal(size=(N, 1))
     rows -= rows.mean()
-    loss = blr.Loss(lambda t: 0.0, lambda t: 0 * t, per_example_gradients=lambda t: rows)
+    loss = blr.Loss(lambda t: t @ t, lambda t: 2 * t, per_example_gradients=lambda t: rows)
     options = dict(steps=150, rho=1e-3, batch_size=size, precision=1e-6, beta2=0.95)
     found = [
         vprop(loss, [0.0], rng=seed, records=1, **options).q.precision[0] for seed in range(12)

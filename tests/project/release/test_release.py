@@ -18,6 +18,11 @@ RESULTS, POSTERIORS = stored("results"), stored("posteriors")
 NAMES = stored("names") | {f"{name} (later)": x for name, x in stored("later/names").items()}
 FIGURES = """batch-size cartpole evidence geometry implicit-bias inference minimum-norm mixture
     moons positive sag smoothing symmetry uncertainty""".split()
+# Defaults changed on purpose. These now run until they rest.
+CHANGED_DEFAULTS = dict.fromkeys(
+    "em vmp svi laplace_approximation laplace_evidence conjugate_computation_vi".split(),
+    {"steps": "None"},
+)
 
 
 def instance(cls):
@@ -47,6 +52,8 @@ def test_a_released_name_accepts_the_calls_that_it_did(name):
         assert issubclass(value, getattr(blr, NAMES[name]["extends"]))
     if "parameters" in NAMES[name]:
         old, new = NAMES[name]["parameters"], interface.parameters(value)
+        changed = CHANGED_DEFAULTS.get(last, {})
+        old = [[p, kind, changed.get(p, default)] for p, kind, default in old]
         assert [p for p in new if p in old] == old
         positional = [p for p in old if "POSITIONAL" in p[1]]
         assert new[: len(positional)] == positional
