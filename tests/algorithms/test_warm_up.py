@@ -37,8 +37,7 @@ def test_the_rule_waits():
 
 
 def test_evolution_strategies_wait():
-    q = blr.DiagonalGaussian(START, precision=1.0)
-    result = algorithms.natural_evolution_strategies(RISK, q, steps=3, rho=warm_up, rng=0)
+    result = algorithms.natural_evolution_strategies(RISK, START, steps=3, rho=warm_up, rng=0)
     assert_waits_and_then_moves(result.history.means)
 
 

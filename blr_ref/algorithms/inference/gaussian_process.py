@@ -47,7 +47,7 @@ def gp_classification(
     kernel: _Kernel,
     delta_method: bool = False,
     rho: float = 1.0,
-    steps: int = 1000,
+    steps: int | None = None,
     tolerance: float = 1e-8,
 ) -> _GPClassifier:
     """Classify with a Gaussian process as the logit, fitted by `conjugate_computation_vi`.

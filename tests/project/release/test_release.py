@@ -20,7 +20,8 @@ FIGURES = """batch-size cartpole evidence geometry implicit-bias inference minim
     moons positive sag smoothing symmetry uncertainty""".split()
 # Defaults changed on purpose. These now run until they rest.
 CHANGED_DEFAULTS = dict.fromkeys(
-    "em vmp svi laplace_approximation laplace_evidence conjugate_computation_vi".split(),
+    """em vmp svi laplace_approximation laplace_evidence conjugate_computation_vi
+    gp_classification""".split(),
     {"steps": "None"},
 )
 
