@@ -87,7 +87,8 @@ def _default_prior(X: Array, K: int) -> NormalWishart:
         if (n := len(points := X[labels == k])) >= 5:
             # A covariance is (W⁻¹ + nΣ)/(ν + n), so W⁻¹ = (ν + n/50)Σ adds under 2%.
             ratios, axes = eigh(_precision(points, np.diag(broad.scale)) / (broad.dof + n / 50), W)
-            W = W + (W @ axes * np.maximum(ratios - 1, 0)) @ (W @ axes).T  # the larger on each axis
+            # Only the axes that are well off: a broad prior is what empties spare components.
+            W = W + (W @ axes * np.where(ratios > 2, ratios - 1, 0)) @ (W @ axes).T
     furthest = (((X - broad.location) @ np.linalg.cholesky(W)) ** 2).sum(axis=1).max()
     kappa = min(broad.kappa, 0.25 / furthest)  # A mean at distance D adds κD² to W⁻¹.
     return NormalWishart(broad.location, kappa=kappa, scale=W, dof=broad.dof)

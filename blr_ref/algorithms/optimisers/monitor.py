@@ -86,7 +86,7 @@ def _has_forgotten_its_start(run: Progress, q: Any) -> bool:
             f"after {run.t} steps q is too narrow: {min(share, 1):.0%} of its precision is left "
             "over from the start. Pass a lower precision, or take more steps."
         )
-    return run.weight <= 0.1 and share <= 0.25
+    return bool(run.weight <= 0.1 and share <= 0.25)
 
 
 def advance(run: Progress, loss: Loss, rhos: Array, log: Log) -> None:

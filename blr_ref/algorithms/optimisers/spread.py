@@ -42,6 +42,11 @@ def check_spread(loss: Loss, path: dict[int, GaussianFamily], kind: str, *, stop
             f"{list(path)[values.argmin()]}, and ends at {values[-1]:.4g}. As the precision fell, "
             "the steps and the samples grew. Lower rho, or raise the loss's prior_precision."
         )
+    elif not stopped and all(_far_from_rest(term, loss, q) for term in _terms(loss)):
+        warn(
+            "the run has not converged: its mean is many of q's standard deviations from a "
+            "minimum. Take more steps; with minibatches, also let rho fall towards the end."
+        )
 
 
 def _terms(loss: Loss) -> Iterator[DataTerm]:
@@ -65,6 +70,15 @@ def _too_narrow(term: DataTerm, loss: Loss, q: GaussianFamily) -> bool:
         return True
     pull = abs(term.gradient(m) + loss.prior.gradient(m)) * std
     return pull.max() > 10 and is_flat(2.0 * (np.arange(m.size) == pull.argmax()))
+
+
+def _far_from_rest(term: DataTerm, loss: Loss, q: GaussianFamily) -> bool:
+    """Whether moving one parameter by 10σ gains as much as it would 15σ from a minimum."""
+    pull = (term.gradient(q.mean) + loss.prior.gradient(q.mean)) * q.std
+    furthest = np.arange(pull.size) == abs(pull).argmax()
+    thetas = np.array([q.mean, q.mean - 10 * q.std * np.sign(pull) * furthest])
+    here, there = term.values(thetas) + loss.prior.values(thetas)
+    return bool(here - there > 100)
 
 
 def _relapsed(term: DataTerm, path: dict[int, GaussianFamily]) -> bool:

@@ -38,12 +38,20 @@ def _from_a_minimum(optimiser, **options):
     assert (abs(np.log(q.std[:-1] / STD)) < np.log(2)).all()
 
 
-@pytest.mark.parametrize("optimiser", [ivon, vadam, vprop])
+@pytest.mark.parametrize("optimiser", [partial(ivon, beta2=0.998), vadam, vprop])
 def test_a_runaway_precision_is_refused_and_a_start_at_the_minimum_cures_it(optimiser):
     with pytest.raises(blr.DomainError, match="far too narrow.*scipy.optimize.minimize") as error:
         optimiser(RAW, np.zeros(5), records=1, **RUN)
     assert (error.value.last.std[:-1] < STD / 100).all()
     _from_a_minimum(optimiser)
+
+
+def test_ivons_default_warns_until_it_has_crossed_the_plateau():
+    with pytest.warns(UserWarning, match="has not converged.*Take more steps"):
+        ivon(RAW, np.zeros(5), steps=1000, rho=0.01, rng=0)
+    q = ivon(RAW, np.zeros(5), steps=20_000, rho=0.01, rng=0).q
+    assert (abs(q.mean[:-1] - FITTED) < 2 * STD).all()
+    assert q.std[:-1] == pytest.approx(STD, rel=0.2)
 
 
 def test_von_with_steins_estimate_fails_there_with_the_same_remedy():
