@@ -45,7 +45,9 @@ def repeat(
     check_callback(callback)
     steps = int(log.steps[-1])
     each = losses or itertools.repeat(speed_up(loss, steps))
-    path = Monitor(remedy).follow(lambda q, t: advance(q, next(each), rate(t)), q, steps)
+    path = Monitor(remedy).follow(
+        lambda q, t: advance(q, next(each), now) if (now := rate(t)) else q, q, steps
+    )
     steps_taken = () if stops(callback, 0, q) else path
     for t, q in enumerate(steps_taken, start=1):
         if log.note(t, point(q), getattr(q, "precision", None)) and stops(callback, t, q):

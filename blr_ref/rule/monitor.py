@@ -69,6 +69,13 @@ def path(advance: Callable[[_Q, int], _Q], q: _Q, steps: int) -> Generator[_Q, N
     return q
 
 
+def unsettled(fault: str, steps: int, q: object, *, asked: bool) -> None:
+    """Refuse a result that is not right, unless the caller's own settings `asked` for it."""
+    if not asked:
+        raise checks.failed_at(steps, q, fault)
+    warn(fault)
+
+
 def warn_if_worse(loss: Loss, start: Array, end: Array) -> None:
     """Too long a step on a loss with bounded gradients bounces about without ever blowing up."""
     before, after = loss.values(np.array([start, end]))

@@ -1,4 +1,4 @@
-"""Two checks of a fitted mixture: has it converged, and did the default prior set its spreads?"""
+"""Whether a mixture has converged: how far all further sweeps together would move it."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ import numpy as np
 
 from ..._base.checks import DomainError
 from ..._base.types import Array
-from ..._base.warnings import warn
 from ...families.dirichlet import Dirichlet
 from ...families.normal_wishart import NormalWishart
 from ...families.product import Product
@@ -81,34 +80,3 @@ class _Chart:
             scale = root @ root.T / dof
             components.append(NormalWishart(location, kappa=kappa, scale=scale, dof=dof))
         return Product(Dirichlet(np.exp(rows[:, 0])), *components)
-
-
-def check_default_prior(prior: NormalWishart, q: Product, X: Array, r: Array) -> None:
-    """Warn if q, the best given the responsibilities r, is far wider than a component's points."""
-    from scipy.special import chdtri
-
-    d, unit, found = X.shape[1], np.sqrt(np.diag(prior.scale)), []
-    for k, c in enumerate(q.factors[1:]):
-        if (n := r[:, k].sum()) < d + 2:
-            continue
-        centred = X - r[:, k] @ X / n
-        own = (centred.T * r[:, k]) @ centred / n
-        std = np.sqrt(np.diag(own))
-        if (std * unit).min() < 1e-14 or np.linalg.eigvalsh(own / np.outer(std, std))[0] < 1e-10:
-            continue  # Points with no spread in some direction leave it to any prior.
-        precision, root = np.linalg.inv(own), np.linalg.cholesky(np.linalg.inv(c.dof * c.scale))
-        ratio = np.linalg.eigvalsh(root.T @ precision @ root)[-1]
-        # By chance n points look too thin: χ² in one direction, and more so in the thinnest of d.
-        chance = n / chdtri(n - d, 0.999) * (n**0.5 + d**0.5) / (n**0.5 - d**0.5)
-        if ratio > 1.5 * chance:
-            excess = np.linalg.eigvalsh(precision / np.outer(unit, unit))[-1]
-            found.append((excess, ratio, k))
-    if found:
-        excess, ratio, k = max(found)
-        scale = ", ".join(f"{w:.2g}" for w in excess * unit**2)
-        warn(
-            f"the default prior, which scales with the spread of all of X, makes component {k} "
-            f"{ratio**0.5:.3g} times as wide as its points. Pass prior=blr.NormalWishart("
-            f"{prior.location.tolist()}, kappa={prior.kappa / excess:.2g}, scale=[{scale}], "
-            f"dof={prior.dof:g})."
-        )

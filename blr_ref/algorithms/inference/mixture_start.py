@@ -43,7 +43,7 @@ def begin(
         model, q = Model(X, alpha, prior, mode), start
     else:
         r = _responsibilities(start, X, rng)
-        prior = _read_prior(prior, X, r.shape[1])
+        prior = _broad_prior(X, r.shape[1]) if flat else _read_prior(prior, X, r.shape[1])
         model = Model(X, alpha, None if flat else prior, mode)
         # With ρ = 1, the q that the first step leaves from affects only the rounding.
         shifts = r.T @ (X - prior.location) / (prior.kappa + r.sum(axis=0))[:, None]
@@ -57,18 +57,52 @@ def begin(
     return model, q
 
 
-def _read_prior(prior: NormalWishart | None, X: Array, n_components: int) -> NormalWishart:
-    """The caller's prior, or a weak one under which the components share the data's volume."""
-    d = X.shape[1]
-    if prior is not None:
-        checks.instance("prior", prior, NormalWishart, "a NormalWishart")
-        if prior.location.size != d:
-            raise ValueError(f"prior has dimension {prior.location.size}, but X has {d} columns.")
-        return prior
+def _read_prior(prior: NormalWishart | None, X: Array, K: int) -> NormalWishart:
+    if prior is None:
+        return _default_prior(X, K)
+    checks.instance("prior", prior, NormalWishart, "a NormalWishart")
+    if prior.location.size != (d := X.shape[1]):
+        raise ValueError(f"prior has dimension {prior.location.size}, but X has {d} columns.")
+    return prior
+
+
+def _broad_prior(X: Array, K: int) -> NormalWishart:
+    """A prior under which the components share the data's volume."""
     if (flat := np.ptp(X, axis=0) < 1e-100).any():
         raise ValueError(f"column {flat.argmax()} of X is constant. Drop it, or pass a prior.")
-    scale = np.diag(n_components ** (2 / d) / X.var(axis=0))
-    return NormalWishart(X.mean(axis=0), kappa=0.01, scale=scale, dof=d + 2)
+    scale = np.diag(K ** (2 / X.shape[1]) / X.var(axis=0))
+    return NormalWishart(X.mean(axis=0), kappa=0.01, scale=scale, dof=X.shape[1] + 2)
+
+
+def _default_prior(X: Array, K: int) -> NormalWishart:
+    """The broad prior, narrowed until it widens no cluster, however far apart they lie.
+
+    k-means finds them. It has its own seed, so that a resumed run meets the same prior.
+    """
+    from scipy.linalg import eigh
+
+    broad, K = _broad_prior(X, K), min(K, len(np.unique(X[:: 1 + len(X) // _MOST_ROWS], axis=0)))
+    labels, W = _k_means(X, K, np.random.default_rng(0)), broad.scale
+    for k in range(K):
+        if (n := len(points := X[labels == k])) >= 5:
+            # A covariance is (W⁻¹ + nΣ)/(ν + n), so W⁻¹ = (ν + n/50)Σ adds under 2%.
+            ratios, axes = eigh(_precision(points, np.diag(broad.scale)) / (broad.dof + n / 50), W)
+            # Only the axes that are well off: a broad prior is what empties spare components.
+            W = W + (W @ axes * np.where(ratios > 2, ratios - 1, 0)) @ (W @ axes).T
+    furthest = (((X - broad.location) @ np.linalg.cholesky(W)) ** 2).sum(axis=1).max()
+    kappa = min(broad.kappa, 0.25 / furthest)  # A mean at distance D adds κD² to W⁻¹.
+    return NormalWishart(broad.location, kappa=kappa, scale=W, dof=broad.dof)
+
+
+def _precision(points: Array, otherwise: Array) -> Array:
+    """A cluster's precision, as far as its points tell it. A constant column has `otherwise`."""
+    (n, d), varies = points.shape, np.ptp(points, axis=0) > 1e-12 * abs(points).max(axis=0) + 1e-100
+    std = np.where(varies, points.std(axis=0, ddof=1), otherwise**-0.5)
+    if varies.all() and n > 2 * d + 2:
+        correlation = np.atleast_2d(np.corrcoef(points.T))
+        if np.linalg.eigvalsh(correlation)[0] > 1e-8:
+            return (n - d - 2) / (n - 1) * np.linalg.inv(correlation) / np.outer(std, std)
+    return np.diag(std**-2)
 
 
 def _check_q(q: Product, d: int) -> None:
@@ -105,7 +139,11 @@ def _responsibilities(start: ArrayLike, X: Array, rng: np.random.Generator) -> A
 
 
 def _k_means(X: Array, K: int, rng: np.random.Generator) -> Indices:
-    """The labels of the best of several runs of k-means++, on standardised columns."""
+    """The labels of the best of several runs of k-means++, on standardised columns.
+
+    Those shrink a column whose clusters lie far apart, so that noise in the others may decide. So
+    each column is also measured by the spread of its neighbouring values.
+    """
     from scipy.cluster.vq import kmeans2, vq
 
     spread = X.std(axis=0)
@@ -118,7 +156,15 @@ def _k_means(X: Array, K: int, rng: np.random.Generator) -> Indices:
                 f"start asks for {K} components, but X has only {len(sample)} distinct rows. "
                 "Lower it."
             )
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # of an empty cluster: such a run loses
-        runs = [kmeans2(sample, K, minit="++", seed=rng)[0] for _ in range(_RESTARTS)]
-    return vq(Z, min(runs, key=lambda centres: (vq(sample, centres)[1] ** 2).sum()))[0]
+    nearby = np.median(np.diff(np.quantile(sample, np.linspace(0, 1, 4 * K), axis=0), axis=0), 0)
+    found = []
+    for unit in 1.0, np.where(nearby > 1e-12, nearby, 1 / K):
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", UserWarning)  # of an empty cluster: such a run loses
+            runs = [kmeans2(sample / unit, K, minit="++", seed=rng)[0] for _ in range(_RESTARTS)]
+        centres = min(runs, key=lambda centres: (vq(sample / unit, centres)[1] ** 2).sum())
+        labels = vq(Z / unit, centres)[0]
+        volume = np.sqrt(((Z - unit * centres[labels]) ** 2).mean(axis=0) + 1e-24)
+        found.append((np.log(volume).sum(), labels))
+    (first, labels), (second, others) = found
+    return others if second < first - 0.1 else labels  # the clearly tighter clusters

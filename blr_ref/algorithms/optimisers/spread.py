@@ -16,38 +16,36 @@ from ...families.gaussian import GaussianFamily
 from ...problems.data_term import DataTerm
 from ...problems.loss import Loss
 from ...problems.risk import Risk
+from ...rule.monitor import unsettled
 
 _NARROW = 25.0  # s/h, for spreads five times too small
 _GLANCE = 512  # rows that are read first. Only a suspect run pays for them all.
 
 
 @np.errstate(all="ignore")
-def warn_if_astray(loss: Loss, path: dict[int, GaussianFamily], weight: float, kind: str) -> None:
-    """`path` has q at a few steps, and `weight` is the first precision's share in the last."""
-    (first, *_, q), steps = path.values(), max(path)
-    remembered = np.mean(weight * first.precision / q.precision) > 0.5
-    # A short run is meant to remember its start, and `memory` speaks of that.
-    if not (remembered and weight > 0.01) and all(_too_narrow(t, loss, q) for t in _terms(loss)):
-        remedy = (
-            "It still remembers its first value. Pass a lower precision, or take more steps."
-            if remembered
-            else "Large gradients have inflated it, which also holds the mean back. Start from a "
+def check_spread(loss: Loss, path: dict[int, GaussianFamily], kind: str, *, stopped: bool) -> None:
+    """`path` has q at a few steps. A run that its callback has `stopped` is never refused."""
+    q = path[steps := max(path)]
+    if all(_too_narrow(term, loss, q) for term in _terms(loss)):
+        fault = (
+            f"q is far too narrow: its precision is over {_NARROW:g} times the loss's curvature. "
+            "Large gradients have inflated it, which also holds the mean back. Start from a "
             "minimum, such as scipy.optimize.minimize(loss.value, start, jac=loss.gradient).x."
         )
-        if not remembered and kind in ("squared_gradient", "empirical_fisher"):
-            remedy += " If the residuals are large even there, use ivon: it squares none."
-        warn(
-            f"q is far too narrow: its precision is over {_NARROW:g} times the loss's curvature. "
-            + remedy
-        )
+        if kind in ("squared_gradient", "empirical_fisher"):
+            fault += " If the residuals are large even there, use ivon: it squares none."
+        unsettled(fault, steps, q, asked=stopped)
     elif isinstance(loss, Risk) and all(_relapsed(term, path) for term in _terms(loss)):
         values = loss.data_term.values(np.array([each.mean for each in path.values()]))
-        slower = f"beta2={1 - 3 / steps:.10g}, to keep the precision up for longer, or "
         warn(
             f"the fit has got worse: the data's loss at the mean was {values.min():.4g} at step "
             f"{list(path)[values.argmin()]}, and ends at {values[-1]:.4g}. As the precision fell, "
-            f"the steps and the samples grew. Pass {slower if weight < 0.04 else ''}"
-            "a lower rho, or raise the loss's prior_precision."
+            "the steps and the samples grew. Lower rho, or raise the loss's prior_precision."
+        )
+    elif not stopped and all(_far_from_rest(term, loss, q) for term in _terms(loss)):
+        warn(
+            "the run has not converged: its mean is many of q's standard deviations from a "
+            "minimum. Take more steps; with minibatches, also let rho fall towards the end."
         )
 
 
@@ -72,6 +70,15 @@ def _too_narrow(term: DataTerm, loss: Loss, q: GaussianFamily) -> bool:
         return True
     pull = abs(term.gradient(m) + loss.prior.gradient(m)) * std
     return pull.max() > 10 and is_flat(2.0 * (np.arange(m.size) == pull.argmax()))
+
+
+def _far_from_rest(term: DataTerm, loss: Loss, q: GaussianFamily) -> bool:
+    """Whether moving one parameter by 10σ gains as much as it would 15σ from a minimum."""
+    pull = (term.gradient(q.mean) + loss.prior.gradient(q.mean)) * q.std
+    furthest = np.arange(pull.size) == abs(pull).argmax()
+    thetas = np.array([q.mean, q.mean - 10 * q.std * np.sign(pull) * furthest])
+    here, there = term.values(thetas) + loss.prior.values(thetas)
+    return bool(here - there > 100)
 
 
 def _relapsed(term: DataTerm, path: dict[int, GaussianFamily]) -> bool:

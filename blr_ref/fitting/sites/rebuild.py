@@ -80,10 +80,10 @@ def beside_sites(pool: Pool, parts: Sequence[Part], rows: Rows | None, action: s
     earlier = old.earlier(chart, likelihood)
     try:
         found = pool.solve(problem := problem._replace(likelihood=likelihood, earlier=earlier))
-    except DomainError as error:
+    except DomainError as cause:
         raise DomainError(
             f"{action} finds no Gaussian from the earlier rows' sites. {_REMEDIES[action]}."
-        ) from error
+        ) from cause
 
     whole, alone = old, None
     if rows is not None:

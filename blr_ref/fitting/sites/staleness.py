@@ -99,7 +99,20 @@ def _of_bends(
     is_lost = np.maximum(moves, kappa * np.sqrt(M / H_old)) > _FAR
     weights = np.nan_to_num([part.weight for part in parts], nan=H)
     lost = is_lost @ weights * h / kappa / np.sqrt(H)
-    return [drift, scatter, kappa * _of_groups(new, e), lost, *walls]
+    gain = _feedback(new)
+    return [gain * drift, gain * scatter, kappa * _of_groups(new, e), lost, *walls]
+
+
+def _feedback(new: Fitted) -> float:
+    """A learned δ weakens as the slopes grow, so it adds to an error in their size.
+
+    Along the mean, the prior's share ρ of the precision then turns to −ρ, for q's spread as well.
+    """
+    if not new.facts.learns_prior or "prior_precision" in new.solution.at_bounds:
+        return 1.0
+    away = new.q.mean - new.prior.mean
+    prior, data = 2 * new.prior.values(new.q.mean), abs(away @ new.site.matrix @ away)
+    return float((1 - 2 * min(prior / (prior + data + 1e-300), 0.2)) ** -2)
 
 
 def _of_groups(new: Fitted, e: Expansion) -> float:

@@ -16,9 +16,15 @@ from tests.project.release.comparing import assert_same, assert_same_draws, stor
 
 RESULTS, POSTERIORS = stored("results"), stored("posteriors")
 NAMES = stored("names") | {f"{name} (later)": x for name, x in stored("later/names").items()}
-NEW_DEFAULT_PRIOR = "fit", "fit_shards", "BLRClassifier", "BLRRegressor"  # See CHANGELOG.md.
 FIGURES = """batch-size cartpole evidence geometry implicit-bias inference minimum-norm mixture
     moons positive sag smoothing symmetry uncertainty""".split()
+# Defaults changed on purpose: see CHANGELOG.md.
+CHANGED_DEFAULTS = dict.fromkeys(
+    """em vmp svi laplace_approximation laplace_evidence conjugate_computation_vi
+    gp_classification""".split(),
+    {"steps": "None"},
+) | dict.fromkeys(["fit_shards", "BLRClassifier", "BLRRegressor"], {"prior_precision": "None"})
+CHANGED_DEFAULTS["fit"] = {"prior_precision": "None", "method": "None"}
 
 
 def instance(cls):
@@ -48,10 +54,8 @@ def test_a_released_name_accepts_the_calls_that_it_did(name):
         assert issubclass(value, getattr(blr, NAMES[name]["extends"]))
     if "parameters" in NAMES[name]:
         old, new = NAMES[name]["parameters"], interface.parameters(value)
-        if last in NEW_DEFAULT_PRIOR:
-            old = [[*p[:2], "None"] if p[0] == "prior_precision" else p for p in old]
-        if last == "fit":  # The method now follows the model.
-            old = [[*p[:2], "None"] if p[0] == "method" else p for p in old]
+        changed = CHANGED_DEFAULTS.get(last, {})
+        old = [[p, kind, changed.get(p, default)] for p, kind, default in old]
         assert [p for p in new if p in old] == old
         positional = [p for p in old if "POSITIONAL" in p[1]]
         assert new[: len(positional)] == positional
