@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import tempfile
 import uuid
 from collections.abc import Mapping
 from contextlib import suppress
@@ -30,4 +29,6 @@ def write_atomically(contents: Mapping[Path, bytes]) -> None:
 def make_writable_folder(folder: Path) -> None:
     """Create the folder if need be, and raise OSError unless a file can be made in it."""
     folder.mkdir(parents=True, exist_ok=True)
-    tempfile.TemporaryFile(dir=folder).close()
+    # Not by `tempfile`, which on Windows tries name after name where it has no permission.
+    (probe := folder / f".{uuid.uuid4().hex}.tmp").touch(exist_ok=False)
+    probe.unlink()

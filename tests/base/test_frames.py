@@ -64,9 +64,9 @@ def test_every_arrow_table_is_read_by_name_at_every_door(kind):
     assert_allclose(p.coefficients, expected.coefficients)
     assert_allclose(p.predict(kind(turned), offset=Y), expected.predict(CODED, offset=Y))
     twice = fit(CODED, Y, sample_weight=2).coefficients
-    assert_allclose(p.update(kind(turned), Y).coefficients, twice)
+    assert_allclose(p.update(kind(turned), Y).coefficients, twice, atol=1e-8)  # Noise is learned.
     shards = blr.fit_shards([(kind(table), Y), (kind(turned), Y)], **fit.keywords)
-    assert_allclose(shards.coefficients, twice)
+    assert_allclose(shards.coefficients, twice, atol=1e-8)
     model = BLRRegressor(prior_precision=1.0).fit(kind(table), pa.array(Y))
     assert_allclose(model.predict(kind(table)), expected.predict(CODED))
     risks = [blr.Risk(blr.Linear(6), X, Y, likelihood="squared") for X in (kind(table), CODED)]

@@ -82,6 +82,7 @@ def test_a_mistyped_row_among_the_old_ones(likelihood, seed):
 @pytest.mark.parametrize("key", ["x", "y"])
 def test_sorted_rows(likelihood, key):
     X, y, fit = data(likelihood, 600)
+    y = y + (likelihood == "negative_binomial") * (np.arange(600) % 4 == 0)  # Not all 0 in a part
     parts = np.split(np.argsort(y if key == "y" else X[:, 0], kind="stable"), 3)
     fits, rest = [fit(X[rows], y[rows]) for rows in parts], np.r_[parts[1], parts[2]]
     assert_close_or_refused(partial(blr.merge, *fits), whole := fit(X, y))

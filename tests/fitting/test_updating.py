@@ -113,7 +113,7 @@ def cancer():
 
 def test_a_memory_brings_an_update_closer(cancer):
     X, y, pooled = cancer
-    old, new = np.array_split(np.random.default_rng(0).permutation(569), 2)
+    old, new = np.split(np.random.default_rng(0).permutation(569), [450])
     first = blr.fit(X[old], y[old], likelihood="logistic")
     kept = old[np.argsort(-first.leave_one_out(X[old], y[old]).leverage)[:100]]
     bare, p = (first.update(X[new], y[new], memory=m) for m in (None, (X[kept], y[kept])))

@@ -46,7 +46,8 @@ def _lone(p: Fitted) -> Iterator[str]:
             elif j >= width and count == 1 and units.classes is None:
                 yield f"y = {value:g}"
             elif j >= width and count == 1 and (value > 0 or p.n_outputs == 1):
-                yield f"the class {units.classes[j - width if p.n_outputs > 1 else int(value > 0)]}"
+                k = j - width if p.n_outputs > 1 else int(value > 0)
+                yield f"the class {np.asarray(units.classes)[k]}"
 
 
 def blurred_pull(anchors: Site, q: GaussianFamily) -> Array:

@@ -76,8 +76,8 @@ def _misjudged(new: Fitted, e: Expansion, is_dense: bool, rows: Problem | None) 
     before, after = (expand_parameters(rows, at, 1.0) for at in (q.moved_to(e.centre), q))
     told = (before if is_dense else before.diagonal(e.centre)).site.slope(q.mean)
     error, change = told - after.site.slope(q.mean), told - before.site.slope(e.centre)
-    sizes = [np.sqrt(x @ q.factorised.solve(x)) for x in (error, change)]
-    return float(min(sizes[0] / (sizes[1] + 1e-300), 1.0))
+    sizes = [float(x @ q.factorised.solve(x)) ** 0.5 for x in (error, change)]
+    return min(sizes[0] / (sizes[1] + 1e-300), 1.0)
 
 
 def _of_bends(
@@ -111,8 +111,8 @@ def _feedback(new: Fitted) -> float:
     if not new.facts.learns_prior or "prior_precision" in new.solution.at_bounds:
         return 1.0
     away = new.q.mean - new.prior.mean
-    prior, data = 2 * new.prior.values(new.q.mean), abs(away @ new.site.matrix @ away)
-    return float((1 - 2 * min(prior / (prior + data + 1e-300), 0.2)) ** -2)
+    prior, data = 2 * float(new.prior.values(new.q.mean)), abs(float(away @ new.site.matrix @ away))
+    return (1 - 2 * min(prior / (prior + data + 1e-300), 0.2)) ** -2
 
 
 def _of_groups(new: Fitted, e: Expansion) -> float:
@@ -122,7 +122,7 @@ def _of_groups(new: Fitted, e: Expansion) -> float:
     units, (c, p) = new.units, seen.groups(new.units)
     c = c * np.sqrt(p * (1 - p))[:, None] / np.where(seen.std > 0, seen.std, 1)[:-1]
     U = np.column_stack([c * units.x_scale, p + c @ (units.x_center - seen.mean[:-1])])
-    U = np.kron(np.vstack([U, np.eye(U.shape[1])[-1] - U]), np.eye(new.n_outputs))  # indicators
+    U = np.asarray(np.kron(np.r_[U, np.eye(U.shape[1])[-1] - U], np.eye(new.n_outputs)), float)
     H_old, H = (np.maximum((U @ t.matrix * U).sum(axis=1), 1e-12) for t in (e.anchors, new.site))
     M = (U @ e.anchors.slope(new.q.mean)) ** 2 / H_old
     return float(((M - 1) / 2 / np.sqrt(H + 0.5)).max(initial=0.0))
