@@ -71,7 +71,10 @@ def trial(seed: tuple[int, int]) -> list[tuple[str, str, float, float]]:
     order = str(r.choice(ORDERS, p=[0.55, 0.15, 0.15, 0.15]))
     classes = range(LABELS[likelihood]) if likelihood in LABELS else None
     fit, found = partial(blr.fit, likelihood=likelihood, classes=classes), []
-    for name, rows, act, refit in actions(*data(r, likelihood, order), fit, r):
+    X, y = data(r, likelihood, order)
+    if likelihood == "negative_binomial" and order == "sorted by y":
+        y[::4] += 1  # A part of nothing but zeros could not be fitted.
+    for name, rows, act, refit in actions(X, y, fit, r):
         try:
             error = distance(act(), refit)
         except ValueError:

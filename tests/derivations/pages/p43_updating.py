@@ -31,3 +31,15 @@ def stale(rng):
     known = dict(q_0=prior, q_1=old, m=old.mean[0], g=h - 4, h=h, Z=float(Z), tolerance=1e-4)
     new = around(blr.Gaussian([1.7], precision=2.9))
     return new | known | dict(ell=lambda theta: np.exp(theta) - 4 * theta)
+
+
+def cubic(rng):
+    def ell(theta):
+        return 0.7 * theta - 1.3 * theta**2 + 0.45 * theta**3
+
+    (m, v), (moved, wider) = (0.8, 0.3), (1.9, 0.7)
+    points, weights = blr.Gaussian([m], precision=1 / v).quadrature(8)
+    f = np.polynomial.Polynomial([0, 0.7, -1.3, 0.45])
+    g, h, t = (weights @ f.deriv(k)(points[:, 0]) for k in (1, 2, 3))
+    known = dict(ell=ell, g=g, h=h, t=t, Delta=moved - m, u=wider - v)
+    return around(blr.Gaussian([moved], precision=1 / wider)) | known
