@@ -34,7 +34,9 @@ def ours(steps: int | None = None) -> Callable[[], Answer]:
 
     def solve() -> Answer:
         with warnings.catch_warnings(action="ignore"):  # Stopping early is on purpose.
-            q = blr.fit(X, y, likelihood="logistic", standardize=False, steps=steps).q
+            q = blr.fit(
+                X, y, likelihood="logistic", prior_precision=1.0, standardize=False, steps=steps
+            ).q
         return q.mean, np.linalg.inv(q.precision)
 
     return solve

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from blr_ref._base import tables
+from blr_ref._base.labels import order_of
 from blr_ref._base.levels import find_coding
 from blr_ref._base.types import Array, Indices
 from blr_ref.figures.errors import FigureError
@@ -21,13 +22,15 @@ class Examples(NamedTuple):
 
 
 def read(X: object, y: object) -> Examples:
-    """Take arrays or frames, with any two labels."""
+    """Take arrays or frames, with any two labels. They are sorted, unless y declares their order."""
     tables.check_pairing(X=X, y=y)
     table = tables.read_table(X)
     coding = find_coding(table)
     [column] = tables.read_columns("y", y, table.shape[0])
     labels = column.values.tolist()
     classes = sorted(set(labels), key=lambda label: (isinstance(label, str), label))
+    if order := order_of(column):
+        classes.sort(key=order.index)
     if len(classes) != 2:
         raise FigureError(
             f"y must hold two classes, but holds {len(classes)}: {tables.listing(classes)}. "

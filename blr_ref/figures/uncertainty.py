@@ -1,4 +1,4 @@
-"""How far to trust the error bars of Adam, Vadam, VOGN, IVON and Laplace, beside HMC.
+"""How far to trust the error bars of Adam, Vadam, VOGN, IVON, Laplace and `fit`, beside HMC.
 
 Each data set comes from a network drawn from the prior. The model is then exactly right, so the
 true posterior is calibrated on average, and any miscalibration is the approximation's.
@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from scipy import stats
 from scipy.special import logsumexp, ndtr
 
 import blr_ref as blr
@@ -26,14 +27,13 @@ from blr_ref.figures.study import (
 )
 from blr_ref.figures.summaries import each, mean_and_error, stack
 
-_METHODS = ("HMC", "Adam", "Vadam", "VOGN", "IVON", "Laplace")
 _GRID = np.linspace(-5, 5, 101)
 _INNER, _OUTER = 1.5, 3.0  # Training inputs have |x| between these.
 _ON_DATA = (np.abs(_GRID).round(6) >= _INNER) & (np.abs(_GRID).round(6) <= _OUTER)
 _LEVELS = np.linspace(0, 1, 21)
 # The empirical Fisher would count the noise precision as repeats of an example.
 _VOGN: Any = partial(vogn, curvature="gauss_newton")
-_LOOKS = style.LOOKS | {"HMC": {"color": style.BLACK}}
+_LOOKS = style.LOOKS | {"HMC": {"color": style.BLACK}, "fit": style.FIRST}
 _LEGEND = {"ncols": 2, "columnspacing": 1, "handlelength": 1.4}
 
 # The optimisers share the loss, start, batch size and rate, which falls linearly to zero.
@@ -74,7 +74,7 @@ def compute(settings: Numbers, run: Run) -> Findings:
 
 
 def trial(settings: Numbers, seed: int) -> Numbers:
-    """Draw a network and its data, fit them in six ways, and score fresh targets on the grid."""
+    """Draw a network and its data, fit them in seven ways, and score fresh targets on the grid."""
     rng, model, noise = np.random.default_rng(seed), blr.MLP(settings["sizes"]), settings["noise"]
     truth = rng.standard_normal(model.n_params)
     x = rng.uniform(_INNER, _OUTER, settings["n_train"]) * np.resize([-1, 1], settings["n_train"])
@@ -93,16 +93,21 @@ def trial(settings: Numbers, seed: int) -> Numbers:
     networks = {"HMC": chains.draws.reshape(-1, model.n_params)} | _optimise(risk, settings, rng)
     outputs = {method: model(thetas, _GRID) for method, thetas in networks.items()}
     known: dict[str, Any] = {"model": model, "noise_precision": noise**-2, "standardize": False}
-    laplace = blr.fit(x, y, likelihood="squared", method="laplace", rng=rng, **known)
+    laplace = blr.fit(
+        x, y, likelihood="squared", prior_precision=1.0, method="laplace", rng=rng, **known
+    )
     draws = laplace.q.sample(settings["predictive_samples"], rng)
     outputs["Laplace"] = laplace.predictor(draws, _GRID)  # the network's tangent at the mode
+    predictives = {method: predictive(f, targets, noise) for method, f in outputs.items()}
+    default = blr.fit(x, y, likelihood="squared", model=model)  # It is told no noise and no prior.
+    outputs["fit"], predictives["fit"] = _predict(default, targets, settings["predictive_samples"])
     # Swapping hidden units changes θ but not f, so it is f that has to mix.
     r_hat = hmc.split_r_hat(outputs["HMC"].reshape(settings["draws"], settings["chains"], -1))
 
     scores: Numbers = {}
     curves, spreads, fits = {}, {}, {}
     for method, f in outputs.items():
-        rank, log_density = predictive(f, targets, noise)
+        rank, log_density = predictives[method]
         spreads[method] = spread = f.std(axis=0) / outputs["HMC"].std(axis=0)
         scores[method] = {}
         for place, where in (("on_data", _ON_DATA), ("away", ~_ON_DATA)):
@@ -161,6 +166,16 @@ def predictive(outputs: Array, targets: Array, noise: float) -> tuple[Array, Arr
     return ndtr(z).mean(axis=0), logsumexp(-(z**2) / 2, axis=0) - np.log(normalizer)
 
 
+def _predict(posterior: blr.Posterior, targets: Array, n: int) -> tuple[Array, tuple[Array, Array]]:
+    """Return n quantiles of the output, and the CDF and log density of the t that `predict` uses."""
+    mean, _, high = posterior.predict(_GRID, interval=0.9)
+    dof = posterior.fitted.facts.dof
+    scale = (high - mean) / stats.t.ppf(0.95, dof)
+    spread = np.sqrt(scale**2 - 1 / posterior.dispersion["noise_precision"])
+    law, z = stats.t(dof, mean, scale), stats.norm.ppf((np.arange(n) + 0.5) / n)
+    return mean + np.outer(z, spread), (law.cdf(targets), law.logpdf(targets))
+
+
 def coverage(rank: Array, level: float) -> float:
     """Return the share of targets in the central interval of that level, given their CDF values."""
     return float(np.mean(np.abs(rank - 0.5) <= level / 2))
@@ -190,6 +205,8 @@ def _draw_fit(method: str, axes: Axes, result: Result) -> str:
         return rf"{text} The largest split $\hat R$ is {r_hat:.3f}."
     if statistics[method]["spread_over_hmc_away"]["mean"] < 0.9:
         axes.set_title(f"{method}: too sure off data")
+    if method == "fit":
+        return text + " The prior and the noise are learned."
     return text + " The network is linearised at a mode." * (method == "Laplace")
 
 
@@ -210,7 +227,7 @@ def _draw_calibration(axes: Axes, result: Result) -> str:
 
 
 def _draw_spread(axes: Axes, result: Result) -> str:
-    curves = {method: result.data["spread"][method] for method in _METHODS[2:]}
+    curves = {name: c for name, c in result.data["spread"].items() if name not in ("HMC", "Adam")}
     _draw_means(axes, result.data["grid"], curves, markevery=20)
     for side in (-1, 1):
         axes.axvspan(side * _INNER, side * _OUTER, **marks.STRIP)
@@ -227,5 +244,6 @@ PANELS = (
     Panel("Calibration off the data", _draw_calibration),
     Panel("Laplace beside HMC", partial(_draw_fit, "Laplace"), needs="spread"),
     Panel("Spread beside HMC's", _draw_spread, needs="spread"),
+    Panel("fit's default beside HMC", partial(_draw_fit, "fit"), needs="fits.fit"),
 )
 STUDY = Study(SETTINGS, QUICK, compute, PANELS, requirements, columns=3)

@@ -174,6 +174,14 @@ def test_labels_that_are_noise_can_be_fitted_but_not_predicted():
     assert abs(statistics["test_accuracy"]["at_mean"]["SAG"] - 0.5) < 4 * 0.05
 
 
+def test_an_ordered_y_keeps_its_order_and_any_other_is_sorted():
+    for ordered, classes in (True, ["low", "high"]), (False, ["high", "low"]):
+        y = pd.Categorical(["low", "high"] * 6, ["low", "unused", "high"], ordered=ordered)
+        examples = own_data.read(POINTS, y)
+        assert examples.classes == classes
+        assert [classes[int(code)] for code in examples.y] == list(y)
+
+
 def test_a_split_leaves_both_classes_on_both_sides():
     y = np.r_[np.zeros(40), 1, 1]
     train, test = own_data.split(y, 0.1, np.random.default_rng(0))

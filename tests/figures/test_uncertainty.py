@@ -78,6 +78,15 @@ def test_coverage_follows_the_width_of_the_interval(width):
     )
 
 
+def test_the_default_fit_is_scored_by_the_intervals_that_it_predicts():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-2, 2, 20)
+    fit = blr.fit(x, rng.normal(np.sin(2 * x), 0.2), likelihood="squared", model=blr.MLP([1, 3, 1]))
+    _, low, high = fit.predict(uncertainty._GRID, interval=0.5)
+    _, (rank, _) = uncertainty._predict(fit, np.array([low, high]), 10)
+    np.testing.assert_allclose(rank.T, np.tile([0.25, 0.75], (len(low), 1)))
+
+
 def test_the_preview_shows_less_spread_than_the_reference_away_from_the_data():
     (entry,) = registry.select(["uncertainty"])
     short = {"steps": 400, "rho": 0.05, "leaps": 40}  # too few steps to be worth compiling
