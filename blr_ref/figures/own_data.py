@@ -22,7 +22,7 @@ class Examples(NamedTuple):
 
 
 def read(X: object, y: object) -> Examples:
-    """Take arrays or frames, with any two labels. They are sorted, unless y declares their order."""
+    """Take arrays or frames, with any two labels. They are sorted, unless y has an order."""
     tables.check_pairing(X=X, y=y)
     table = tables.read_table(X)
     coding = find_coding(table)

@@ -28,7 +28,7 @@ FIGURES = (
     Entry("moons", ".report.moons", "Report Fig. 2: one network against a distribution", True),
     Entry("sag", ".report.sag", "Report Fig. 4: GD, SGD and SAG on a linear SVM", True),
     Entry("cartpole", ".report.cartpole", "Report Fig. 3: NoisyNet agents on CartPole", True),
-    Entry("uncertainty", ".uncertainty", "Error bars of four optimisers and Laplace beside HMC"),
+    Entry("uncertainty", ".uncertainty", "Error bars of optimisers, Laplace and fit beside HMC"),
     Entry("geometry", ".classroom.geometry", "Euclidean against natural steps"),
     Entry("positive", ".classroom.positive", "Keeping the precision positive definite"),
     Entry("mixture", ".classroom.mixture", "A mixture of Gaussians finds every mode"),

@@ -167,7 +167,7 @@ def predictive(outputs: Array, targets: Array, noise: float) -> tuple[Array, Arr
 
 
 def _predict(posterior: blr.Posterior, targets: Array, n: int) -> tuple[Array, tuple[Array, Array]]:
-    """Return n quantiles of the output, and the CDF and log density of the t that `predict` uses."""
+    """Return n quantiles of the output, and the CDF and log density that `predict` uses."""
     mean, _, high = posterior.predict(_GRID, interval=0.9)
     dof = posterior.fitted.facts.dof
     scale = (high - mean) / stats.t.ppf(0.95, dof)

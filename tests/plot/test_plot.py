@@ -42,7 +42,8 @@ def curves(ax, color):
 
 def test_intervals_are_those_of_bayesian_linear_regression(ax):
     y, design = X @ [1.0, -2.0] + Y, np.column_stack([X, np.ones(60)])
-    posterior = blr.fit(X, y, likelihood="squared", noise_precision=4.0, standardize=False)
+    given = dict(prior_precision=1.0, noise_precision=4.0, standardize=False)
+    posterior = blr.fit(X, y, likelihood="squared", **given)
     covariance = np.linalg.inv(np.eye(3) + 4 * design.T @ design)
     exact = norm.interval(0.8, 4 * covariance @ design.T @ y, np.sqrt(np.diag(covariance)))
     assert plot.intervals(posterior, level=0.8, ax=ax) is ax
