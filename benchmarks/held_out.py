@@ -64,12 +64,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=3, help="of five folds")
     repeats = parser.parse_args().repeats
-    print("| Data | Rows × columns | Likelihood | Default | `prior_precision=1.0` | Difference |")
-    print("| --- " * 6 + "|")
+    print("| Data | Rows | Default | `prior_precision=1.0` | Difference |")
+    print("| --- " * 5 + "|")
     for name, likelihood, X, y in cases():
         default, fixed = (held_out(likelihood, X, y, prior, repeats) for prior in (None, 1.0))
         gap = f"{np.mean(default - fixed):+.3f} ± {stats.sem(default - fixed):.3f}"
-        cells = name, "{} × {}".format(*X.shape), likelihood, f"{default.mean():.3f}"
+        cells = name, str(len(y)), f"{default.mean():.3f}"
         print(f"| {' | '.join(cells)} | {fixed.mean():.3f} | {gap.replace('-', '−')} |", flush=True)
 
 

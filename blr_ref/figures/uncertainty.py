@@ -4,6 +4,7 @@ Each data set comes from a network drawn from the prior. The model is then exact
 true posterior is calibrated on average, and any miscalibration is the approximation's.
 """
 
+import warnings
 from functools import partial
 from typing import Any
 
@@ -34,6 +35,7 @@ _LEVELS = np.linspace(0, 1, 21)
 # The empirical Fisher would count the noise precision as repeats of an example.
 _VOGN: Any = partial(vogn, curvature="gauss_newton")
 _LOOKS = style.LOOKS | {"HMC": {"color": style.BLACK}, "fit": style.FIRST}
+_LOOKS["full VI"] = style.LOOKS["natural gradient"]
 _LEGEND = {"ncols": 2, "columnspacing": 1, "handlelength": 1.4}
 
 # The optimisers share the loss, start, batch size and rate, which falls linearly to zero.
@@ -74,7 +76,7 @@ def compute(settings: Numbers, run: Run) -> Findings:
 
 
 def trial(settings: Numbers, seed: int) -> Numbers:
-    """Draw a network and its data, fit them in seven ways, and score fresh targets on the grid."""
+    """Draw a network and its data, fit them in eight ways, and score fresh targets on the grid."""
     rng, model, noise = np.random.default_rng(seed), blr.MLP(settings["sizes"]), settings["noise"]
     truth = rng.standard_normal(model.n_params)
     x = rng.uniform(_INNER, _OUTER, settings["n_train"]) * np.resize([-1, 1], settings["n_train"])
@@ -93,11 +95,11 @@ def trial(settings: Numbers, seed: int) -> Numbers:
     networks = {"HMC": chains.draws.reshape(-1, model.n_params)} | _optimise(risk, settings, rng)
     outputs = {method: model(thetas, _GRID) for method, thetas in networks.items()}
     known: dict[str, Any] = {"model": model, "noise_precision": noise**-2, "standardize": False}
-    laplace = blr.fit(
-        x, y, likelihood="squared", prior_precision=1.0, method="laplace", rng=rng, **known
-    )
-    draws = laplace.q.sample(settings["predictive_samples"], rng)
-    outputs["Laplace"] = laplace.predictor(draws, _GRID)  # the network's tangent at the mode
+    known["prior_precision"] = 1.0
+    for name, method in ("Laplace", "laplace"), ("full VI", "variational"):
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # Every fit is scored.
+            fit = blr.fit(x, y, likelihood="squared", method=method, rng=rng, **known)
+        outputs[name] = fit.predictor(fit.q.sample(settings["predictive_samples"], rng), _GRID)
     predictives = {method: predictive(f, targets, noise) for method, f in outputs.items()}
     default = blr.fit(x, y, likelihood="squared", model=model)  # It is told no noise and no prior.
     outputs["fit"], predictives["fit"] = _predict(default, targets, settings["predictive_samples"])
