@@ -94,12 +94,17 @@ def trial(settings: Numbers, seed: int) -> Numbers:
     )
     networks = {"HMC": chains.draws.reshape(-1, model.n_params)} | _optimise(risk, settings, rng)
     outputs = {method: model(thetas, _GRID) for method, thetas in networks.items()}
-    known: dict[str, Any] = {"model": model, "noise_precision": noise**-2, "standardize": False}
-    known["prior_precision"] = 1.0
+    known: dict[str, Any] = {"model": model, "noise_precision": noise**-2, "prior_precision": 1.0}
     for name, method in ("Laplace", "laplace"), ("full VI", "variational"):
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # Every fit is scored.
-            fit = blr.fit(x, y, likelihood="squared", method=method, rng=rng, **known)
-        outputs[name] = fit.predictor(fit.q.sample(settings["predictive_samples"], rng), _GRID)
+        scaled = method == "variational"  # On the raw data it seldom comes to rest.
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "y is overdispersed")  # The noise is the true one.
+            fit = blr.fit(
+                x, y, likelihood="squared", method=method, standardize=scaled, rng=rng, **known
+            )
+        draws, units = fit.q.sample(settings["predictive_samples"], rng), fit.fitted.units
+        f = fit.predictor(draws, (_GRID - units.x_center) / units.x_scale)
+        outputs[name] = units.y_center + units.y_scale * f
     predictives = {method: predictive(f, targets, noise) for method, f in outputs.items()}
     default = blr.fit(x, y, likelihood="squared", model=model)  # It is told no noise and no prior.
     outputs["fit"], predictives["fit"] = _predict(default, targets, settings["predictive_samples"])
