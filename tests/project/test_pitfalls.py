@@ -101,13 +101,15 @@ def test_fit_reaches_the_same_posterior_on_raw_features():
     options = {"likelihood": "logistic", "standardize": False}
     raw = blr.fit(RAW, LABELS, prior_precision=[1, 1e8, 1, 1], **options)
     assert raw.converged
-    assert_allclose(raw.q.mean * [1, 1e4, 1, 1], blr.fit(X, LABELS, **options).q.mean, atol=1e-4)
+    usual = blr.fit(X, LABELS, prior_precision=1.0, **options)
+    assert_allclose(raw.q.mean * [1, 1e4, 1, 1], usual.q.mean, atol=1e-4)
 
 
 @pytest.mark.parametrize("likelihood", ["logistic", "softmax"])
 def test_fit_says_when_it_has_not_converged(likelihood):
     with pytest.warns(UserWarning, match="not converged"):
-        assert not blr.fit(X, TARGETS[likelihood], likelihood=likelihood, steps=2).converged
+        fit = blr.fit(X, TARGETS[likelihood], likelihood=likelihood, prior_precision=1.0, steps=2)
+    assert not fit.converged
 
 
 def test_fit_stays_in_the_family_where_the_loss_curves_downward():
