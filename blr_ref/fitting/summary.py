@@ -70,7 +70,7 @@ def _contents(p: Fitted, level: float) -> Contents:
         shape, strength = p.solution.choice
         facts["Prior precision"] = f"{strength:.4g}"
         free = ", and a free intercept" * (not p.model.is_weight.all())
-        facts["Prior"] = f"{shape}, chosen by the evidence{free}"
+        facts["Prior"] = f"{shape}, as strong as the evidence favours{free}"
     elif prior.is_full or prior.mean.any():
         facts["Prior precision"] = "that of the Gaussian given"
     for name, value in p.dispersion.items():

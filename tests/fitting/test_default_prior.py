@@ -68,7 +68,7 @@ def test_powers_of_the_year_predict_as_least_squares_on_centred_ones(r, degree, 
     fit = blr.fit(year[:, None] ** powers, y, likelihood="squared", standardize=standardize)
     best = np.polyval(np.polyfit(year - 2010, y, degree), new - 2010)
     assert_allclose(fit.predict(new[:, None] ** powers), best, atol=0.05)  # The noise is 1.
-    assert "g-prior, chosen by the evidence, and a free intercept" in fit.summary()
+    assert "g-prior, as strong as the evidence favours, and a free intercept" in fit.summary()
 
 
 @pytest.mark.parametrize("likelihood", ["squared", "logistic", "poisson"])
@@ -277,7 +277,7 @@ def test_shards_of_breast_cancer_give_the_pooled_ridge():
     X, y = blr.datasets.breast_cancer()
     found = blr.fit_shards([(X[y == k], y[y == k]) for k in np.unique(y)], likelihood="logistic")
     assert_same(found, blr.fit(X, y, likelihood="logistic"))
-    assert "ridge, chosen by the evidence" in found.summary()
+    assert "ridge, as strong as the evidence favours" in found.summary()
 
 
 def test_the_estimators_use_it():

@@ -69,6 +69,10 @@ def _unlearned(problem: Problem, solution: Solution) -> Iterator[str]:
         return
     for name in solution.at_bounds:
         if name in noise:
+            likelihood = solution.likelihood
+            scale = likelihood.dispersion[name] ** (1 / likelihood.dispersion_powers[name])
+            if not problem.model.is_linear and len(problem.y) and scale > 0.01 * problem.y.std():
+                continue  # Sampling can make a peak look like none.
             yield (
                 f"the model fits y, or most of it, exactly, so the {name} shown is the limit of "
                 f"the search and no estimate. Check that no column gives y away, or give "
@@ -139,7 +143,9 @@ def _residuals(problem: Problem, solution: Solution) -> Iterator[str]:
         return
     if likelihood.dispersion and not likelihood.is_conjugate:
         return  # It has a spread and tails of its own.
-    thetas = q.mean[None] if model.is_linear or problem.method == "laplace" else q.sample(16, 0)
+    thetas = q.mean[None]
+    if not (model.is_linear or problem.method == "laplace"):  # Mirrored draws cancel most noise.
+        thetas = np.vstack([half := q.sample(32, 0), 2 * q.mean - half])
     f: Array = model.outputs(thetas, problem.X).mean(axis=0)
     f = f if problem.offset is None else f + problem.offset
     # A fit uses up a share γ/n of its residuals, but a diagonal q overstates γ.

@@ -53,7 +53,10 @@ def default_priors(problem: Problem, seen: Statistics, units: Units) -> tuple[Le
     if is_link and outputs == 1 and _is_one_sided(problem, seen):
         wide = _ONE_SIDED
     width = len(units.x_center) if model.has_coefficients else 0
-    limits, rank = (weakest, strongest(width, seen.weight)), int((~is_free).sum())
+    cap, rank = strongest(width, seen.weight), int((~is_free).sum())
+    if is_link and likelihood.n_classes == 2:  # The cap is in logits. Other links are steeper.
+        cap *= float(2 * likelihood.slope(np.zeros(1), np.ones(1))[0]) ** 2
+    limits = weakest, cap
     if not model.has_coefficients:
         return (
             LearnedPrior("ridge", np.zeros(size), wide * is_free, 1.0 * ~is_free, rank, limits),
