@@ -85,20 +85,20 @@ def trial(seed: tuple[int, int]) -> list[tuple[str, str, float, float]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=1500)
+    parser.add_argument("--trials", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=1)
     options = parser.parse_args()
     seeds = ((options.seed, k) for k in range(options.trials))
     found = sum(Parallel(options.jobs)(map(delayed(trial), seeds)), [])
     _, orders, sizes, errors = map(np.array, zip(*found, strict=True))
-    print("| Rows | For each parameter | Calls | Refused | Over 0.5 sd | Largest error |")
+    print("| Rows | Rows a parameter | Calls | Refused | Over 0.5 sd | Largest error |")
     print("| --- " * 6 + "|")
     for order in ORDERS:
         for size, (low, high) in SIZES.items():
             e = errors[(orders == order) & (low <= sizes) & (sizes < high)]
             shares = f"{np.isnan(e).mean():.1%} | {(e > 0.5).mean():.1%}"
-            print(f"| {order} | {size} | {len(e)} | {shares} | {np.nanmax(e):.2f} |")
+            print(f"| {order} | {size} | {len(e)} | {shares} | {np.nanmax([0, *e]):.2f} |")
 
 
 if __name__ == "__main__":

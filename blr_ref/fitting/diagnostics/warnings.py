@@ -143,17 +143,15 @@ def _residuals(problem: Problem, solution: Solution) -> Iterator[str]:
         return
     if likelihood.dispersion and not likelihood.is_conjugate:
         return  # It has a spread and tails of its own.
-    thetas = q.mean[None]
-    if not (model.is_linear or problem.method == "laplace"):  # Mirrored draws cancel most noise.
-        thetas = np.vstack([half := q.sample(32, 0), 2 * q.mean - half])
+    thetas = q.mean[None] if model.is_linear or problem.method == "laplace" else q.sample(16, 0)
     f: Array = model.outputs(thetas, problem.X).mean(axis=0)
     f = f if problem.offset is None else f + problem.offset
-    # A fit uses up a share γ/n of its residuals, but a diagonal q overstates γ.
+    # A fit uses up a share γ/n of its residuals, but a diagonal q or a network's overstates γ.
     used = solution.determined.sum() / problem.weights.sum()
     if problem.learned:
         yield from _outliers(abs(problem.y - f), problem.weights, used)
     elif used < 0.9 and likelihood.has_bend:
-        yield from _overdispersed(problem, f, used if q.precision.ndim == 2 else 0.0)
+        yield from _overdispersed(problem, f, used * (q.precision.ndim == 2 and len(thetas) == 1))
 
 
 def _refuse_miswritten(problem: Problem, solution: Solution) -> None:

@@ -100,7 +100,7 @@ def _of_bends(
     weights = np.nan_to_num([part.weight for part in parts], nan=H)
     lost = is_lost @ weights * h / kappa / np.sqrt(H)
     gain = _feedback(new)
-    return [gain * drift, gain * scatter, kappa * _of_groups(new, e), lost, *walls]
+    return [gain * drift, gain * scatter, kappa * _of_groups(new, parts), lost, *walls]
 
 
 def _feedback(new: Fitted) -> float:
@@ -115,7 +115,7 @@ def _feedback(new: Fitted) -> float:
     return (1 - 2 * min(prior / (prior + data + 1e-300), 0.2)) ** -2
 
 
-def _of_groups(new: Fitted, e: Expansion) -> float:
+def _of_groups(new: Fitted, parts: Sequence[Part]) -> float:
     """The drift of each group of rows that a column marks, and of the rest. Chance gives M = 1."""
     if (seen := new.statistics) is None:
         return 0.0
@@ -123,9 +123,11 @@ def _of_groups(new: Fitted, e: Expansion) -> float:
     c = c * np.sqrt(p * (1 - p))[:, None] / np.where(seen.std > 0, seen.std, 1)[:-1]
     U = np.column_stack([c * units.x_scale, p + c @ (units.x_center - seen.mean[:-1])])
     U = np.asarray(np.kron(np.r_[U, np.eye(U.shape[1])[-1] - U], np.eye(new.n_outputs)), float)
-    H_old, H = (np.maximum((U @ t.matrix * U).sum(axis=1), 1e-12) for t in (e.anchors, new.site))
-    M = (U @ e.anchors.slope(new.q.mean)) ** 2 / H_old
-    return float(((M - 1) / 2 / np.sqrt(H + 0.5)).max(initial=0.0))
+    H, excess = abs((U @ new.site.matrix * U).sum(axis=1)), np.zeros(len(U))
+    for part in parts if len(U) else ():
+        t = part.sites.parameters.anchors.carried(part.fitted.units, units, new.n_outputs)
+        excess += (U @ t.slope(new.q.mean)) ** 2 / np.maximum((U @ t.matrix * U).sum(1), 1e-12) - 1
+    return float((excess / 2 / np.sqrt(H + 0.5)).max(initial=0.0))
 
 
 def _of_far_rows(new: Fitted, part: Part, kappa: float) -> tuple[float, float]:
@@ -144,7 +146,9 @@ def _of_far_rows(new: Fitted, part: Part, kappa: float) -> tuple[float, float]:
     spreads = np.sqrt(abs(visible.diagonal())) + 1e-100
     hidden = 1 - np.minimum(spreads * old.units.x_scale / np.maximum(std, 1e-100), 1) ** 2
     R = visible / np.outer(spreads, spreads) if seen.correlation is None else seen.correlation
-    wild = [j for j in seen.wild if seen.tallies[j] is None]
+    is_group = np.array([tally is not None for tally in seen.tallies[: len(R)]])
+    # To subtract a wild row's site leaves its errors behind, so it counts though it may be gone.
+    wild = [j for j in (old.statistics or seen).wild if not is_group[j]]
     # Each of these is as far out as it would be if one row had all of that variance.
     rows = (
         np.sqrt(part.weight) * std * np.vstack([np.sqrt(hidden)[:, None] * R, np.eye(len(R))[wild]])
@@ -154,10 +158,12 @@ def _of_far_rows(new: Fitted, part: Part, kappa: float) -> tuple[float, float]:
     (m0, s0, _), (m1, s1, bearing) = _outputs(old, rows), _outputs(new, recoded)
     kappa /= new.units.y_scale
     change = ((m1 - m0) ** 2 + abs(s1**2 - s0**2)) / (2 * s0 * s1)
-    is_near = (np.minimum(abs(m0) / s0, np.sign(m0) * m1 / s1) < 4) | new.likelihood.in_units_of_y
-    suspected = (is_near * change * np.minimum(kappa * s0, 1) * bearing**2)[: len(R)]
-    known = (is_near * np.sqrt(change))[len(R) : -1]
-    wall = max((3 * hidden[:, None] ** 3 * suspected).max(), 5 * known.max(initial=0.0))
+    distance = np.minimum(abs(m0) / s0, np.sign(m0) * m1 / s1)
+    suspected = ((distance < 4) * change * np.minimum(kappa * s0, 1) * bearing**2)[: len(R)]
+    suspected *= (np.where(is_group, 0.4, 3.0) * hidden**3)[:, None]
+    # The mean of a rate eᶠ feels half the variance of f. A real target has walls on both sides.
+    is_near = (distance < 4 + kappa * s0 * new.likelihood.is_count) | new.likelihood.in_units_of_y
+    wall = max(suspected.max(), 5 * (is_near * np.sqrt(change))[len(R) : -1].max(initial=0.0))
     return kappa * abs(m1 - m0)[-1].max(), wall
 
 
