@@ -79,7 +79,7 @@ def _draws(result: Approximation | Posterior, n: int, rng: Seed) -> tuple[Sequen
     if isinstance(result, Approximation):
         draws = result.sample(n, rng)
         parts = draws.values() if isinstance(draws, dict) else [draws]
-        return result.names, np.hstack([part.reshape(n, part.size // (n or 1)) for part in parts])
+        return result.entries, np.hstack([part.reshape(n, part.size // (n or 1)) for part in parts])
     order = by_class(result.fitted)
     draws = result.sample(n, rng).reshape(n, len(order))
     return np.array(result.names)[order].tolist(), draws[:, order]

@@ -1,23 +1,26 @@
-"""`approximate`: from a log density to a Gaussian, in one call."""
+"""`approximate`: from a log density to its posterior, in one call."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from tqdm import tqdm
 
-from ..._base import checks, importance
-from ..._base.types import Array, Function, Seed
+from ..._base import checks
+from ..._base.types import Function, Seed
 from ..._base.warnings import warn
-from ...families.full import Gaussian
 from .approximation import Approximation
 from .coordinates import Coordinates
+from .correction import correct
 from .solver import solve
 from .target import SINGLE, USE_DOUBLES, Improper, Target
 
 MOST, MOST_WITHOUT_GRADIENT = 500, 50  # parameters
-_REMEDY = "Write the model in parameters that are more nearly Gaussian, or check it with MCMC."
+_REMEDY = (
+    "Write the model in parameters that are more nearly Gaussian (a hierarchy is best non-centred "
+    "if its groups have little data, and centred if they have much), or use MCMC."
+)
 
 
 def approximate(
@@ -25,15 +28,15 @@ def approximate(
     start: ArrayLike | Mapping[str, ArrayLike],
     *,
     gradient: Function | None = None,
-    bounds: Mapping[str, Any] | tuple[Any, Any] | None = None,
+    bounds: Mapping[str, Any] | tuple[Any, Any] | str | None = None,
     batched: bool = False,
     rng: Seed = 0,
     progress: bool = False,
 ) -> Approximation:
-    """Approximate any density by a full Gaussian, with the rule and nothing to tune.
+    """Approximate any density by the rule, with nothing to tune.
 
-    It warns if it did not converge, if its starts end in different modes, or if the Pareto k̂ of
-    the importance weights is high.
+    It finds the best Gaussian q, and searches for other modes. Unless q is already right, it grows
+    a mixture and weighs draws from that. If this fails, it warns, and the summary says so too.
 
     Parameters
     ----------
@@ -45,7 +48,8 @@ def approximate(
         The gradient of `log_density`, in the structure of `start` and with no regard to `bounds`.
         It is checked once. Without it, finite differences serve for up to 50 parameters.
     bounds : dict of (low, high), or one (low, high) if `start` is an array
-        Each end is None, a number or an array. The transforms and Jacobians are added for you.
+        Each end is None, a number or an array. In place of a pair, "simplex", "ordered" or
+        "positive_ordered" constrains the last axis. Transforms and Jacobians are added for you.
     batched : bool
         Whether the functions take, and return, a leading axis of points on every parameter.
     rng : seed or numpy.random.Generator
@@ -71,39 +75,27 @@ def approximate(
     target.check(rng)
     try:
         with tqdm(desc="approximate", unit=" steps", disable=not progress) as bar:
-            found = solve(target, space.free(space.start), rng, bar.update)
-        q = found.q
-        out_of_floats = (q.mean + q.std == q.mean) | (space.is_bounded & (np.abs(q.mean) > 650))
-        if not found.converged and out_of_floats.any():
-            raise Improper(q.mean)
-        target.check_spread(draws := q.sample(importance.DRAWS, rng))
+            q, converged, elbo, others = solve(target, rng, bar.update)
+            std = np.linalg.norm(q.L, axis=1)
+            out_of_floats = (q.m + std == q.m) | (space.is_bounded & (np.abs(q.m) > 650))
+            if not converged and out_of_floats.any():
+                raise Improper(q.m)
+            target.check_spread(q.m + 3.5 * np.array([std, -std]))
+            corrected = correct(target, q, others, rng, bar.update)
     except Improper as error:
         raise checks.DomainError(
             "the density seems improper: q ran off without bound, reaching "
             f"{space.described(space.bounded(error.point))}. Give every parameter a proper prior, "
             "and check that log_density returns the log density and not its negative."
         ) from None
-    losses = target.values(draws)
-    weighed = importance.diagnose(-losses - q.log_pdf(draws))
-    messages = [*found.warnings, *_warnings(target, q, found.converged, draws, losses)]
-    messages += filter(None, [importance.pareto_warning(weighed, _REMEDY)])
+    messages = []
+    if corrected.fault:
+        messages.append(f"do not use these numbers: {corrected.fault}. {_REMEDY}")
+    if target.rounding == SINGLE:
+        magnitude = max(abs(target.values(q.m[None])[0]), (abs(q.m) / std).max())
+        if corrected.fault or SINGLE * magnitude > 0.01:
+            messages.append(f"do not use these numbers: {USE_DOUBLES}")
     for message in messages:
         warn(message)
     counts = target.n_evaluations, target.n_gradients
-    return Approximation(q, found.converged, found.elbo, weighed, *counts, tuple(messages), space)
-
-
-def _warnings(
-    target: Target, q: Gaussian, converged: bool, draws: Array, losses: Array
-) -> Iterator[str]:
-    """What only the user's function can be blamed for: holes in it, and too few digits."""
-    if (holes := np.isinf(losses)).any():
-        yield (
-            f"log_density is not finite at {holes.sum()} of {len(draws)} draws from q, such as "
-            f"{target.space.described(target.space.bounded(draws[holes][0]))}. A Gaussian has no "
-            "edge: give bounds to parameters that have them."
-        )
-    if target.rounding == SINGLE:
-        magnitude = max(np.abs(losses).min(), (np.abs(q.mean) / q.std).max())
-        if not converged or SINGLE * magnitude > 0.01:
-            yield USE_DOUBLES
+    return Approximation(q.gaussian(), converged, elbo, *counts, tuple(messages), corrected, space)

@@ -1,4 +1,4 @@
-"""What `approximate` returns: q, read in the user's own parameters."""
+"""What `approximate` returns: the posterior, read in the user's own parameters."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,29 +6,27 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri, roots_hermitenorm
 
-from ..._base import checks, importance
+from ..._base import checks
 from ..._base.immutable import Immutable
 from ..._base.types import Array, Seed
 from ...families.full import Gaussian
+from ...families.mixture import Mixture
 from .. import summary
 from ..summary import Contents
 from .coordinates import Coordinates, Parameters
+from .correction import Corrected, moments
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Approximation(Immutable):
-    """A Gaussian approximation of a density, made by `approximate`.
+    """An approximation of a density, made by `approximate`.
 
     Attributes
     ----------
     q : Gaussian
-        Over the free coordinates, in the order of `names`. All else is in your own coordinates.
-    converged : bool
-        Whether the solver met its stopping criterion.
-    elbo, log_evidence : float
-        Estimates of a lower bound on log ∫ exp(log_density), and by importance weighting of itself.
-    pareto_k : float
-        How heavy the tail of the weights p/q is. Above 0.7, q may be missing mass.
+        The best single Gaussian, over the free coordinates, in the order of `names`.
+    converged, elbo
+        Whether q came to rest, and its lower bound on log ∫ exp(log_density).
     n_evaluations, n_gradients : int
         The points passed to `log_density` or `gradient`; and the gradients taken, in either way.
     doubts : tuple of str
@@ -38,37 +36,69 @@ class Approximation(Immutable):
     q: Gaussian
     converged: bool
     elbo: float
-    _weighed: importance.Importance
     n_evaluations: int
     n_gradients: int
     doubts: tuple[str, ...]
+    _found: Corrected
     _space: Coordinates
 
     def __repr__(self) -> str:
         return (
-            f"<Approximation of {len(self.names)} parameters, elbo={self.elbo:.6g}, "
-            f"pareto_k={self.pareto_k:.2f}, converged={self.converged}>"
+            f"<Approximation of {len(self._space.entries)} parameters, "
+            f"log_evidence={self.log_evidence:.6g}, reliable={self.reliable}>"
         )
 
     def _repr_html_(self) -> str:
         return summary.as_html("Approximation", self._contents(0.95))
 
     @property
+    def reliable(self) -> bool:
+        """Whether the draws and the summary passed every check. If not, do not use them."""
+        return not self.doubts
+
+    @property
+    def mixture(self) -> Mixture:
+        """What the draws came from before they were weighted, over the same coordinates as q."""
+        return self._found.mixture
+
+    @property
+    def modes(self) -> list[tuple[float, Parameters]]:
+        """The mass and the mean of each mode, the heaviest first. Empty if there is only one."""
+        return [(float(mass), self._space.structured(x)) for mass, x in self._found.modes]
+
+    @property
     def log_evidence(self) -> float:
-        return self._weighed.log_evidence
+        """log ∫ exp(log_density), by importance weighting."""
+        return self._found.log_evidence
 
     @property
     def pareto_k(self) -> float:
-        return self._weighed.pareto_k
+        """How heavy the tail of the weights p/q is. It judges q alone, and not the draws."""
+        return self._found.pareto_k
 
     @property
     def names(self) -> tuple[str, ...]:
-        """A name for each coordinate of q, such as "z[3]"."""
+        """A name for each coordinate of q, such as "z[3]". A simplex's last entry has none."""
         return self._space.names
 
     def sample(self, n: int, rng: Seed) -> Parameters:
-        """Draws in the structure of `start` and inside the bounds, with a leading axis of n."""
-        return self._space.structured(self._space.bounded(self.q.sample(n, rng)))
+        """Draws in the structure of `start` and inside the bounds, with a leading axis of n.
+
+        If q needed correcting, they come from a pool of some thousands, and so can repeat.
+        """
+        n, rng, found = checks.count("n", n, 0), checks.generator(rng), self._found
+        if found.points is None:
+            thetas = found.mixture.sample(n, rng)
+        else:  # Evenly spaced picks repeat no more than they must.
+            picks = (rng.permutation(n) + rng.random()) / max(n, 1)
+            order = rng.permutation(len(found.weights))
+            thetas = found.points[order[np.cumsum(found.weights[order])[:-1].searchsorted(picks)]]
+        return self._space.structured(self._space.bounded(thetas))
+
+    @property
+    def entries(self) -> tuple[str, ...]:
+        """A name for each number in `start`, in order, as the summary lists them."""
+        return self._space.entries
 
     def intervals(self, level: float = 0.95) -> tuple[Parameters, Parameters]:
         """The lower and the upper ends of central credible intervals, each shaped like `start`."""
@@ -86,23 +116,38 @@ class Approximation(Immutable):
         return summary.to_arviz({str(name): values for name, values in named.items()})
 
     def _contents(self, level: float) -> Contents:
-        verdict = "converged" if self.converged else "NOT CONVERGED"
-        alarming = not -np.inf < self.pareto_k <= importance.TRUSTED_UP_TO
-        harmless = alarming and not importance.pareto_warning(self._weighed, "")
+        found, space = self._found, self._space
+        size = len(found.mixture.components)
+        source = "one Gaussian" if size == 1 else f"a mixture of {size} Gaussians"
+        if found.points is not None:
+            source += f", weighted: {found.n_draws:,} draws are worth {found.effective_size:,.0f}"
         facts = {
-            "Posterior": f"full Gaussian, {verdict} after {self.n_evaluations:,} evaluations",
-            "Evidence bound": f"{self.elbo:.2f}",
+            "Verdict": "reliable" if self.reliable else "NOT RELIABLE: do not use these numbers",
+            "Posterior": source,
             "Log evidence": f"{self.log_evidence:.2f}, by importance weighting",
-            "Pareto k": f"{self.pareto_k:.2f}" + ", but the weights are nearly equal" * harmless,
+            "Best Gaussian": f"evidence bound {self.elbo:.2f}"
+            + ", not at rest" * (not self.converged),
+            "Evaluations": f"{self.n_evaluations:,}",
         }
-        return facts, self.names, self._rows(level), [f"Warning: {each}" for each in self.doubts]
+        for k, (mass, x) in enumerate(found.modes, 1):
+            facts[f"Mode {k} of {len(found.modes)}"] = (
+                f"{mass:.1%} of the mass, around {space.described(x)}"
+            )
+        return facts, space.entries, self._rows(level), [f"Warning: {each}" for each in self.doubts]
 
     @np.errstate(over="ignore", invalid="ignore")
     def _rows(self, level: float) -> Array:
-        """Each transform is monotone in one coordinate: quantiles map, and moments are 1-D sums."""
-        m, std, bounded = self.q.mean, self.q.std, self._space.bounded
-        ends = np.sort(bounded(m + std * ndtri(checks.tails("level", level))[:, None]), axis=0)
-        nodes, weights = roots_hermitenorm(100)
-        x, weights = bounded(m + std * nodes[:, None]), weights / weights.sum()
-        mean = np.where(self._space.is_bounded, weights @ x, m)
-        return np.column_stack([mean, np.sqrt(weights @ (x - mean) ** 2), *ends])
+        """The mean, the standard deviation and the interval of each entry."""
+        (mixture, thetas, weights), tails = self._found[:3], checks.tails("level", level)
+        if thetas is None and len(mixture.components) == 1 and not self._space.joint:
+            # Each transform is monotone in one coordinate: quantiles map, and moments are 1-D sums.
+            m, std, bounded = self.q.mean, self.q.std, self._space.bounded
+            nodes, weights = roots_hermitenorm(100)
+            mean, spread = moments(bounded(m + std * nodes[:, None]), weights / weights.sum())
+            ends = np.sort(bounded(m + std * ndtri(tails)[:, None]), axis=0)
+            return np.column_stack([np.where(self._space.is_bounded, mean, m), spread, *ends])
+        if thetas is None:
+            thetas, weights = mixture.sample(2**15, 0), np.full(2**15, 2.0**-15)
+        x = self._space.bounded(thetas)
+        ends = np.quantile(x, tails, axis=0, weights=weights, method="inverted_cdf")
+        return np.column_stack([*moments(x, weights), *ends])

@@ -1,20 +1,26 @@
 """Between the user's named, bounded parameters x and one free vector θ.
 
 x = low + eᶿ,   x = high − eᶿ,   or   x = low + (high − low) sigmoid(θ)
+
+The entries of a vector may also constrain each other. They then follow from bounded ones u:
+
+    ordered:  x = (u₁, u₁ + u₂, …), where u₂, … > 0;      simplex:  x = (u, 1)/(1 + Σu), where u > 0.
 """
 
 import math
 from collections.abc import Mapping
+from itertools import compress
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, log_expit
+from scipy.special import expit, log_expit, logsumexp
 
 from ..._base import checks
 from ..._base.tables import listing
 from ..._base.types import Array
 
 Parameters = Array | dict[str, Array]
+JOINT = "simplex", "ordered", "positive_ordered"
 
 
 class Coordinates:
@@ -33,46 +39,69 @@ class Coordinates:
                 f"start holds {self.size:,} parameters, and a full Gaussian is offered for at most "
                 f"{most}. Use blr.learn with a DiagonalGaussian, or blr.fit."
             )
-        self.names = tuple(
+        self.entries = tuple(
             f"{name}{list(index) if index else ''}"
             for name, shape in self.shapes.items()
             for index in np.ndindex(shape)
         )
         self.start = np.concatenate([part.ravel() for part in parts.values()])
-        self.low, self.high = low, high = self._read_bounds(bounds)
-        for j in np.flatnonzero(~((low < self.start) & (self.start < high))):
-            name, ends = self.names[j], f"({low[j]:g}, {high[j]:g})"
-            if not low[j] < high[j]:
-                raise ValueError(f"the bounds of {name} are {ends}. Give (low, high), low < high.")
-            raise ValueError(
-                f"start has {name}={self.start[j]:g}, which is not strictly inside its bounds "
-                f"{ends}. Start between them."
-            )
-        self.is_between = np.isfinite(low) & np.isfinite(high)
-        self.is_bounded = np.isfinite(low) | np.isfinite(high)
+        self.joint: list[tuple[str, slice]] = []  # each such vector's kind, and its place in x
+        low, high = self._read_bounds(bounds)
+        # The last entry of a simplex follows from the others.
+        lasts = [at.stop - 1 for kind, at in self.joint if kind == "simplex"]
+        self._is_free = ~np.isin(np.arange(self.size), lasts)
+        self.low, self.high, self.size = (
+            low[self._is_free],
+            high[self._is_free],
+            self.size - len(lasts),
+        )
+        self.names = tuple(compress(self.entries, self._is_free))
+        self._check_start(low, high)
+        self.is_between = np.isfinite(self.low) & np.isfinite(self.high)
+        self.is_bounded = np.isfinite(self.low) | np.isfinite(self.high)
 
     @np.errstate(all="ignore")
     def free(self, x: Array) -> Array:
         """θ(x)."""
-        above, below = np.log(x - self.low), np.log(self.high - x)
-        return self._by_kind(above - below, above, below, x)
+        u = x.copy()
+        for kind, at in self.joint:
+            v = x[..., at]
+            u[..., at] = v / v[..., -1:] if kind == "simplex" else np.diff(v, prepend=0.0)
+        u = u[..., self._is_free]
+        above, below = np.log(u - self.low), np.log(self.high - u)
+        return self._by_kind(above - below, above, below, u)
 
     @np.errstate(all="ignore")
     def bounded(self, theta: Array) -> Array:
         """x(θ). What rounds onto a bound becomes the nearest number inside it."""
         low, high, e = self.low, self.high, np.exp(theta)
         gap = (high - low) * expit(-np.abs(theta))  # to the nearer bound, which keeps the digits
-        x = self._by_kind(np.where(theta < 0, low + gap, high - gap), low + e, high - e, theta)
-        return np.where(np.isinf(x), x, x.clip(np.nextafter(low, high), np.nextafter(high, low)))
+        u = self._by_kind(np.where(theta < 0, low + gap, high - gap), low + e, high - e, theta)
+        x = self._padded(np.where(np.isinf(u), u, u.clip(*np.nextafter([low, high], [high, low]))))
+        for kind, at in self.joint:
+            v = x[..., at]
+            x[..., at] = v / v.sum(-1, keepdims=True) if kind == "simplex" else v.cumsum(-1)
+        return x
 
-    def log_slopes(self, theta: Array) -> Array:
-        """log |dx/dθ| for each coordinate. Their sum is the log of the Jacobian."""
-        between = np.log(self.high - self.low) + log_expit(theta) + log_expit(-theta)
-        return self._by_kind(between, theta, theta, 0.0)
+    def log_jacobian(self, theta: Array) -> Array:
+        """log |det dx/dθ|. Dividing a simplex by its sum brings in its last entry to the power K."""
+        total = self._log_slopes(theta).sum(axis=-1)
+        for kind, at in self.joint:
+            if kind == "simplex":
+                logs = self._padded(theta, 0.0)[..., at]
+                total = total - logs.shape[-1] * logsumexp(logs, axis=-1)
+        return np.asarray(total)
 
     def chain_rule(self, theta: Array, gradient: Array) -> Array:
         """The gradient in θ of log p(x(θ)) + log Jacobian, from that of log p in x."""
-        pulled = gradient * np.exp(self.log_slopes(theta))
+        in_u = gradient.copy()
+        for kind, at in self.joint:
+            g, x = gradient[..., at], self.bounded(theta)[..., at]
+            if kind == "simplex":
+                in_u[..., at] = (g - (g * x).sum(-1, keepdims=True) - x.shape[-1]) * x[..., -1:]
+            else:
+                in_u[..., at] = g[..., ::-1].cumsum(-1)[..., ::-1]
+        pulled = in_u[..., self._is_free] * np.exp(self._log_slopes(theta))
         return self._by_kind(pulled - np.tanh(theta / 2), pulled + 1, 1 - pulled, pulled)
 
     def structured(self, x: Array) -> Parameters:
@@ -103,6 +132,40 @@ class Coordinates:
             shown = [f"{name}={np.array2string(np.asarray(v))}" for name, v in named.items()]
         return ", ".join(shown).replace("\n", "")
 
+    def _log_slopes(self, theta: Array) -> Array:
+        """log |du/dθ| for each coordinate."""
+        between = np.log(self.high - self.low) + log_expit(theta) + log_expit(-theta)
+        return self._by_kind(between, theta, theta, 0.0)
+
+    def _padded(self, u: Array, last: float = 1.0) -> Array:
+        """With a last entry for each simplex."""
+        x = np.full((*u.shape[:-1], len(self.entries)), last)
+        x[..., self._is_free] = u
+        return x
+
+    def _check_start(self, low: Array, high: Array) -> None:
+        is_inside = (low < self.start) & (self.start < high)
+        for kind, at in self.joint:
+            v, is_inside[at] = self.start[at], True
+            if kind == "simplex":
+                wanted, is_met = "be positive and sum to 1", v.min() > 0 and abs(v.sum() - 1) < 1e-6
+            else:
+                wanted = "be positive and " * (kind != "ordered") + "rise strictly"
+                is_met = (np.diff(v, prepend=low[at][0]) > 0).all()
+            if not is_met:
+                raise ValueError(
+                    f"start has {v.tolist()} from {self.entries[at.start]} on, but under "
+                    f"{kind!r} these must {wanted}. Start where they do."
+                )
+        for j in np.flatnonzero(~is_inside):
+            name, ends = self.entries[j], f"({low[j]:g}, {high[j]:g})"
+            if not low[j] < high[j]:
+                raise ValueError(f"the bounds of {name} are {ends}. Give (low, high), low < high.")
+            raise ValueError(
+                f"start has {name}={self.start[j]:g}, which is not strictly inside its bounds "
+                f"{ends}. Start between them."
+            )
+
     def _by_kind(self, between: Array, above: Array, below: Array, free: Array | float) -> Array:
         one_sided = np.where(np.isfinite(self.low), above, below)
         return np.where(self.is_between, between, np.where(self.is_bounded, one_sided, free))
@@ -120,6 +183,16 @@ class Coordinates:
         lows, highs = list[Array](), list[Array]()
         for name, shape in self.shapes.items():
             pair, called = pairs.get(name, (None, None)), self._called("bounds", name)
+            if isinstance(pair, str):
+                kind, length = checks.choice(f"{called}, if text,", pair, JOINT), (1, *shape)[-1]
+                if length < 2:
+                    raise ValueError(
+                        f"{called} is {kind!r}, which needs a last axis of two or more entries, "
+                        f"but {name} has shape {shape}."
+                    )
+                firsts = sum(map(len, lows)) + np.arange(0, math.prod(shape), length)
+                self.joint += [(kind, slice(first, first + length)) for first in firsts]
+                pair = np.r_[-np.inf if kind == "ordered" else 0.0, np.zeros(length - 1)], None
             # SciPy's list of a pair for each of two parameters must not pass for (lows, highs).
             is_pair = isinstance(pair, tuple | list) and len(pair) == 2
             if not is_pair or (isinstance(pair, list) and not all(np.ndim(e) == 0 for e in pair)):

@@ -1,85 +1,143 @@
-"""Where the rule starts: the best, by the bound, of a few Gaussians at the start and at modes.
+"""Look for the modes that q has missed, as no weight of a draw from q can reveal them.
 
-Laplace's approximation at a mode finds scales and correlations for a few gradients a parameter,
-where each step of the rule costs at least four. But a mode alone is unsafe: a funnel has none, and
-the search for one ends far down its neck.
+The search scans lines through a mode, descends from the peaks that it sees there and from random
+points, and goes on for as long as it finds new modes. Each gets Laplace's Gaussian, and a mass.
 """
 
-from contextlib import suppress
-from itertools import combinations
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from ..._base.checks import DomainError
 from ..._base.types import Array
-from ...families.gaussian import GaussianFamily
 from ...problems.data_term import DataTerm
 from ...problems.loss import Loss
-from ...rule.converge import converge
-from ...rule.estimators import Estimator
-from ...rule.iterate import Iterate
-from ...rule.mode import AtMean, Descending, Mode, descend
-from ...rule.stopping import Limits
-from .whitened import Frame, frame_of, in_frame
+from ...rule.mode import descend
+from .coordinates import Coordinates
+from .starts import laplace_at
+from .target import Target
+from .whitened import Frame
 
-_NEGLIGIBLE = np.log(1000)  # A mode whose bound is so far below the best holds little mass.
+MOST_MODES = 24
+_NEGLIGIBLE = np.log(1000)  # A mode so far below the best holds too little mass to matter.
+_DISTANCES = np.geomspace(1, 1000, 24)  # in standard deviations
+_LINES, _PEAKS, _RANGES = 16, 6, 8  # the most: of each kind of line, to descend from, to sweep
 
 
-def best_start(
-    target: DataTerm, start: Array, draws: Estimator, rng: np.random.Generator
-) -> tuple[Iterate, int]:
-    """The best Gaussian to start from, and how many separate modes of some mass were met."""
-    loss, unit = Loss.of(target), np.eye(start.size)
+class Peak(NamedTuple):
+    frame: Frame
+    log_mass: float  # by Laplace's method, up to a constant
 
-    def begin(frame: Frame) -> Iterate:
-        now = in_frame(target, frame, draws)
-        return now if now.bound > -np.inf else in_frame(target, frame_of(now.narrowed()), draws)
+    @classmethod
+    def of(cls, target: DataTerm, frame: Frame) -> "Peak":
+        return cls(frame, np.linalg.slogdet(frame.L)[1] - target.values(frame.m[None])[0])
 
-    first, is_mode = _laplace(loss, Frame(start, unit))
-    tried = [begin(first), begin(Frame(start, unit))]
-    modes = [(first.m, tried[0].bound)] if is_mode else []
-    if not tried[0].bound > tried[1].bound:
-        tried += [begin(Frame(first.m, width * unit)) for width in (0.1, 0.001)]
-    # In the best coordinates so far, searching again from elsewhere is cheap.
-    L = frame_of(max(tried, key=lambda now: now.bound)).L
-    shifts = rng.choice([-1, 1], (2, start.size)) * rng.uniform(0.5, 1, (2, start.size))
-    for shift in (2 * shifts[0], -2 * shifts[0], 6 * shifts[1], -6 * shifts[1]):
-        end = descend(loss, start + shift, L.T, 20, 1e-2)
-        has_arrived = abs(target.gradients(end[None]) @ L).max() < 0.1
-        if has_arrived and all(_separate(target, end, m) for m, _ in modes):
-            frame, is_mode = _laplace(loss, Frame(end, L))
-            tried.append(begin(frame))
-            modes += [(frame.m, tried[-1].bound)] if is_mode else []
-    best = max(tried, key=lambda now: now.bound)
-    heavy = [m for m, bound in modes if bound > best.bound - _NEGLIGIBLE]
-    pairs = combinations(range(len(heavy)), 2)
-    return best, len(heavy) - len(
-        {j for i, j in pairs if not _separate(target, heavy[i], heavy[j])}
+
+def other_modes(
+    target: Target, q: Frame, hints: Sequence[Array], rng: np.random.Generator
+) -> list[Peak]:
+    """Those of some mass, the heaviest first. `hints` are points to try first."""
+    loss, known, d = Loss.of(target), [Peak.of(target, q)], q.m.size
+    lines, start = _lines(q, target.space, rng), target.space.free(target.space.start)
+    cloud = q.m + np.geomspace(2, 30, 400)[:, None] * rng.normal(size=(400, d)) @ q.L.T
+    points = np.vstack([*lines, cloud])
+    # A log scale is not followed past a factor of 1,000, where a solver of the user's may stall.
+    reach = np.where(
+        target.space.is_bounded, np.maximum(7, 10 * np.linalg.norm(q.L, axis=1)), np.inf
     )
+    is_reached, values = (abs(points - q.m) < reach).all(axis=1), np.full(len(points), np.nan)
+    values[is_reached] = target.values(points[is_reached])
+    # A symmetry can put a mode at any number of q's widths, so some starts ignore them.
+    pending = [*hints, -q.m, *(start + k * _direction(d, rng) for k in (2, 5))]
+    # Another mode lowers the loss somewhere, to less than q's own.
+    own = (np.linalg.solve(q.L, (points - q.m).T) ** 2).sum(axis=0) / 2
+    excess = np.nan_to_num((values - values[own.argmin()] - own) / (25 + own))
+    if abs(excess).max() > 0.02:
+        pending += _peaks(lines, np.split(values, np.cumsum([*map(len, lines)]))[:-1])
+        pending += [points[i] for i in np.argsort(excess)[:2]]
+        pending += [start + k * _direction(d, rng) for k in (0.5, 1, 1, 2)]
+        for way in (width * q.L @ _direction(d, rng) for width in (3, 10, 30)):
+            pending += [q.m + way.clip(-reach, reach), q.m - way.clip(-reach, reach)]
+    dismissed: list[Peak] = []
+    while pending and len(known) <= MOST_MODES:
+        point = pending.pop(0)
+        if _is_at(point, known):
+            continue
+        end = descend(loss, point, q.L.T, 40, 1e-2)
+        if not abs(target.gradients(end[None]) @ q.L).max() < 1:
+            continue  # It is lost in a tail, or on its way down a funnel.
+        if _is_at(end, dismissed) or not all(is_apart(target, end, p.frame.m) for p in known):
+            continue
+        frame, is_mode = laplace_at(loss, Frame(end, q.L))
+        peak = Peak.of(target, frame)
+        is_heavy = peak.log_mass > max(p.log_mass for p in known) - _NEGLIGIBLE
+        if is_mode and is_heavy and all(is_apart(target, frame.m, p.frame.m) for p in known):
+            known.append(peak)
+            modes = np.array([p.frame.m for p in known])
+            pending = _mirrored(target, modes) + pending + _around(modes, rng)
+        else:
+            dismissed.append(peak)
+    least = max(p.log_mass for p in known) - _NEGLIGIBLE
+    return sorted((p for p in known[1:] if p.log_mass > least), key=lambda p: -p.log_mass)
 
 
-def _laplace(loss: Loss, frame: Frame) -> tuple[Frame, bool]:
-    """Laplace's approximation from this start, and whether it stands at a mode."""
-    d = frame.m.size
-    frame = Frame(descend(loss, frame.m, frame.L.T, 20 + d, 1e-2), frame.L)
-    with suppress(DomainError):
-        start = Mode(frame.gaussian(), loss, AtMean(_by_differences), agreement=np.sqrt(d))
-        limits = Limits(tolerance=0.005 * d, steps=3, slack=1e-6, shortest=1.0)
-        end, converged = converge(start, limits, Descending(20 + d, 1e-2))
-        if not (found := Frame(end.q.mean, end.laplace.factorised.spread.T)).is_unbounded():
-            return found, converged and end.direction.is_convex
-    return frame, False
-
-
-def _by_differences(q: GaussianFamily, loss: Loss) -> Array:
-    """The Hessian, from gradients a thousandth of a standard deviation along each of q's axes."""
-    axes = q.factorised.spread
-    gradients = loss.gradients(np.vstack([q.mean, q.mean + 1e-3 * axes]))
-    H = q.factorised.times(axes).T @ (gradients[1:] - gradients[0]) / 1e-3
-    return (H + H.T) / 2
-
-
-def _separate(target: DataTerm, a: Array, b: Array) -> bool:
-    """Whether the density dips on the way from a to b."""
+def is_apart(target: DataTerm, a: Array, b: Array, dip: float = 0.1) -> bool:
+    """Whether the log density dips by so much on the way from a to b."""
     values = target.values(np.linspace(a, b, 9))
-    return bool(values.max() > max(values[0], values[-1]) + 0.1)
+    return bool((values - np.maximum(*_lowest_so_far(values))).max() > dip)
+
+
+def _is_at(point: Array, peaks: Sequence[Peak]) -> bool:
+    return any(np.linalg.norm(np.linalg.solve(L, point - m)) < 1 for (m, L), _ in peaks)
+
+
+def _lowest_so_far(values: Array) -> tuple[Array, Array]:
+    """From the left, and from the right."""
+    return np.minimum.accumulate(values), np.minimum.accumulate(values[::-1])[::-1]
+
+
+def _direction(d: int, rng: np.random.Generator) -> Array:
+    return rng.choice([-1, 1], d) * rng.uniform(0.5, 1.5, d)
+
+
+def _lines(q: Frame, space: Coordinates, rng: np.random.Generator) -> list[Array]:
+    """Points on lines through q's mean: along its axes, at random, and across bounded ranges."""
+    d, steps = q.m.size, np.r_[-_DISTANCES[::-1], 0, _DISTANCES][:, None]
+    axes = q.L @ q.L.T / np.linalg.norm(q.L, axis=1)[:, None]  # One coordinate leads the others.
+    random = rng.normal(size=(min(2 * d - 2, _LINES), d))
+    ways = [*rng.permutation(axes)[:_LINES], *(x / np.linalg.norm(x) @ q.L.T for x in random)]
+    ways += [np.linalg.norm(q.L, axis=1) / np.sqrt(d)] * (d > 1)  # All move together.
+    shares = (np.arange(256)[:, None] + rng.random()) / 256
+    across = [
+        np.where(np.arange(d) == j, np.log(shares / (1 - shares)), q.m)
+        for j in rng.permutation(np.flatnonzero(space.is_between))[:_RANGES]
+    ]
+    return [q.m + steps * way for way in ways] + across
+
+
+def _peaks(lines: list[Array], values: list[Array]) -> list[Array]:
+    """The highest points that are higher than their neighbours, but not a line's highest."""
+    found = []
+    for line, v in zip(lines, values, strict=True):
+        places = 1 + np.flatnonzero((v[1:-1] < v[:-2] - 1e-3) & (v[1:-1] < v[2:] - 1e-3))
+        is_centred = len(line) == 2 * len(_DISTANCES) + 1
+        found += [(v[i], line[i]) for i in places if not is_centred or abs(i - len(line) // 2) > 2]
+    return [point for _, point in sorted(found, key=lambda pair: pair[0])[:_PEAKS]]
+
+
+def _around(modes: Array, rng: np.random.Generator) -> list[Array]:
+    """Where there are several modes there are often more, about as far apart."""
+    centre, spread = modes.mean(axis=0), modes.std(axis=0)
+    spread = np.maximum(spread, np.sqrt((spread**2).mean()) / 2)
+    return [centre + k * spread * rng.normal(size=len(centre)) for k in (1, 1, 2, 2, 2, 3)]
+
+
+def _mirrored(target: DataTerm, modes: Array) -> list[Array]:
+    """If swaps and changes of sign turn one mode into the newest, they may do so for the others."""
+    images = []
+    for source in modes[:-1]:
+        before, after = np.argsort(abs(source)), np.argsort(abs(modes[-1]))
+        signs = np.sign(source[before] * modes[-1, after])
+        images.append((signs * modes[:, before])[:, np.argsort(after)])
+    points = np.vstack(images)
+    return [*points[target.values(points) < target.values(modes).max() + 3]]

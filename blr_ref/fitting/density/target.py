@@ -6,6 +6,7 @@ from ..._base.checks import DomainError
 from ..._base.types import Array, Function
 from ...problems.data_term import Functions
 from .coordinates import Coordinates, shaped
+from .whitened import Frame
 
 BATCH = 1024  # the most points in one batched call
 DOUBLE, SINGLE = 1e-14, 2e-7  # the relative rounding error of a sum of many float64s, or float32s
@@ -34,17 +35,19 @@ class Target(Functions):
         self.space, self.size, self._batched = space, space.size, batched
         self.n_evaluations = self.n_gradients = 0
         self.rounding = DOUBLE
+        self.bulk: Frame | None = None  # Far from it, an exception counts as a density of zero.
         self._steps = np.full(self.size, 1e-4)  # of the last differences, and the next one's guess
 
     @np.errstate(all="ignore")
     def values(self, thetas: Array) -> Array:
         log_p = self._evaluate("log_density", self.space.bounded(thetas))[:, 0]
-        losses = -log_p - self.space.log_slopes(thetas).sum(axis=1)
+        losses = -log_p - self.space.log_jacobian(thetas)
         return np.where(np.isfinite(losses), losses, np.inf)
 
     @np.errstate(all="ignore")
     def gradients(self, thetas: Array) -> Array:
-        self.check_spread(thetas)
+        if self.bulk is None:
+            self.check_spread(thetas)
         self.n_gradients += len(thetas)
         if "gradient" in self._given:
             slopes = self._evaluate("gradient", self.space.bounded(thetas))
@@ -60,7 +63,7 @@ class Target(Functions):
         for name in self._given:
             if not np.isfinite(found := self._evaluate(name, x[None])[0]).all():
                 j = np.isfinite(found).argmin()
-                entry = f" for {space.names[j]}" if name == "gradient" else ""
+                entry = f" for {space.entries[j]}" if name == "gradient" else ""
                 raise DomainError(
                     f"{name} is {found[j]}{entry} at the start, {space.described(x)}. Start where "
                     "it is finite, and give bounds to parameters that have them."
@@ -95,7 +98,8 @@ class Target(Functions):
         allowed = 0.01 * np.abs(measured[0]) + error[0]
         for j in np.flatnonzero(np.isfinite(allowed) & ~(np.abs(given - measured[0]) <= allowed)):
             # Report both in the user's coordinates, by undoing the chain rule, which is affine.
-            zero, one = (self.space.chain_rule(theta[0], np.full(self.size, g))[j] for g in (0, 1))
+            unit = np.array(self.space.entries) == self.space.names[j]
+            zero, one = (self.space.chain_rule(theta[0], g * unit)[j] for g in (0.0, 1.0))
             theirs, ours = (-np.array([given[j], measured[0, j]]) - zero) / (one - zero)
             where = self.space.described(self.space.bounded(theta[0]))
             raise ValueError(
@@ -154,7 +158,7 @@ class Target(Functions):
 
     def _evaluate(self, name: str, xs: Array) -> Array:
         """A row of results for each point. A point that has overflowed is not passed on."""
-        results = np.full((len(xs), self.size if name == "gradient" else 1), np.nan)
+        results = np.full((len(xs), xs.shape[1] if name == "gradient" else 1), np.nan)
         rows = np.flatnonzero(np.isfinite(xs).all(axis=1))
         self.n_evaluations += len(rows)
         batches = [rows[at : at + BATCH] for at in range(0, len(rows), BATCH)]
@@ -171,8 +175,12 @@ class Target(Functions):
             return shaped("its result", result, leading)[..., None]
         except Exception as error:
             if leading > (1,):
-                for point in x:  # One of them may fail alone, and is then the one to name.
-                    self._ask(name, point[None])
+                # One of them may fail alone, and is then the one to name.
+                each = np.vstack([self._ask(name, point[None]) for point in x])
+                if np.isnan(each).any() and self.bulk:
+                    return each
+            elif not returned and self._is_remote(x.ravel()):
+                return np.full((*leading, x.size if name == "gradient" else 1), np.nan)
             where = self.space.described(x[0] if leading else x)
             where += f" (first of {len(x)} on the leading axis)" if leading else ""
             said = str(error).rstrip(".")
@@ -182,3 +190,9 @@ class Target(Functions):
                 f"{name} raised {type(error).__name__} at {where}: {said}. If the density is zero "
                 "there, give bounds or return -inf."
             ) from error
+
+    def _is_remote(self, x: Array) -> bool:
+        if self.bulk is None:
+            return False
+        noise = np.linalg.solve(self.bulk.L, self.space.free(x) - self.bulk.m)
+        return not np.linalg.norm(noise) < np.sqrt(self.size) + 3
