@@ -63,16 +63,16 @@ def nes(xp, data):
 
 def garch(xp, data):
     """beta1 < 1 − alpha1 is not a fixed bound, so the parameter is beta1's share of that room."""
-    from jax.lax import scan
 
     def beta1(p):
         return p["share"] * (1 - p["alpha1"])
 
     def log_density(p):
-        def step(variance, y):
-            return p["alpha0"] + p["alpha1"] * (y - p["mu"]) ** 2 + beta1(p) * variance, variance
-
-        _, variances = scan(step, data["sigma1"] ** 2, data["y"])
+        # sₜ² = Σⱼ beta1ʲ uₜ₋ⱼ, where u starts with s₁²
+        u = xp.append(
+            data["sigma1"] ** 2, p["alpha0"] + p["alpha1"] * (data["y"][:-1] - p["mu"]) ** 2
+        )
+        variances = xp.convolve(u, beta1(p) ** np.arange(len(u)))[: len(u)]
         return normal(xp, data["y"], p["mu"], xp.sqrt(variances)).sum() + xp.log1p(-p["alpha1"])
 
     start = {"mu": 0.0, "alpha0": 1.0, "alpha1": 0.5, "share": 0.5}

@@ -4,11 +4,12 @@ x = low + eᶿ,   x = high − eᶿ,   or   x = low + (high − low) sigmoid(θ)
 
 The entries of a vector may also constrain each other. They then follow from bounded ones u:
 
-    ordered:  x = (u₁, u₁ + u₂, …), where u₂, … > 0;      simplex:  x = (u, 1)/(1 + Σu), where u > 0.
+    ordered:  x = (u₁, u₁ + u₂, …), where u₂, … > 0;
+    simplex:  x = (u, 1)/(1 + Σu), where u > 0.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import compress
 from typing import Any
 
@@ -84,7 +85,7 @@ class Coordinates:
         return x
 
     def log_jacobian(self, theta: Array) -> Array:
-        """log |det dx/dθ|. Dividing a simplex by its sum brings in its last entry to the power K."""
+        """log |det dx/dθ|. A simplex of K entries adds K times the log of its last."""
         total = self._log_slopes(theta).sum(axis=-1)
         for kind, at in self.joint:
             if kind == "simplex":
@@ -111,6 +112,12 @@ class Coordinates:
             part = x[..., at : (at := at + math.prod(shape))]
             parts[name] = part.reshape(x.shape[:-1] + shape).copy()[()]
         return parts if self.is_named else parts["theta"]
+
+    def each(self, xs: Array) -> Iterable[Parameters]:
+        """`structured` of each row, but quicker."""
+        if not isinstance(parts := self.structured(xs), dict):
+            return parts
+        return (dict(zip(parts, row, strict=True)) for row in zip(*parts.values(), strict=True))
 
     def flat(self, parts: Any, leading: tuple[int, ...]) -> Array:
         """The reverse of `structured`, for what a user's gradient returns."""

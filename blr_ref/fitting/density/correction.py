@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 
 from ..._base import importance
 from ..._base.types import Array
@@ -22,7 +21,6 @@ from .whitened import Frame, Whitened
 
 _NEEDED = 1000  # effective draws
 _SLIGHT = 0.04  # standard deviations, or a share of the mass
-DEBUG = {}
 
 
 class Corrected(NamedTuple):
@@ -60,12 +58,14 @@ def correct(
         if peaks:
             draws = Draws.of(white, _at_modes(target, q, peaks), importance.DRAWS, rng)
         draws, is_open = grow(white, draws, rng, tick)
-        fault, modes = _fault(draws, peaks, is_open), _modes(white, draws, user(draws.points))
+        fault, modes = (
+            _fault(draws, peaks, is_open or _has_far_mass(white)),
+            _modes(white, draws, user(draws.points)),
+        )
     # Too few weights would add more noise than they remove error.
     points = None if is_kept or draws.effective_size < _NEEDED else q.m + draws.points @ q.L.T
     components = [q.after(each).gaussian() for each in draws.mixture.components]
     found = draws.weights, draws.log_evidence, draws.effective_size, len(draws.points)
-    DEBUG.update(draws=draws)
     return Corrected(
         Mixture(components, draws.mixture.weights), points, *found, modes, fault, pareto_k
     )
@@ -94,21 +94,29 @@ def moments(x: Array, weights: Array) -> tuple[Array, Array]:
     return mean, np.sqrt(((np.sqrt(weights)[:, None] * gaps) ** 2).sum(axis=0))
 
 
+def _has_far_mass(white: Whitened) -> bool:
+    """Whether a tail falls more slowly than 1/distance^1.5, so that much lies beyond any draw."""
+    axes = np.eye(white.frame.m.size)
+    values = white.values(1e6 * np.vstack([0 * axes[0], axes, -axes]))
+    return bool(values[1:].min() < values[0] + 1.5 * np.log(1e6))
+
+
 def _fault(draws: Draws, peaks: Sequence[Peak], is_open: bool) -> str | None:
     if len(peaks) >= MOST_MODES:
         return f"there are over {MOST_MODES} modes, and the search for more was given up"
+    size, n = draws.effective_size, len(draws.points)
+    if size < _NEEDED:
+        return f"the mixture misses so much that {n:,} weighted draws are worth only {size:,.0f}"
     if is_open or draws.frontier > 0.03:
-        return "the density goes on where the mixture cannot follow, as down a funnel"
-    if draws.effective_size < _NEEDED:
-        size, n = draws.effective_size, len(draws.points)
-        return f"the mixture misses so much that {n:,} draws are worth only {size:,.0f}"
+        return "the density goes on where the mixture cannot follow, in a funnel or a heavy tail"
     return None
 
 
 def _modes(white: Whitened, draws: Draws, x: Array) -> list[tuple[float, Array]]:
     """Components belong to one mode if a chain of them leads across no valley."""
-    q = draws.mixture
-    means = [each.mean for each in q.components]
+    from scipy.sparse.csgraph import connected_components
+
+    q, means = draws.mixture, [each.mean for each in draws.mixture.components]
     joined = [
         [i < j and not is_apart(white, a, b, 1.0) for j, b in enumerate(means)]
         for i, a in enumerate(means)

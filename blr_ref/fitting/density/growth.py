@@ -60,8 +60,10 @@ def _doubled(
         before, draws = draws, Draws.of(target, q, _TRIAL, rng)
         if _is_enough(draws) or draws.gain_over(best) > 0:
             best = draws
-        elif size > 1 and draws.gain_over(before) <= 0:
-            break  # as in many dimensions, where each is a little off
+        # In many dimensions, each a little off, no few components can make up for what is missing.
+        gain, missing = draws.gain_over(before), before.log_evidence - before.elbo
+        if size > 1 and gain < missing / 20 and not _is_enough(draws):
+            break
     return best
 
 
@@ -70,20 +72,19 @@ def _down_the_neck(q: Mixture, fitted: Callable[..., Mixture]) -> tuple[Mixture,
 
     Go on for as long as that leads to a narrower one of some weight, and say if it still does.
     """
-    reached = q.weights @ _log_widths(q) - 2
+    reached = q.weights @ _log_volumes(q) - 2
     for _ in range(_MOST):
-        order = np.argsort(widths := _log_widths(q))
-        if widths[k := order[0]] > reached - 0.3 or q.weights[k] < 0.004:
+        order = np.argsort(volumes := _log_volumes(q))
+        if volumes[k := order[0]] > reached - 0.3 or q.weights[k] < 0.004:
             return q, False
-        last, reached = q.components[k], widths[k]
-        copy = Gaussian(last.mean, precision=(1 + 3 / np.sqrt(last.mean.size)) * last.precision)
+        last, reached = q.components[k], volumes[k]
+        copy = Gaussian(last.mean, precision=(1 + 3 / np.sqrt(q.mean.size)) * last.precision)
         q = Mixture.of([*q.components, copy], np.log([*q.weights, q.weights[k] / 2]))
         q = fitted(q, [*order[:2], len(order)])
     return q, True
 
 
-def _log_widths(q: Mixture) -> Array:
-    """The log of each component's volume."""
+def _log_volumes(q: Mixture) -> Array:
     return np.array([each.entropy() for each in q.components])
 
 

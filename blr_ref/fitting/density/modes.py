@@ -52,8 +52,12 @@ def other_modes(
     # Another mode lowers the loss somewhere, to less than q's own.
     own = (np.linalg.solve(q.L, (points - q.m).T) ** 2).sum(axis=0) / 2
     excess = np.nan_to_num((values - values[own.argmin()] - own) / (25 + own))
+    along = np.split(values, np.cumsum([*map(len, lines)]))[:-1]
+    # From a symmetric start, q can come to rest in the valley between two modes.
+    c = len(_DISTANCES)
+    straddles = any(max(v[c - 1], v[c + 1]) < v[c] - 0.5 for v in along if len(v) == 2 * c + 1)
     if abs(excess).max() > 0.02:
-        pending += _peaks(lines, np.split(values, np.cumsum([*map(len, lines)]))[:-1])
+        pending += _peaks(lines, along)
         pending += [points[i] for i in np.argsort(excess)[:2]]
         pending += [start + k * _direction(d, rng) for k in (0.5, 1, 1, 2)]
         for way in (width * q.L @ _direction(d, rng) for width in (3, 10, 30)):
@@ -61,21 +65,22 @@ def other_modes(
     dismissed: list[Peak] = []
     while pending and len(known) <= MOST_MODES:
         point = pending.pop(0)
-        if _is_at(point, known):
+        peaks = known[straddles:]
+        if _is_at(point, peaks):
             continue
         end = descend(loss, point, q.L.T, 40, 1e-2)
         if not abs(target.gradients(end[None]) @ q.L).max() < 1:
             continue  # It is lost in a tail, or on its way down a funnel.
-        if _is_at(end, dismissed) or not all(is_apart(target, end, p.frame.m) for p in known):
+        if _is_at(end, dismissed) or not all(is_apart(target, end, p.frame.m) for p in peaks):
             continue
         frame, is_mode = laplace_at(loss, Frame(end, q.L))
         peak = Peak.of(target, frame)
         is_heavy = peak.log_mass > max(p.log_mass for p in known) - _NEGLIGIBLE
-        if is_mode and is_heavy and all(is_apart(target, frame.m, p.frame.m) for p in known):
+        if is_mode and is_heavy and all(is_apart(target, frame.m, p.frame.m) for p in peaks):
             known.append(peak)
             modes = np.array([p.frame.m for p in known])
             pending = _mirrored(target, modes) + pending + _around(modes, rng)
-        else:
+        elif is_mode:
             dismissed.append(peak)
     least = max(p.log_mass for p in known) - _NEGLIGIBLE
     return sorted((p for p in known[1:] if p.log_mass > least), key=lambda p: -p.log_mass)

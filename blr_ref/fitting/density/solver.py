@@ -47,7 +47,7 @@ def solve(target: Target, rng: np.random.Generator, tick: Callable[[], object]) 
         tolerance=0.01 if d <= 5 else max(0.1, 0.001 * d),
         steps=1000,
         slack=1e-6,
-        budget=16 * most,
+        budget=5 * most,
         shortest=2.0**-20,
     )
 
@@ -68,7 +68,7 @@ def solve(target: Target, rng: np.random.Generator, tick: Callable[[], object]) 
     draws, hints = FixedDraws(d, n, most, rng, growth=4), list[Array]()
     ends, failure = list[tuple[Iterate, bool]](), None
     for now in starts(target, target.space.free(target.space.start), draws):
-        if not (ends and ends[0][1] and ends[0][0].bound > now.bound):
+        if not (ends and ends[0][0].bound > now.bound):
             try:
                 ends.append(settled(now))
             except Improper as error:

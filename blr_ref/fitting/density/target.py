@@ -3,9 +3,9 @@
 import numpy as np
 
 from ..._base.checks import DomainError
-from ..._base.types import Array, Function
+from ..._base.types import Array, Function, Real
 from ...problems.data_term import Functions
-from .coordinates import Coordinates, shaped
+from .coordinates import Coordinates, Parameters, shaped
 from .whitened import Frame
 
 BATCH = 1024  # the most points in one batched call
@@ -161,17 +161,23 @@ class Target(Functions):
         results = np.full((len(xs), xs.shape[1] if name == "gradient" else 1), np.nan)
         rows = np.flatnonzero(np.isfinite(xs).all(axis=1))
         self.n_evaluations += len(rows)
-        batches = [rows[at : at + BATCH] for at in range(0, len(rows), BATCH)]
-        for chosen in batches if self._batched else rows:
-            results[chosen] = self._ask(name, xs[chosen])
+        if self._batched:
+            for chosen in (rows[at : at + BATCH] for at in range(0, len(rows), BATCH)):
+                results[chosen] = self._ask(name, xs[chosen])
+        else:
+            for row, point in zip(rows, self.space.each(xs[rows]), strict=True):
+                results[row] = self._ask(name, xs[row], point)
         return results
 
-    def _ask(self, name: str, x: Array) -> Array:
+    def _ask(self, name: str, x: Array, point: Parameters | None = None) -> Real:
         leading, returned = x.shape[:-1], False
         try:
-            result, returned = self._given[name](self.space.structured(x)), True
+            result = self._given[name](self.space.structured(x) if point is None else point)
+            returned = True
             if name == "gradient":
                 return self.space.flat(result, leading)
+            if isinstance(result, float) and not leading:
+                return result
             return shaped("its result", result, leading)[..., None]
         except Exception as error:
             if leading > (1,):

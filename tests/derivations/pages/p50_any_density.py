@@ -24,17 +24,12 @@ def bounds(rng):
     )
 
 
-def step(rng):
-    nodes = _nodes(M, SIGMA, epsilon=lambda t: (t - M) / SIGMA)
-    G = SIGMA**2 * np.cosh(M) * np.exp(SIGMA**2 / 2)
-    return dict(G=G, sigma=SIGMA, ell=lambda theta: np.cosh(theta), law_q=nodes)
-
-
 def weights(rng):
     for Z in (0.3, 1.7):
         p, q = stats.norm(0.5, 0.65), stats.norm(M, SIGMA)
         yield dict(
             Z=Z,
+            f=lambda theta: 2 + np.sin(theta),
             ell=lambda theta, Z=Z, p=p: -np.log(Z) - p.logpdf(theta),
             law_q=_nodes(M, SIGMA, r=lambda t, Z=Z, p=p, q=q: Z * p.pdf(t) / q.pdf(t)),
             grid_theta=grid(-4, 5, 40),
@@ -44,8 +39,4 @@ def weights(rng):
 def moments(rng):
     q = stats.norm(0, 1.3**-0.5)
     nodes = _nodes(0.0, q.std(), r=lambda t: stats.norm.pdf(t) / q.pdf(t))
-    return dict(s=1.3, a=1.6, law_q=nodes, grid_theta=grid(-8, 8, 40))
-
-
-def pareto(rng):
-    return dict(k=0.6, c=1.4, x=2.3, P=stats.genpareto(0.6, scale=1.4).sf)
+    return dict(s=1.3, law_q=nodes, grid_theta=grid(-8, 8, 40))

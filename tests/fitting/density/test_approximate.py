@@ -1,18 +1,17 @@
 """`approximate` as a user meets it, against closed forms."""
 
-import dataclasses
 import pickle
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
+from scipy.special import gammaln
 
 import blr_ref as blr
 from blr_ref.fitting.density.coordinates import Coordinates
 from blr_ref.fitting.density.target import Target
 
-pytestmark = pytest.mark.filterwarnings("ignore:Pareto k")
 START = {"a": 0.0, "w": np.zeros((2, 1))}
 
 
@@ -154,7 +153,8 @@ def test_a_distant_edge_only_shortens_steps():
 def test_doubts_are_warned_of_and_kept():
     with pytest.warns(UserWarning) as caught:
         result = blr.approximate(lambda x: -0.6 * np.log1p(x**2), 0.5, batched=True)
-    assert result.pareto_k > 0.7 and "Warning: Pareto k is" in result.summary()
+    assert result.pareto_k > 0.7 and not result.reliable
+    assert "do not use these numbers" in result.summary().splitlines()[0]
     assert result.doubts == tuple(str(warning.message) for warning in caught)
 
 
@@ -221,8 +221,59 @@ def test_the_summary_tells_the_ends_of_a_narrow_interval_apart():
     assert (low, high) == pytest.approx((1 - 1.96e-4, 1 + 1.96e-4), abs=1e-5)
 
 
-def test_the_summary_says_when_an_alarming_k_is_harmless():
-    beta = blr.approximate(lambda x: np.log(x**7 * (1 - x) ** 3).sum(), [0.5], bounds=(0, 1))
-    for k, remarked in ((4.5, True), (-np.inf, True), (0.3, False)):
-        summary = dataclasses.replace(beta, _weighed=beta._weighed._replace(pareto_k=k)).summary()
-        assert ("the weights are nearly equal" in summary) == remarked
+JOINT = {
+    "a": np.full((2, 3), 1 / 3),
+    "b": np.array([-1.0, 0, 2]),
+    "c": np.array([1.0, 2]),
+    "s": 1.0,
+}
+KINDS = {"a": "simplex", "b": "ordered", "c": "positive_ordered", "s": (0, None)}
+
+
+def test_joint_constraints_have_the_jacobian_and_gradient_of_differences():
+    space = Coordinates(JOINT, KINDS, 20)
+    thetas, steps = np.random.default_rng(0).normal(size=(5, 10)), 1e-6 * np.eye(10)
+    free = np.isin(space.entries, space.names)
+    J = np.stack([(space.bounded(thetas + h) - space.bounded(thetas - h)) / 2e-6 for h in steps], 1)
+    assert_allclose(space.log_jacobian(thetas), np.linalg.slogdet(J[..., free])[1], atol=1e-6)
+    assert_allclose(space.free(space.bounded(thetas)), thetas, atol=1e-12)
+    target = Target(
+        lambda p: sum(np.sin(3 * x).sum() for x in p.values()),
+        lambda p: {name: 3 * np.cos(3 * x) for name, x in p.items()},
+        space,
+        False,
+    )
+    slopes = [(target.values(thetas + h) - target.values(thetas - h)) / 2e-6 for h in steps]
+    assert_allclose(target.gradients(thetas), np.transpose(slopes), atol=1e-6)
+
+
+def test_a_simplex_has_the_evidence_and_intervals_of_a_dirichlet():
+    alpha = np.array([2.0, 5, 9])
+    result = blr.approximate(
+        lambda p: np.log(p["w"]) @ (alpha - 1),
+        {"w": [0.2, 0.3, 0.5]},
+        bounds={"w": "simplex"},
+        gradient=lambda p: {"w": (alpha - 1) / p["w"]},
+        batched=True,
+    )
+    assert result.names == ("w[0]", "w[1]") and "w[2]" in result.summary()
+    assert_allclose(result.sample(9, 0)["w"].sum(axis=1), 1)
+    assert result.log_evidence == pytest.approx(gammaln(alpha).sum() - gammaln(16), abs=0.02)
+    ends = [end["w"] for end in result.intervals(0.9)]
+    assert_allclose(stats.beta(alpha, 16 - alpha).cdf(ends), [[0.05] * 3, [0.95] * 3], atol=0.012)
+
+
+@pytest.mark.parametrize(
+    ("start", "kind", "message"),
+    [
+        ([0.5, 0.6], "simplex", "be positive and sum to 1"),
+        ([0.0, 1.0], "simplex", "be positive and sum to 1"),
+        ([1.0, 1.0], "ordered", "must rise strictly"),
+        ([-1.0, 1.0], "positive_ordered", "be positive and rise"),
+        (1.0, "simplex", "two or more entries"),
+        ([0.5, 0.5], "simplx", "'simplex'"),
+    ],
+)
+def test_a_start_must_keep_its_joint_constraint(start, kind, message):
+    with pytest.raises(ValueError, match=message):
+        blr.approximate(pytest.fail, {"w": start}, bounds={"w": kind})

@@ -8,6 +8,7 @@ from scipy.optimize import minimize, minimize_scalar
 from scipy.special import expit, roots_hermitenorm
 
 from blr_ref import Gaussian
+from blr_ref.fitting.density.coordinates import Coordinates
 from blr_ref.fitting.density.solver import solve
 from blr_ref.fitting.density.target import Improper
 from blr_ref.problems.data_term import Functions
@@ -22,6 +23,7 @@ class Target(Functions):
     def __init__(self, size, values, gradients=None):
         super().__init__({}, None)
         self.size, self.values, self.given, self.n_gradients = size, values, gradients, 0
+        self.space = Coordinates(np.zeros(size), None, size)
 
     def gradients(self, t):
         self.n_gradients += len(t)
@@ -30,7 +32,8 @@ class Target(Functions):
         return np.stack([self.values(t + 1e-30j * e).imag * 1e30 for e in np.eye(self.size)], 1)
 
     def solve(self, seed=0):
-        return solve(self, np.zeros(self.size), np.random.default_rng(seed), lambda: None)
+        found = solve(self, np.random.default_rng(seed), lambda: None)
+        return found._replace(q=found.q.gaussian())
 
 
 def best_bound(expected, d):
@@ -60,7 +63,7 @@ def gaussian(d, decades):
 def test_a_badly_conditioned_gaussian_is_found_exactly_and_cheaply():
     target, exact = gaussian(20, 8)
     found = target.solve()
-    assert found.converged and not found.warnings
+    assert found.converged and not found.others
     assert found.q.kl(exact) < 1e-6 and target.n_gradients < 1000
     assert found.elbo == pytest.approx(-exact.log_pdf(exact.mean), abs=1e-6)
 
@@ -92,7 +95,7 @@ def test_a_logistic_model_reaches_the_bound_of_quadrature_in_any_units(scales):
     ).solve()
     best, bound = best_bound(expected, 3)
     q = Gaussian(found.q.mean * c, precision=found.q.precision / np.outer(c, c))
-    assert found.converged and not found.warnings and -1e-6 < best - bound(q) < 0.05
+    assert found.converged and not found.others and -1e-6 < best - bound(q) < 0.05
 
 
 def test_eight_schools_reaches_the_bound_of_quadrature():
@@ -111,7 +114,7 @@ def test_eight_schools_reaches_the_bound_of_quadrature():
 
     best, bound = best_bound(expected, 10)
     runs = [Target(10, loss).solve(seed) for seed in range(3)]
-    assert all(found.converged and not found.warnings for found in runs)
+    assert all(found.converged and not found.others for found in runs)
     assert 0 < np.mean([best - bound(found.q) for found in runs]) < 0.05
 
 
@@ -124,7 +127,7 @@ def test_a_banana_reaches_the_bound_of_its_closed_form():
     best, bound = best_bound(expected, 2)
     target = Target(2, lambda t: t[:, 0] ** 2 / 2 + 2 * (t[:, 1] - t[:, 0] ** 2) ** 2)
     runs = [target.solve(seed) for seed in range(10)]
-    assert all(found.converged and not found.warnings for found in runs)
+    assert all(found.converged and not found.others for found in runs)
     assert 0 < np.mean([best - bound(found.q) for found in runs]) < 0.05
 
 
@@ -133,16 +136,16 @@ def test_a_cauchy_tail_is_proper_and_gets_the_width_of_quadrature():
         return WEIGHTS @ np.log1p((m + s * NODES) ** 2) - np.log(s)
 
     found = Target(1, lambda t: np.log(1 + t[:, 0] ** 2)).solve()
-    assert found.converged and not found.warnings
+    assert found.converged and not found.others
     assert loss(found.q.std[0], found.q.mean[0]) < minimize_scalar(loss, bounds=(0.1, 9)).fun + 0.05
 
 
-@pytest.mark.parametrize(("tilt", "warned"), [(0.0, True), (0.2, True), (3.0, False)])
-def test_two_modes_are_reported_unless_one_has_no_mass(tilt, warned):
+@pytest.mark.parametrize(("tilt", "others"), [(0.0, 1), (0.2, 1), (3.0, 0)])
+def test_two_modes_are_reported_unless_one_has_no_mass(tilt, others):
     found = Target(
         2, lambda t: (t**2).sum(1) / 2 - np.log(np.cosh(4 * t[:, 0])) - tilt * t[:, 0]
     ).solve()
-    assert any("2 different modes" in doubt for doubt in found.warnings) == warned
+    assert len(found.others) == others
     assert (found.q.mean[0] if tilt else abs(found.q.mean[0])) == pytest.approx(4 + tilt, abs=0.05)
 
 
@@ -162,7 +165,7 @@ def test_an_edge_through_the_bulk_is_reported_as_not_converged():
     found = Target(
         1, lambda t: np.where(t[:, 0] > -1, t[:, 0] ** 2 / 2, np.inf), lambda t: t
     ).solve()
-    assert not found.converged and "not converged" in found.warnings[0] and np.isfinite(found.elbo)
+    assert not found.converged and np.isfinite(found.elbo)
 
 
 @pytest.mark.parametrize(
