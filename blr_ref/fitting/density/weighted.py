@@ -7,7 +7,7 @@ Gaussian. Those heavy tails find mass that lies further out, and keep its weight
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields
 from functools import cached_property
 
 import numpy as np
@@ -51,9 +51,9 @@ class Draws:
 
     def more(self, target: DataTerm, n: int, rng: np.random.Generator) -> Draws:
         new = Draws.of(target, self.mixture, n, rng)
-        names = "points", "log_density", "log_mixture", "log_proposal", "is_gaussian"
-        joined = {k: np.concatenate([getattr(self, k), getattr(new, k)]) for k in names}
-        return replace(self, **joined)
+        names = (field.name for field in fields(self)[1:])
+        joined = (np.concatenate([getattr(self, k), getattr(new, k)]) for k in names)
+        return Draws(self.mixture, *joined)
 
     def filled(self, target: DataTerm, rng: np.random.Generator) -> Draws:
         """With enough draws for a summary, or as many as are worth their cost."""
