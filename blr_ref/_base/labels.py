@@ -97,7 +97,7 @@ def _find_classes(column: Column, kept: Kept, likelihood: Classifier) -> Labels:
         column.numbers()
     y = column.values[kept]
     try:
-        classes = np.unique(y)
+        classes, counts = np.unique(y, return_counts=True)
     except TypeError:
         kinds = sorted({type(label).__name__ for label in y})
         raise ValueError(
@@ -106,7 +106,7 @@ def _find_classes(column: Column, kept: Kept, likelihood: Classifier) -> Labels:
         ) from None
     labels = classes.tolist()
     if classes.dtype.kind in "OT" and (plain := np.array(labels)).shape == classes.shape:
-        classes = plain  # Text and numbers get a dtype of their own, which needs no pickle.
+        classes, labels = plain, plain.tolist()  # A dtype of their own needs no pickle.
     choice = f"likelihood={likelihood.name or likelihood!r}"
     if classes.dtype.kind in "US":
         check_not_blank(column, labels)
@@ -124,9 +124,13 @@ def _find_classes(column: Column, kept: Kept, likelihood: Classifier) -> Labels:
             "Use likelihood='squared', or pass the labels as text."
         )
     if likelihood.n_classes not in (None, len(labels)):
+        remedy = "Use"
+        if (counts == 1).sum() == 1:
+            lone = column.find(labels[counts.argmin()])
+            remedy = f"One occurs only once, {lone}. Correct it if it is mistyped, or else use"
         raise ValueError(
             f"{choice} needs {'two' if likelihood.n_classes == 2 else likelihood.n_classes} "
-            f"classes, but y holds {len(labels)}: {listing(labels)}. Use likelihood='softmax'."
+            f"classes, but y holds {len(labels)}: {listing(labels)}. {remedy} likelihood='softmax'."
         )
     if len(labels) > max(20, len(y) / 2) and column.categories is None:
         raise ValueError(

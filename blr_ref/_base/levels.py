@@ -171,7 +171,7 @@ def check_not_blank(column: Column, present: Iterable[object]) -> None:
         row = next(i for i, value in enumerate(column.values) if value in blank)
         raise ValueError(
             f"{column.name} has a missing value ({text.look(column.values[row]) or 'blank text'}) "
-            f"at {column.row(row)}. Drop such rows, or fill them in."
+            f"at {column.row(row)}. Drop such rows, fill them in, or call them 'unknown'."
         )
 
 

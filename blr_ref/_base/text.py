@@ -22,7 +22,8 @@ _WITH_UNIT = re.compile(_NUMBER + r"(?!th\b)((?:(?<=\s)[^\W\d]|[^\W\d]{2}|[gmsk�
 _DATE = re.compile(r"\s*\d{1,4}([-/.])(\d\d?|[A-Za-z]{3})\1(\d\d?|\d{4})([\sT].*)?")
 _NO_WIDTH = "\u00ad\u200b\u200e\u200f\u2060\ufeff"
 _TYPESET = str.maketrans("‘’“”‐–—−", "''\"\"----", _NO_WIDTH)
-MISSING = ("", "nan", "NaN", "<NA>")  # as NumPy and pandas write a missing value among text
+# As NumPy, pandas and spreadsheets write a missing value. "NA" and "None" can be real levels.
+MISSING = ("", "nan", "NaN", "<NA>", "N/A", "n/a", "#N/A")
 
 
 def look(level: object) -> str:
@@ -57,15 +58,16 @@ def check_spellings(
                 continue
             how, keep = "spaces, in type, or in how accents and signs are stored", "rename one"
             if in_case:
-                how = "case"
+                how = "case" + " and spacing" * (str(other).casefold() != str(level).casefold())
                 keep += (
                     ", or declare both in an ordered categorical, as with pandas.Categorical("
                     "column, categories, ordered=True) or a polars Enum"
                 )
+            good, bad = sorted((other, level), key=lambda x: str(x) != look(x))  # unpadded first
             raise ValueError(
                 f"{title} holds {at(other)} and {at(level)}, which differ only in {how}. If they "
-                f"mean the same, write {_shown(other, level)} for {_shown(level, other)}, or the "
-                f"reverse, throughout. If not, {keep}."
+                f"mean the same, write {_shown(good, bad)} for {_shown(bad, good)} throughout. "
+                f"If not, {keep}."
             )
         alike.append(level)
 

@@ -139,7 +139,7 @@ def fit(
         total_weight=float(rows.weights.sum()),
         has_offset=rows.offset is not None,
         is_vector=is_vector,
-        warnings=tuple(warnings_of(problem, solution, units)),
+        warnings=tuple(warnings_of(problem, solution, units, seen, sample_weight)),
         standardized=bool(standardize),
         prior_kind=prior_kind,
         is_weighted=bool((rows.weights != 1).any()),

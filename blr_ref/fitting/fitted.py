@@ -125,9 +125,11 @@ class Fitted(Immutable):
 
     def require_variational(self, purpose: str, remedy: str) -> None:
         if self.facts.method != "variational":
+            cost = ", though a network is then overconfident away from its rows"
             raise ValueError(
                 f"{purpose} needs a variational posterior, and this has method="
-                f"{self.facts.method!r}. {remedy}, or fit with method='variational'."
+                f"{self.facts.method!r}. {remedy}, or fit with method='variational'"
+                f"{cost * self.model.has_hidden_units}."
             )
 
 

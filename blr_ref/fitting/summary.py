@@ -10,6 +10,7 @@ from .._base.tables import listing
 from .._base.types import Array
 from . import coefficients
 from .fitted import Fitted
+from .priors.default import strongest
 
 Contents = tuple[dict[str, str], Sequence[str], Array, list[str]]  # facts, names, rows and notes
 
@@ -70,9 +71,15 @@ def _contents(p: Fitted, level: float) -> Contents:
         shape, strength = p.solution.choice
         facts["Prior precision"] = f"{strength:.4g}"
         free = ", and a free intercept" * (not p.model.is_weight.all())
-        facts["Prior"] = f"{shape}, as strong as the evidence favours{free}"
+        cap = strongest(p.model, likelihood, len(units.x_center), p.facts.total_weight)
+        limit = "its cap allows" if strength > 0.99 * cap else "the evidence favours"
+        facts["Prior"] = f"{shape}, as strong as {limit}{free}"
     elif prior.is_full or prior.mean.any():
         facts["Prior precision"] = "that of the Gaussian given"
+    if p.statistics:
+        weight = f", of total weight {p.facts.total_weight:,.6g}" * p.facts.is_weighted
+        offset = "an" if p.facts.has_offset else "no"
+        facts["Rows"] = f"{p.statistics.rows:,}{weight}, with {offset} offset"
     for name, value in p.dispersion.items():
         if name == "noise_precision":  # Its root is finite where it is not itself.
             name, value = "noise std", units.y_scale * likelihood.dispersion[name] ** -0.5

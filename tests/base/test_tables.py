@@ -28,7 +28,9 @@ LIBRARIES += [(pa.table, lambda values: pa.chunked_array([values]))]
 
 
 def by_fit(X, y, weights=None):
-    return blr.fit(X, y, likelihood="squared", sample_weight=weights).coefficients
+    # The default prior knows a reference level as a group, which dummies made by hand hide.
+    fit = blr.fit(X, y, likelihood="squared", sample_weight=weights, prior_precision=1.0)
+    return fit.coefficients
 
 
 def by_risk(X, y, weights=1.0):
@@ -36,7 +38,7 @@ def by_risk(X, y, weights=1.0):
 
 
 def by_estimator(X, y, weights=None):
-    return BLRRegressor().fit(X, y, weights).coef_
+    return BLRRegressor(prior_precision=1.0).fit(X, y, weights).coef_
 
 
 @pytest.fixture(params=[by_fit, by_risk, by_estimator])
@@ -92,7 +94,7 @@ def test_a_fresh_index_pairs_with_a_filtered_one_by_position(door):
 @pytest.mark.parametrize(
     "column, message",
     [
-        ([*map(str, range(29)), "n/a"], "looks like numbers.* 'n/a' at row 29. Correct"),
+        ([*map(str, range(29)), "lost"], "looks like numbers.* 'lost' at row 29. Correct"),
         (["1,5", "2,25", "3"] * 10, "looks like numbers.* '1,5' at row 0.*decimal=','"),
         (["USD 3", "USD 4.5"] * 15, "looks like numbers.*strip any spaces and units"),
         (["1", "2"] * 15, "looks like numbers.*to_numeric.*categorical"),

@@ -337,3 +337,21 @@ def test_a_network_is_unsure_in_a_gap_and_saves_and_updates(r, tmp_path):
     assert_allclose(updated.predict(x), whole.predict(x), atol=0.01)  # The noise is 0.1.
     _, low, high = whole.predict(gap, interval=0.9)
     assert np.mean((low < np.sin(2 * gap)) & (np.sin(2 * gap) < high)) >= 0.85
+
+
+def test_a_large_effect_of_two_rows_on_a_real_target_is_covered(r):
+    hits = []
+    for _ in range(60):
+        X = pd.DataFrame(r.normal(size=(500, 10))).add_prefix("x")
+        X["g"] = ["z"] * 2 + list(r.choice(list("abcd"), 498))
+        low, high = blr.fit(X, r.normal(5 * (X.g == "z")), likelihood="squared").intervals(0.95)
+        hits.append(low[-2] < 5 < high[-2])
+    assert np.mean(hits) > 0.95 - 3 * np.sqrt(0.95 * 0.05 / 60)
+
+
+def test_the_summary_gives_the_rows_the_offset_and_a_strength_at_its_cap(r):
+    X, y = r.normal(size=(300, 10)), r.poisson(2, 300)
+    text = blr.fit(X, y, likelihood="poisson", offset=np.ones(300)).summary()
+    assert "300, with an offset" in text and "as strong as its cap allows" in text
+    text = blr.fit(X, X.sum(axis=1) > y - 2, likelihood="probit", sample_weight=[2] * 300).summary()
+    assert "300, of total weight 600, with no offset" in text and "evidence favours" in text

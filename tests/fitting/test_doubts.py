@@ -191,3 +191,25 @@ def test_the_default_prior_spares_slopes_that_few_labels_would_inflate(r):
     before, after = (np.linalg.norm(fit.coefficients - truth) for fit in (inflated, mended))
     assert after < before
     assert np.mean(errors(mended, truth) < 1.645) > 0.9 - 3 * 0.3 / np.sqrt(26)
+
+
+@pytest.mark.parametrize("likelihood", ["squared", "poisson", "logistic", "softmax"])
+def test_a_mistyped_x_is_named_by_column_and_row(r, likelihood):
+    X, weights = r.normal(5, 1, (400, 2)), np.arange(400) > 2
+    f = (X - 5) @ [-0.3, 0.7]
+    y = {"squared": r.normal(f), "poisson": r.poisson(np.exp(f))}
+    y = y.get(likelihood, 1 * (r.random(400) < expit(f)))
+    X[7, 1], y[7] = 100 * X[7, 1], 0
+    with pytest.warns(UserWarning, match="column 'x1' of X has a value at row 7 "):
+        blr.fit(X, y, likelihood=likelihood, sample_weight=1.0 * weights)
+    blr.fit(np.delete(X, 7, 0), np.delete(y, 7), likelihood=likelihood)
+
+
+def test_a_far_value_that_the_fit_ignores_and_log_normal_columns_are_quiet(r):
+    x = np.append(500, r.normal(size=400))
+    assert blr.fit(x, r.random(401) < expit(x), likelihood="logistic").coefficients[0] > 0.6
+    wild = 0
+    for _ in range(20):
+        fit = blr.fit(r.lognormal(0, 2, (100, 3)), r.normal(size=100), likelihood="squared")
+        wild += len(fit.fitted.statistics.wild)
+    assert wild > 3

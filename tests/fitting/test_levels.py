@@ -284,3 +284,17 @@ def test_classes_in_most_rows_are_refused_unless_y_is_categorical(recwarn):
     with pytest.raises(ValueError, match="70 classes in 120 rows.*make y categorical"):
         risk(y)
     assert len(risk(pd.Categorical(y)).classes) == 70 and not recwarn
+
+
+@pytest.mark.parametrize(
+    "odd, message",
+    [
+        ("N/A", r"missing value \(N/A\) at row 0"),
+        ("#N/A", r"missing value \(#N/A\) at row 0"),
+        ("Yes ", "in case and spacing.*write 'yes' for 'Yes '"),
+        ("yse", "3: 'no', 'yes', 'yse'. One occurs only once, the text 'yse' at row 0"),
+    ],
+)
+def test_one_odd_label_is_named(odd, message):
+    with pytest.raises(ValueError, match=message):
+        blr.fit(np.arange(21), [odd, *np.array(["yes", "no"] * 10)], likelihood="logistic")

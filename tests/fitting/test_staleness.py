@@ -171,3 +171,16 @@ def test_a_nonlinear_model_is_judged_on_the_new_rows():
     assert distance(fit(x[:200], y[:200]).update(x[200:], y[200:]), fit(x, y)) < 0.25
     old, y = x > 2, np.where(x > 2, y, 3 * y)
     assert_close_or_refused(partial(fit(x[old], y[old]).update, x[~old], y[~old]), fit(x, y))
+
+
+@pytest.mark.parametrize("family", ["full", "diagonal"])
+def test_a_refused_merge_names_fit_shards_only_where_it_applies(family):
+    r = np.random.default_rng(0)
+    x = r.normal(size=300)
+    a, b = (
+        blr.fit(x, r.random(300) < expit(slope * x), likelihood="logistic", family=family)
+        for slope in (6, -1)
+    )
+    with pytest.raises(ValueError, match="refit on all") as refusal:
+        blr.merge(a, b)
+    assert ("fit_shards" in str(refusal.value)) == (family == "full")

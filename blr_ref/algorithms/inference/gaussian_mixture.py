@@ -217,7 +217,8 @@ def _run(
     q = kept[t := max(kept)]
     converged = has_converged(q, model.sweep, 0.1 if size < len(X) and t <= own else tolerance)
     if t and not converged:
-        remedy = "Leave steps out to run on." if steps else "Use fewer components, or pass steps."
+        remedy = "Components that overlap move slowly. Use fewer components, or another start."
+        remedy = "Leave steps out to run on." if t < _MOST_STEPS and steps else remedy
         fault = f"after {t} steps the mixture has not converged, and may be far off. {remedy}"
         unsettled(fault, t, q, asked=steps is not None)
     weights, means, precisions = point(q, mode=mode)

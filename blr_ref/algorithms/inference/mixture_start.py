@@ -17,7 +17,7 @@ from .mixture_steps import Model, moved
 
 _RESTARTS = 10
 _MOST_ROWS = 2000  # for k-means
-_SHARED = 0.01  # of each point, so that no component starts without spread
+_SHARED = 0.01  # of each point at most, so that no component starts without spread
 
 
 def data(X: ArrayLike, d: int | None = None) -> Array:
@@ -123,7 +123,7 @@ def _responsibilities(start: ArrayLike, X: Array, rng: np.random.Generator) -> A
     r = checks.array("start", start)
     if r.ndim == 0:
         K = checks.count("start, the number of components,", start, 2)
-        return (1 - _SHARED) * np.eye(K)[_k_means(X, K, rng)] + _SHARED / K
+        return _softened(np.eye(K)[_k_means(X, K, rng)], X)
     if r.ndim != 2 or len(r) != len(X) or r.shape[1] < 2:
         raise ValueError(
             f"start must be a number of components, a q, or responsibilities of shape ({len(X)}, K)"
@@ -136,6 +136,16 @@ def _responsibilities(start: ArrayLike, X: Array, rng: np.random.Generator) -> A
             "separate. Pass the number of components instead."
         )
     return r
+
+
+def _softened(r: Array, X: Array) -> Array:
+    """Give each cluster a share of every point, but none that would over double its scatter."""
+    centres = r.T @ X / np.maximum(r.sum(axis=0), 1)[:, None]
+    own = r.T @ (X - r @ centres) ** 2
+    whole = len(X) * (X.var(axis=0) + (centres - X.mean(axis=0)) ** 2)
+    ratios = np.divide(own, whole, out=np.ones_like(own), where=own > 1e-24 * whole)
+    shares = np.minimum(ratios.min(axis=1), _SHARED / len(centres))
+    return (1 - shares.sum()) * r + shares
 
 
 def _k_means(X: Array, K: int, rng: np.random.Generator) -> Indices:

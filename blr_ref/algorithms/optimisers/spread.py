@@ -42,10 +42,13 @@ def check_spread(loss: Loss, path: dict[int, GaussianFamily], kind: str, *, stop
             f"{list(path)[values.argmin()]}, and ends at {values[-1]:.4g}. As the precision fell, "
             "the steps and the samples grew. Lower rho, or raise the loss's prior_precision."
         )
-    elif not stopped and all(_far_from_rest(term, loss, q) for term in _terms(loss)):
+    elif not stopped and any(
+        all(is_far(term, loss, q) for term in _terms(loss)) for is_far in (_far_from_rest, _creeps)
+    ):
         warn(
             "the run has not converged: its mean is many of q's standard deviations from a "
-            "minimum. Take more steps; with minibatches, also let rho fall towards the end."
+            "minimum. Take more steps; with minibatches, also let rho fall towards the end. "
+            "Correlated parameters need very many, so start those from a minimum."
         )
 
 
@@ -79,6 +82,28 @@ def _far_from_rest(term: DataTerm, loss: Loss, q: GaussianFamily) -> bool:
     thetas = np.array([q.mean, q.mean - 10 * q.std * np.sign(pull) * furthest])
     here, there = term.values(thetas) + loss.prior.values(thetas)
     return bool(here - there > 100)
+
+
+def _creeps(term: DataTerm, loss: Loss, q: GaussianFamily) -> bool:
+    """Whether L-BFGS finds a clearly better mean 15σ away, along a valley that no one axis shows.
+
+    A mirrored pair of draws stands in for q, whose best mean need not be near a mode.
+    """
+    if isinstance(loss, Risk) and loss.model.has_hidden_units:
+        return False  # A network can always be trained further.
+    from scipy.optimize import minimize
+
+    m, std = q.mean, q.std
+    pair = np.outer([1, -1], np.random.default_rng(0).choice([-1, 1], m.size))
+
+    def average(u: Array) -> tuple[float, Array]:
+        thetas = m + std * (u + pair)
+        gradient = sum(term.gradient(theta) + loss.prior.gradient(theta) for theta in thetas)
+        return float(np.mean(term.values(thetas) + loss.prior.values(thetas))), std * gradient / 2
+
+    options = {"maxfun": 30, "gtol": 0.01, "ftol": 0.0}
+    end = minimize(average, 0 * m, jac=True, method="L-BFGS-B", options=options)
+    return bool(abs(end.x).max() > 15 and average(0 * m)[0] - end.fun > 10 + m.size)
 
 
 def _relapsed(term: DataTerm, path: dict[int, GaussianFamily]) -> bool:

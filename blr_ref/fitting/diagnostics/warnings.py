@@ -7,7 +7,7 @@ matter. Together they read X at most once. benchmarks/calibration.py measures ho
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.special import chdtrc, ndtri, stdtrit
 
 from ..._base.tables import listing
@@ -30,12 +30,29 @@ def announce(fitted: Fitted) -> Fitted:
     return fitted
 
 
-def warnings_of(problem: Problem, solution: Solution, units: Units) -> list[str]:
-    """The warnings that this fit deserves."""
+def warnings_of(
+    problem: Problem,
+    solution: Solution,
+    units: Units,
+    seen: Statistics | None,
+    sample_weight: ArrayLike | None = None,
+) -> list[str]:
+    """The warnings that this fit deserves. The caller's `sample_weight` tells the rows' numbers."""
     _refuse_miswritten(problem, solution)
     if found := [*_unlearned(problem, solution)]:
         return found  # The other checks would measure against a level that is wrong.
-    return [*_overruled(problem, solution, units), *_residuals(problem, solution)]
+    for j, i in _wild_values(problem, solution, seen):
+        row = (
+            i
+            if sample_weight is None or np.isscalar(sample_weight)
+            else np.flatnonzero(sample_weight)[i]
+        )
+        found.append(
+            f"column {units.column_names[j]!r} of X has a value at row {row} so far from the rest "
+            "that this one row decides its coefficient. Correct the value or drop the row; if it "
+            "is right, transform the column."
+        )
+    return found or [*_overruled(problem, solution, units), *_residuals(problem, solution)]
 
 
 def warnings_without_rows(problem: Problem, solution: Solution, units: Units) -> list[str]:
@@ -134,6 +151,34 @@ def _overruled(problem: Problem, solution: Solution, units: Units) -> Iterator[s
             f"deviations, above all that of {name}. Unless you trust it that far, leave it "
             "out, so that the default is used."
         )
+
+
+def _wild_values(
+    problem: Problem, solution: Solution, seen: Statistics | None
+) -> Iterator[tuple[int, int]]:
+    """The column and row of a value that no tail explains, and that holds most of the curvature.
+
+    Even in a power law's tail, the gaps between the sorted logarithms, each times its rank, are
+    exponential with one mean (Hill 1975). So the first is compared with the next k.
+    """
+    likelihood, X = solution.likelihood, problem.X
+    if not (seen and problem.model.has_coefficients and likelihood.has_bend):
+        return
+    for j in seen.wild:
+        x = X.reshape(len(X), -1)[:, j]
+        away = abs(x - np.median(x))
+        if seen.tallies[j] or (k := min(int(np.count_nonzero(away)) // 4, 20)) < 4:
+            continue
+        gaps = -np.diff(np.log(np.sort(away)[::-1][: k + 2])) * np.arange(1, k + 2)
+        f = problem.model.forward(solution.q.mean, X)[0]
+        f = f if problem.offset is None else f + problem.offset
+        bends = likelihood.bend(f, problem.y).reshape(len(X), -1).max(axis=1).clip(0)
+        curvatures, i = problem.weights * bends * away**2, int(away.argmax())
+        if (
+            gaps[1:].sum() < _CHANCE ** (1 / k) * gaps.sum()
+            and 2 * curvatures[i] > curvatures.sum()
+        ):
+            yield j, i
 
 
 def _residuals(problem: Problem, solution: Solution) -> Iterator[str]:

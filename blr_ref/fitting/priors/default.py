@@ -10,12 +10,15 @@ so it suits a year and its square. The evidence chooses the shape and δ.
 
 A column with two values marks a group of rows. Standardising divides its indicator by
 s = √(p(1 − p)), where p is the group's share, which would allow a rare group a huge effect. So each
-group's effect gets the prior that it would have if the group were half of the rows.
+group's effect gets the prior that it would have if the group were half of the rows. Where y is
+real, a wide prior does less harm than a narrow one, and the correction goes only half way.
 """
 
 import numpy as np
 
 from ..._base.types import Array
+from ...problems.likelihoods import Likelihood
+from ...problems.model import Model
 from ..solve.problem import Problem, is_dense
 from ..statistics import Statistics
 from ..units import Units
@@ -52,11 +55,9 @@ def default_priors(problem: Problem, seen: Statistics, units: Units) -> tuple[Le
     wide = 1e-12 if not has_scale else 1e-4 if outputs == 1 else 1e-2
     if is_link and outputs == 1 and _is_one_sided(problem, seen):
         wide = _ONE_SIDED
-    width = len(units.x_center) if model.has_coefficients else 0
-    cap, rank = strongest(width, seen.weight), int((~is_free).sum())
-    if is_link and likelihood.n_classes == 2:  # The cap is in logits. Other links are steeper.
-        cap *= float(2 * likelihood.slope(np.zeros(1), np.ones(1))[0]) ** 2
-    limits = weakest, cap
+    width = len(units.x_center)
+    limits = weakest, strongest(model, likelihood, width, seen.weight)
+    rank = int((~is_free).sum())
     if not model.has_coefficients:
         return (
             LearnedPrior("ridge", np.zeros(size), wide * is_free, 1.0 * ~is_free, rank, limits),
@@ -82,10 +83,11 @@ def default_priors(problem: Problem, seen: Statistics, units: Units) -> tuple[Le
             F, P = (np.kron(M, np.eye(outputs)) for M in (wide * np.outer(mean_row, mean_row), P))
         return LearnedPrior(name, mean, F, P, rank, limits)
 
-    ridge = candidate("ridge", _ridge(seen))
+    power = 0.5 if likelihood.in_units_of_y else 1.0
+    ridge = candidate("ridge", _ridge(seen, power))
     if R is None or width == 1 or 2 * width > seen.weight:
         return (ridge,)  # With so few rows, R says little of where new ones will lie.
-    g_prior = candidate("g-prior", _g_prior(R, *seen.groups(units)))
+    g_prior = candidate("g-prior", _g_prior(R, *seen.groups(units), power))
     return ridge, g_prior._replace(log_odds=np.log(_ODDS))
 
 
@@ -103,12 +105,16 @@ def _is_one_sided(problem: Problem, seen: Statistics) -> bool:
     return found
 
 
-def strongest(columns: int, rows: float) -> float:
+def strongest(model: Model, likelihood: Likelihood, columns: int, rows: float) -> float:
     """The cap on δ. Without one, many idle slopes would pull a lone strong one to zero with them.
 
     Once there are under two rows for each column, no slope can stand alone, and the cap lifts.
     """
-    return max(3.0, 4 * columns * min(1.0, 2 * columns / rows) ** 5)
+    cap = max(3.0, 4 * columns * model.has_coefficients * min(1.0, 2 * columns / rows) ** 5)
+    has_scale = likelihood.name and (model.has_coefficients or model.has_hidden_units)
+    if has_scale and likelihood.n_classes == 2:  # The cap is in logits. Other links are steeper.
+        cap *= float(2 * likelihood.slope(np.zeros(1), np.ones(1))[0]) ** 2
+    return cap
 
 
 def _rarity(shares: Array) -> Array:
@@ -116,15 +122,15 @@ def _rarity(shares: Array) -> Array:
     return 1 / (4 * shares * (1 - shares))
 
 
-def _ridge(seen: Statistics) -> Array:
+def _ridge(seen: Statistics, power: float) -> Array:
     """An indicator's own coefficient is θ/s."""
     shares = seen.shares
-    return np.where(np.isnan(shares), 1.0, _rarity(shares))
+    return np.where(np.isnan(shares), 1.0, _rarity(shares) ** power)
 
 
-def _g_prior(R: Array, directions: Array, shares: Array) -> Array:
+def _g_prior(R: Array, directions: Array, shares: Array, power: float) -> Array:
     """A group's mean output differs from the other rows' by cᵀRθ/s, where c is its direction."""
-    contrasts = directions @ R * np.sqrt(np.maximum(_rarity(shares) - 1, 0))[:, None]
+    contrasts = directions @ R * np.sqrt(np.maximum(_rarity(shares) ** power - 1, 0))[:, None]
     unseen = repeats(R)  # Where columns repeat, the ridge stands in.
     return R + contrasts.T @ contrasts + unseen @ unseen.T
 

@@ -60,7 +60,8 @@ def _check_mergeable(parts: Sequence[Fitted]) -> None:
         if not (p.model.is_linear or p.model.has_coefficients or is_tuned):
             raise ValueError(
                 f"separate fits of {p.model!r} give their parameters different meanings, so they "
-                "cannot be merged. Use update, or fit each with prior=base.q and standardize=False."
+                "cannot be merged. Refit on all the rows, or fit each from one earlier fit, with "
+                "prior=base.q and standardize=False."
             )
         p.require_variational("merge", "Use update with every fitted row as memory")
     if len({(p.bound, p.q.mean.tobytes(), p.units.x_center.tobytes()) for p in parts}) < len(parts):

@@ -23,7 +23,7 @@ from .staleness import TOLERATED, Part, staleness
 _REMEDIES = {
     "update": "Pass more of the earlier rows as memory, or all of them, or refit on all the rows",
     "forget": "Refit on the remaining rows",
-    "merge": "Use fit_shards, or update with memory, or refit on all the rows",
+    "merge": "Use update with memory, or refit on all the rows",
 }
 
 
@@ -64,7 +64,8 @@ class Pool(NamedTuple):
 def refit(pool: Pool, rows: Rows, are_real: bool = False) -> Fitted:
     """Fit rows that are all the data, or that stand for it exactly."""
     found = pool.solve(problem := pool.problem(rows))
-    warnings = (warnings_of if are_real else warnings_without_rows)(problem, found, pool.units)
+    judged = problem, found, pool.units
+    warnings = warnings_of(*judged, pool.statistics) if are_real else warnings_without_rows(*judged)
     facts = pool.facts(problem, warnings)
     return announce(conclude(problem, found, pool.units, facts, pool.statistics))
 
@@ -77,12 +78,15 @@ def beside_sites(pool: Pool, parts: Sequence[Part], rows: Rows | None, action: s
     likelihood = chart.likelihood_at(chart.inside(chart(held), held), held)
     sites = [part.sites.carried(part.fitted.units, new, problem.n_outputs) for part in parts]
     old, is_dense = sum(sites[1:], sites[0]), all(part.sites.is_dense for part in parts)
-    earlier = old.earlier(chart, likelihood)
+    earlier, remedy = old.earlier(chart, likelihood), _REMEDIES[action]
+    is_plain = problem.model.has_coefficients and problem.n_outputs == 1
+    if action == "merge" and is_plain and problem.family.curvature_ndim == 2:
+        remedy += ", which fit_shards does without gathering them"
     try:
         found = pool.solve(problem := problem._replace(likelihood=likelihood, earlier=earlier))
     except DomainError as cause:
         raise DomainError(
-            f"{action} finds no Gaussian from the earlier rows' sites. {_REMEDIES[action]}."
+            f"{action} finds no Gaussian from the earlier rows' sites. {remedy}."
         ) from cause
 
     whole, alone = old, None
@@ -98,7 +102,7 @@ def beside_sites(pool: Pool, parts: Sequence[Part], rows: Rows | None, action: s
             f"{action} cannot come close enough to a refit: it may be {error:.2g} standard "
             f"deviations off, and the limit is {TOLERATED}. The earlier rows count only through "
             f"their sites, which hold near their own fit, and the posterior moves too far from it. "
-            f"{_REMEDIES[action]}."
+            f"{remedy}."
         )
     note = (
         "Approximate: some rows count only through the Gaussian sites that an earlier fit gave "

@@ -67,3 +67,10 @@ def test_ordinary_fits_converge_quietly_in_any_units(method, d):
     rng = np.random.default_rng(d)
     X = rng.normal(size=(300, d)) + 6 * rng.integers(3, size=(300, 1)) / np.sqrt(d)
     assert method(X * np.logspace(-6, 6, d) + 1, 3).converged
+
+
+@pytest.mark.parametrize("far", [100, 1000, 1e6])
+@pytest.mark.parametrize("method", [em, vmp])
+def test_a_distant_cluster_does_not_blur_two_near_ones(method, far):
+    x = np.random.default_rng(0).normal([0, 10, far], 1, (300, 3))
+    assert_allclose(np.sort(method(x.ravel(), 3).means.ravel()), x.mean(axis=0), atol=0.01)

@@ -124,3 +124,13 @@ def test_a_beta2_that_undoes_a_networks_fit_warns_and_the_default_keeps_the_accu
     with pytest.warns(UserWarning, match="has got worse"):
         assert accuracy(beta2=1 - 10 / 1500) < 0.82
     assert accuracy() > 0.88
+
+
+def test_correlated_columns_far_from_rest_are_reported_and_arrive_from_a_minimum():
+    X, y = pytest.importorskip("sklearn.datasets").load_diabetes(return_X_y=True)
+    risk = blr.Risk(blr.Linear(10), 21 * X, y, likelihood="squared", prior_precision=1.0)
+    with pytest.warns(UserWarning, match="not converged.*from a minimum"):
+        ivon(risk, np.zeros(11), steps=2000, rho=0.01, rng=0)
+    start = minimize(risk.value, np.zeros(11), jac=risk.gradient).x
+    q, A = ivon(risk, start, steps=2000, rho=0.01, rng=0).q, np.c_[21 * X, np.ones(len(X))]
+    assert (abs(q.mean - np.linalg.solve(A.T @ A + np.eye(11), A.T @ y)) < q.std).all()
