@@ -37,6 +37,7 @@ def pairs(
     `result` comes from `approximate`, or is a linear fit. `parameters` chooses up to 15 by name or
     position, where "z" stands for all of "z[0]", "z[1]", …; the default is the first six. `figure`
     is an empty figure or subfigure to draw on. `look`, such as a colour, goes to ``Axes.scatter``.
+    The few draws that lie far out in a heavy tail are left off.
     """
     from matplotlib.figure import FigureBase
 
@@ -54,6 +55,10 @@ def pairs(
         figure = pyplot.figure(figsize=(1.8 + 1.2 * n,) * 2, layout="constrained")
     if parameters is None and n < len(names):
         figure.suptitle(f"the first {n} of {len(names)} parameters")
+    # A heavy tail's few far draws would squeeze all the others into a corner.
+    low, high = np.quantile(draws[:, chosen], [0.01, 0.99], axis=0)
+    is_near = abs(draws[:, chosen] - (low + high) / 2) <= high - low
+    draws = draws[is_near.all(axis=1)] if len(draws) >= 100 else draws
     grid = figure.subplots(n, n, sharex="col", squeeze=False)
     look = {"s": 4, "alpha": 0.25, "linewidths": 0, **colored(look, 0)}
     for row, column in np.ndindex(n, n):

@@ -125,8 +125,7 @@ class Approximation(Immutable):
             "Verdict": "reliable" if self.reliable else "NOT RELIABLE: do not use these numbers",
             "Posterior": source,
             "Log evidence": f"{self.log_evidence:.2f}, by importance weighting",
-            "Best Gaussian": f"evidence bound {self.elbo:.2f}"
-            + ", not at rest" * (not self.converged),
+            "Best Gaussian": f"evidence bound {self.elbo:.2f}",
             "Evaluations": f"{self.n_evaluations:,}",
         }
         for k, (mass, x) in enumerate(found.modes, 1):

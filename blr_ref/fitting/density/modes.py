@@ -4,7 +4,7 @@ The search scans lines through a mode, descends from the peaks that it sees ther
 points, and goes on for as long as it finds new modes. Each gets Laplace's Gaussian, and a mass.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -34,7 +34,11 @@ class Peak(NamedTuple):
 
 
 def other_modes(
-    target: Target, q: Frame, hints: Sequence[Array], rng: np.random.Generator
+    target: Target,
+    q: Frame,
+    hints: Sequence[Array],
+    rng: np.random.Generator,
+    tick: Callable[[], object],
 ) -> list[Peak]:
     """Those of some mass, the heaviest first. `hints` are points to try first."""
     loss, known, d = Loss.of(target), [Peak.of(target, q)], q.m.size
@@ -69,6 +73,7 @@ def other_modes(
         if _is_at(point, peaks):
             continue
         end = descend(loss, point, q.L.T, 40, 1e-2)
+        tick()
         if not abs(target.gradients(end[None]) @ q.L).max() < 1:
             continue  # It is lost in a tail, or on its way down a funnel.
         if _is_at(end, dismissed) or not all(is_apart(target, end, p.frame.m) for p in peaks):

@@ -78,7 +78,7 @@ def solve(target: Target, rng: np.random.Generator, tick: Callable[[], object]) 
     now, converged = max(ends, key=lambda end: end[0].bound)
     for moves_left in range(_MOST_MOVES, -1, -1):
         target.bulk = q = frame_of(now)
-        others = other_modes(target, q, hints, rng)
+        others = other_modes(target, q, hints, rng, tick)
         if not (others and moves_left and others[0].log_mass > Peak.of(target, q).log_mass + 0.1):
             break
         hints = [q.m, *(peak.frame.m for peak in others)]

@@ -35,7 +35,10 @@ class Target(Functions):
         self.space, self.size, self._batched = space, space.size, batched
         self.n_evaluations = self.n_gradients = 0
         self.rounding = DOUBLE
-        self.bulk: Frame | None = None  # Far from it, an exception counts as a density of zero.
+        # Steps and searches overshoot. So an exception counts as a density of zero, except near
+        # the start, and near q once that is known.
+        self._is_checked = False
+        self.bulk: Frame | None = None
         self._steps = np.full(self.size, 1e-4)  # of the last differences, and the next one's guess
 
     @np.errstate(all="ignore")
@@ -83,6 +86,7 @@ class Target(Functions):
                 )
         if "gradient" in self._given and len(near):
             self._check_gradient(near[:1])
+        self._is_checked = True
 
     def check_spread(self, thetas: Array) -> None:
         """A bounded parameter cannot run off for ever, as eᶿ leaves the floats at |θ| ≈ 700.
@@ -114,6 +118,8 @@ class Target(Functions):
         A point goes to `_differences` if ℓ changes too much to be linear, or too little to be read.
         """
         first, rest = self._differences(thetas[:1])[0], thetas[1:]
+        if not len(rest):
+            return first
         centre, h = self.values(rest)[:, None], (rest + self._steps / 10) - rest
         height = np.maximum(np.abs(centre), 1)
         noise, change = self.rounding * height, np.full(rest.shape, np.nan)
@@ -123,7 +129,8 @@ class Target(Functions):
         change -= centre
         is_good = (100 * noise < np.abs(change)) & (np.abs(change) < 1e-3 * np.sqrt(height))
         slopes, again = change / h, ~is_good.all(axis=1)
-        slopes[again] = self._differences(rest[again])[0]
+        if again.any():
+            slopes[again] = self._differences(rest[again])[0]
         return np.vstack([first, slopes])
 
     def _differences(self, thetas: Array) -> tuple[Array, Array]:
@@ -146,7 +153,9 @@ class Target(Functions):
             i, j = np.nonzero(pending)
             h[i, j] = (thetas + better)[i, j] - thetas[i, j]  # a step that rounding leaves whole
             shift = h[i, j, None] * (j[:, None] == np.arange(self.size))
-            up[i, j], down[i, j] = self.values(thetas[i] + shift), self.values(thetas[i] - shift)
+            up[i, j], down[i, j] = np.split(
+                self.values(np.vstack([thetas[i] + shift, thetas[i] - shift])), 2
+            )
             bend = np.abs(up - 2 * centre + down)
             reach = np.fmax(np.sqrt(bend), np.abs(up - down) / (2 * np.sqrt(height)))  # h/σ
             better = np.clip(h * np.clip(wanted / reach, 1e-3, 1e3), *limits)
@@ -183,7 +192,7 @@ class Target(Functions):
             if leading > (1,):
                 # One of them may fail alone, and is then the one to name.
                 each = np.vstack([self._ask(name, point[None]) for point in x])
-                if np.isnan(each).any() and self.bulk:
+                if np.isnan(each).any() and self._is_checked:
                     return each
             elif not returned and self._is_remote(x.ravel()):
                 return np.full((*leading, x.size if name == "gradient" else 1), np.nan)
@@ -194,11 +203,11 @@ class Target(Functions):
                 raise ValueError(f"{name} returned the wrong thing at {where}: {said}.") from None
             raise ValueError(
                 f"{name} raised {type(error).__name__} at {where}: {said}. If the density is zero "
-                "there, give bounds or return -inf."
+                "there, return -inf, or exclude it by bounds."
             ) from error
 
     def _is_remote(self, x: Array) -> bool:
         if self.bulk is None:
-            return False
+            return self._is_checked
         noise = np.linalg.solve(self.bulk.L, self.space.free(x) - self.bulk.m)
         return not np.linalg.norm(noise) < np.sqrt(self.size) + 3

@@ -99,3 +99,12 @@ def test_a_function_may_fail_far_from_the_mass():
     draws = blr.approximate(f, [1.0]).sample(20_000, 0)
     assert draws.mean() == pytest.approx(stats.loggamma(20).mean(), abs=0.02)
     assert blr.approximate(lambda x: -math.cosh(x[0] / 2), [1.0]).reliable
+
+
+def test_a_function_may_fail_where_a_step_overshoots():
+    def f(x):  # From 0 this is nearly a line, so the first steps go far past 30.
+        if (x > 40).any():
+            raise np.linalg.LinAlgError
+        return -50 * np.hypot(1, x[:, 0] - 30)
+
+    assert blr.approximate(f, [0.0], batched=True).q.mean[0] == pytest.approx(30, abs=0.02)
