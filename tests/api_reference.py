@@ -41,7 +41,7 @@ GROUPS = {
 MEMBERS = {
     "Approximation": (
         "q names converged elbo log_evidence pareto_k n_evaluations n_gradients doubts "
-        "sample intervals summary to_arviz"
+        "reliable modes mixture entries sample intervals summary to_arviz"
     ),
     "BLRClassifier": "fit predict_proba predict coef_ intercept_",
     "BLRRegressor": "fit predict predict_interval coef_ intercept_",
