@@ -37,6 +37,8 @@ _ELEMENTWISE = (
 
 
 def advance(run: Progress, loss: Loss) -> Advance | None:
+    if run.batches.draws:  # The kernel makes its own draws, and keeps none.
+        return None
     if not (isinstance(loss, Risk) and formulas.is_builtin(loss, Risk)):
         return None
     model, optimiser = loss.model, run.optimiser

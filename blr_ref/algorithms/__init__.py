@@ -18,7 +18,8 @@ precision : number or vector
 n_samples : int
     How many θ ~ q to average over in each step; 0 is the delta method. The prior's expected
     gradient δm is used exactly.
-rng : seed or numpy.random.Generator
+rng : seed, numpy.random.Generator or Draws
+    `Draws` records or supplies the minibatches and noise, in a resumed run too.
 records : int
     How many steps the history keeps, besides the start.
 callback : function of (step, q), optional
@@ -28,6 +29,7 @@ Some also take `beta1`, the share of momentum kept at each step, and `beta2`, th
 curvature's average. A failed run raises `DomainError` with its `step` and the `last` good q.
 """
 
+from .._base.noise import Draws
 from .discrete.binary import bayes_binn, straight_through
 from .discrete.dropout import dropout_sgd
 from .evolution import natural_evolution_strategies, score_function_gradient
@@ -57,6 +59,7 @@ from .optimisers.vadam import vadam, vprop
 from .result import History, Result
 
 __all__ = [
+    "Draws",
     "History",
     "Result",
     "adagrad",

@@ -43,6 +43,12 @@ def check_family(q: ExponentialFamily, *, rng: Seed = 0) -> dict[str, float]:
     Choose a q well inside the family: near its edge, rare states go unsampled and samples round
     to the boundary, so that a correct family can fail.
 
+    Parameters
+    ----------
+    q : ExponentialFamily
+        Its `quadrature` is tested if it has one, in at most three dimensions.
+    rng : seed or numpy.random.Generator
+
     Returns
     -------
     dict
@@ -127,7 +133,10 @@ def _sampled_laws(q: ExponentialFamily, rng: np.random.Generator) -> Iterator[La
     yield "H = −E[log q]", _score(log_q + q.entropy()), _SAMPLED
     yield from _total_mass_law(points, log_q)
     if points.shape[1] <= 3:
-        nodes, weights = q.quadrature(30)
+        try:
+            nodes, weights = q.quadrature(30)
+        except NotImplementedError:  # It is optional.
+            return
         gap = weights @ q.sufficient_statistics(nodes) - q.expectation_params
         error = max(abs(weights.sum() - 1), abs(gap / np.sqrt(np.diag(q.fisher()))).max())
         yield "quadrature has E[1] = 1 and E[T] = μ", error, 1e-2

@@ -61,9 +61,9 @@ class ExponentialFamily(Immutable, ABC):
     def sample(self, n: int, rng: Seed) -> Array:
         """Draw n points, one a row."""
 
-    @abstractmethod
     def quadrature(self, n_points: int) -> tuple[Array, Array]:
         """Points θₖ, one a row, and weights wₖ with E[f] ≈ Σ wₖ f(θₖ); n_points an axis."""
+        raise NotImplementedError("q has no quadrature. Pass expectation=monte_carlo(...).")
 
     def log_pdf(self, theta: ArrayLike) -> Array:
         """log q(θ), for one point or for each row of a stack."""

@@ -14,7 +14,7 @@ def check_grid(n_points: int, dimension: int) -> int:
     if dimension * np.log(n_points) + np.log(dimension) > np.log(_MOST_ENTRIES):
         raise ValueError(
             f"n_points={n_points} in {dimension} dimensions makes a grid of {n_points}^{dimension} "
-            "points, too many to hold. Lower n_points, or sample (monte_carlo)."
+            "points, too many to hold. Lower n_points, or pass expectation=monte_carlo(...)."
         )
     return n_points
 
@@ -25,8 +25,8 @@ def product_grid(axes: list[tuple[Array, Array]]) -> tuple[Array, Array]:
     lengths, widths = np.array([nodes.shape for nodes, _ in axes]).T
     if (digits := np.log10(lengths).sum()) + np.log10(widths.sum()) > np.log10(_MOST_ENTRIES):
         raise ValueError(
-            f"q has about 10^{digits:.0f} states or grid points, too many to hold. Sample "
-            "(monte_carlo), or for continuous variables lower n_points."
+            f"q has about 10^{digits:.0f} states or grid points, too many to hold. Pass "
+            "expectation=monte_carlo(...), or for continuous variables lower n_points."
         )
     points, weights = np.empty((1, 0)), np.ones(1)
     for nodes, masses in axes:

@@ -12,12 +12,10 @@ from .._base import checks
 from .._base.twins import speed_up, twins
 from .._base.types import Array, Function
 from ..families.base import ExponentialFamily
-from ..families.bernoulli import Bernoulli
-from ..families.categorical import Categorical
 from ..families.gaussian import GaussianFamily
 from ..problems.loss import Loss, check_fits, finite
 from .expectations import Expectation, MonteCarlo, check_expectation, delta
-from .factors import PATHWISE, curvature_ndim, factors_of
+from .factors import PATHWISE, curvature_ndim, factors_of, has_identities
 
 _F = TypeVar("_F", bound=Function)
 _LONG_LOOP = 700  # calls, after which a loop by hand is taken to run as long again
@@ -101,20 +99,28 @@ def check_choices(
     check_fits(loss, "q", q.mean.size)
     check_expectation(expectation)
     checks.choice("curvature", curvature, CURVATURES)
+    if not has_identities(q):
+        return _check_fisher_route(expectation, curvature)
     if not isinstance(q, GaussianFamily):
         _check_factors(q, expectation, curvature)
     if curvature_ndim(q):
         check_curvature(loss, curvature, at_mean=expectation is delta)
 
 
+def _check_fisher_route(expectation: Expectation, curvature: str) -> None:
+    why = "a family of your own learns by comparing the loss's values at several points"
+    if expectation is delta:
+        raise ValueError(
+            f"expectation=delta sees the loss only at the mean, but {why}. Pass "
+            "expectation=monte_carlo(100, rng=0), or in a few dimensions gauss_hermite(20)."
+        )
+    if curvature != "hessian":
+        raise ValueError(f"curvature={curvature!r} plays no part, as {why}. Leave curvature out.")
+
+
 def _check_factors(q: ExponentialFamily, expectation: Expectation, curvature: str) -> None:
     factors = factors_of(q)
     for f in factors:
-        if not isinstance(f, (GaussianFamily, Bernoulli, Categorical, *PATHWISE)):
-            raise TypeError(
-                f"q holds a {type(f).__name__}, for which natural_gradient knows no identity. "
-                "Pass natural_gradient_via_fisher(q, loss) to step: it serves any family."
-            )
         if expectation is delta and isinstance(f, tuple(PATHWISE)):
             raise ValueError(
                 f"expectation=delta sees the loss only at the mean, so a {type(f).__name__} could "

@@ -3,6 +3,8 @@
 For a discrete variable E[ℓ] is linear in μ, so its gradient is a difference of losses. The other
 continuous families move their points with their parameters, in `pathwise`. In a product, each
 factor takes its own route while the other factors' coordinates stay where they were drawn.
+
+Any other family, and a product that holds one, takes the Fisher route.
 """
 
 import numpy as np
@@ -19,6 +21,7 @@ from ..families.product import Product
 from ..problems.loss import Loss, finite
 from . import pathwise
 from .expectations import Expectation, delta
+from .fisher_route import regress
 
 PATHWISE: dict[type, Function] = {
     Gamma: pathwise.for_gamma,
@@ -29,6 +32,8 @@ PATHWISE: dict[type, Function] = {
 
 
 def by_factors(q: ExponentialFamily, loss: Loss, expectation: Expectation, curvature: str) -> Array:
+    if not has_identities(q):  # ∇H is the answer at the rule's fixed point, so it is a good guess.
+        return regress(q, loss, expectation, guess=q.entropy_gradient())
     shares = (_share(q, loss, *block, curvature, expectation is delta) for block in expectation(q))
     return np.asarray(sum(shares))
 
@@ -102,6 +107,11 @@ def _replaced(thetas: Array, start: int, values: Real) -> Array:
 
 def factors_of(q: ExponentialFamily) -> list[ExponentialFamily]:
     return [leaf for f in q.factors for leaf in factors_of(f)] if isinstance(q, Product) else [q]
+
+
+def has_identities(q: ExponentialFamily) -> bool:
+    known = GaussianFamily, Bernoulli, Categorical, *PATHWISE
+    return all(isinstance(f, known) for f in factors_of(q))
 
 
 def curvature_ndim(q: ExponentialFamily) -> int:

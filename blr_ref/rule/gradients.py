@@ -38,7 +38,8 @@ def natural_gradient(
     q : family
         `Bernoulli` and `Categorical` need only the loss's values, or with `delta` its gradient at
         the mean. `Gamma`, `Beta`, `Dirichlet` and `NormalWishart` need its gradient, and refuse
-        `delta`. A `Product` needs what its factors need.
+        `delta`. A `Product` needs what its factors need. A family of your own, or a `Product` that
+        holds one, needs only values and refuses `delta`: see `natural_gradient_via_fisher`.
     loss : Loss
     expectation : delta, monte_carlo(...) or gauss_hermite(...)
     curvature : str
@@ -48,6 +49,10 @@ def natural_gradient(
         - "reparameterization": Stein's identity, which is unbiased and needs only gradients.
         - "gauss_newton": the Hessian without the model's own bending; never indefinite.
         - "empirical_fisher": the sum of the examples' squared gradients; never indefinite.
+
+    Returns
+    -------
+    vector
 
     Examples
     --------

@@ -32,7 +32,7 @@ def learn(
     Parameters
     ----------
     q : family
-        Where to start.
+        Where to start. A family of your own needs an `expectation` other than `delta`.
     losses : Loss, or an iterable with one for each step, such as `minibatches`
     rho : float, or a function of t = 0, 1, …
     steps : int
@@ -41,6 +41,11 @@ def learn(
     rule : callable
         `step`, `positive_step`, or any function of (q, gradient, rho), such as
         ``functools.partial(step, temperature=0.1)``.
+
+    Yields
+    ------
+    family
+        Of the same type as q.
 
     Raises
     ------

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._base.noise import Batches, Stream
+from ..._base.noise import Batches, Draws, Stream
 from ..._base.types import Array
 from ...families.precision import DensePrecision
 from ...problems.loss import Loss
@@ -37,6 +37,8 @@ def advance(run: Progress, loss: Loss, rhos: Array) -> Iterator[Estimate]:
     """Take a step for each of `rhos`, and yield the estimate that it used."""
     optimiser, q, whole = run.optimiser, distribution(run.state), loss.data_term
     noise, ndim = run.noise.normals(q.mean.size), precision_ndim(q)
+    if isinstance(run.rng, Draws):  # The caller records the noise, or supplies it.
+        noise = map(run.rng.use_noise, noise)
     for rho, rows in zip(rhos.tolist(), run.batches, strict=False):
         q = distribution(run.state)
         batch = whole if len(rows) == len(run.batches.order) else loss.minibatch(rows)

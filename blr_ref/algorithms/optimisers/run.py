@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..._base import checks
-from ..._base.noise import Batches, Stream
+from ..._base.noise import Batches, Draws, Stream
 from ..._base.twins import speed_up, twins
 from ..._base.types import Array, Schedule, Seed
 from ...families.diagonal import DiagonalGaussian
@@ -78,6 +78,9 @@ def run(
         own = np.random.default_rng(noise.position)
         run = Progress(optimiser, state, batches, noise, own, n_samples, curvature)
         run.first_precision = diagonal_precision(distribution(state))
+    if isinstance(rng, Draws):
+        run.rng, run.batches.draws = rng.over(run.rng), rng
+        run.batches.distinct = getattr(optimiser, "per_example", False)
     if not n_samples:
         warn_if_all_zeros(loss, mean)
 
