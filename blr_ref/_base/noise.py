@@ -109,6 +109,9 @@ class Draws(np.random.Generator):
     def __reduce__(self) -> tuple[Any, ...]:
         return Draws, (self.bit_generator,), vars(self)
 
+    def __setstate__(self, state: Any) -> None:
+        vars(self).update(state)
+
     def standard_normal(self, size: Any = None) -> Any:  # type: ignore[override]
         return self.use_noise(super().standard_normal(size))
 
@@ -117,7 +120,7 @@ class Draws(np.random.Generator):
             raise ValueError("noise must lie between 0 and 1 where the run draws uniform numbers.")
         return u
 
-    def uniform(self, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:  # type: ignore[override]
+    def uniform(self, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
         return low + np.subtract(high, low) * self.random(size or np.broadcast(low, high).shape)
 
     def _scaled(self, name: str, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:

@@ -28,7 +28,8 @@ def natural_gradient_via_fisher(
     loss : Loss
     expectation : monte_carlo(...) or gauss_hermite(...), optional
         Sample beyond a few dimensions. For k natural parameters, n samples take time nk². The
-        error falls as 1/√n, and is in proportion to the part of ℓ that is not linear in T.
+        error falls as 1/√n, and is in proportion to the part of ℓ that is not linear in T. For
+        a Gaussian, antithetic samples lower it further.
     n_points : int
         Without an `expectation`, the points of quadrature along each axis.
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.optimize import minimize
 from scipy.special import logsumexp
 
 import blr_ref as blr
@@ -119,22 +120,21 @@ def test_states_that_are_never_drawn_keep_their_probability():
         blr.natural_gradient_via_fisher(q, loss, expectation=blr.monte_carlo(50, 0))
 
 
-def ends(q, loss, n):
-    options = dict(rho=lambda t: 1.5 / (t + 10), steps=150)
+def ends(q, loss, n, rho):
     for seed in range(8):
-        *_, last = blr.learn(q, loss, expectation=blr.monte_carlo(n, seed), **options)
+        *_, last = blr.learn(q, loss, expectation=blr.monte_carlo(n, seed), rho=rho, steps=150)
         yield last.natural_params
 
 
 def test_a_continuous_family_converges():
-    errors = np.ravel(list(ends(Exponential(1.0), SQUARE, 50))) + np.sqrt(2)
+    errors = np.ravel(list(ends(Exponential(1.0), SQUARE, 50, lambda t: 1.5 / (t + 10)))) + np.sqrt(
+        2
+    )
     assert in_standard_errors(errors, 0) < 5 and abs(errors).max() < 0.1
 
 
 @pytest.mark.parametrize("n", [8, 50])
 def test_a_discrete_family_reaches_the_minimum_of_the_objective(n):
-    from scipy.optimize import minimize
-
     def ell(t):
         return 0.5 * t.prod(-1) + np.logaddexp(0, t @ [1.0, -0.5, 0.3])
 
@@ -142,9 +142,10 @@ def test_a_discrete_family_reaches_the_minimum_of_the_objective(n):
         return (p := Ising(lam).p) @ (ell(Ising.states) + np.log(p))
 
     best = minimize(objective, np.zeros(6))
-    # Noise of variance v/n in each of T steps costs about kv/(2nT), and v ≈ 0.25 here.
-    excess = [objective(lam) - best.fun for lam in ends(Ising(np.zeros(6)), blr.Loss(ell), n)]
-    assert np.mean(excess) < 4 * 6 * 0.25 / (2 * n * 150)
+    # Noise of variance v/n in each of k directions costs about ρkv/(4n), and v ≈ 0.25 here.
+    lams = ends(Ising(np.zeros(6)), blr.Loss(ell), n, lambda t: 0.25 if t < 80 else 0.05)
+    excess = [objective(lam) - best.fun for lam in lams]
+    assert np.mean(excess) < 3 * 0.05 * 6 * 0.25 / (4 * n)
 
 
 @pytest.mark.parametrize("expectation", [blr.gauss_hermite(50), blr.monte_carlo(6, 0)])
@@ -199,7 +200,7 @@ def wide_gaussian(kind=blr.Gaussian):
 
 
 def by_hand(g, G, m):
-    i, j = np.triu_indices(len(m))
+    i, j = np.tril_indices(len(m))
     return np.r_[g - G @ m, np.where(i == j, 0.5, 1) * G[i, j]]
 
 

@@ -94,6 +94,7 @@ def test_a_q_of_ones_own_gets_matrices_of_supplied_noise():
     assert_allclose(result.q.mean, START + 2 * noise.sum((0, 2)))
 
 
+@pytest.mark.filterwarnings("ignore:the loss at the mean rose")  # It sees one example only.
 def test_a_run_long_enough_to_compile_obeys():
     draws = Draws(batches=[[0]] * 6001)
     result = algorithms.sgd(RISK, START, steps=6001, rho=1e-3, rng=draws)
