@@ -8,13 +8,18 @@ the loss only for values. It checks the identities of `natural_gradient`, and se
 that have none.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
+import scipy.linalg
 
 from .._base import checks
 from .._base.types import Array
 from ..families.base import ExponentialFamily
 from ..problems.loss import Loss, check_fits, finite
 from .expectations import Expectation, MonteCarlo, check_expectation, gauss_hermite
+
+Rows = Iterator[tuple[Array, Array, Array]]  # blocks of regressors z, weights w and targets y
 
 
 def natural_gradient_via_fisher(
@@ -65,42 +70,49 @@ def regress(
 ) -> Array:
     """The slope of ℓ on T. Given a `guess` of it, even samples too few for a fit will do."""
     blocks, mu, W = _points(q, expectation), q.expectation_params, _whitening(q.fisher())
-    k, sampled = mu.size, isinstance(expectation, MonteCarlo)
-    is_few = sampled and sum(len(w) for _, w in blocks) < 2 * (k + 1)
-    fitted = slice(1 if is_few else k + 1)  # A fit to so few would be wild, so fit only a constant.
-    slope = np.zeros(k) if guess is None else guess
-
-    def regressors(thetas: Array) -> Array:  # z = (1, F^(−1/2)(T − μ)), for which E[zzᵀ] = I
-        return np.c_[np.ones(len(thetas)), (q.sufficient_statistics(thetas) - mu) @ W]
-
-    ys = [finite("value", loss.values(x)) - q.sufficient_statistics(x) @ slope for x, _ in blocks]
+    k, n, sampled = mu.size, sum(len(w) for _, w in blocks), isinstance(expectation, MonteCarlo)
+    T, slope = q.sufficient_statistics, np.zeros(k) if guess is None else guess
+    ys = [finite("value", loss.values(thetas)) - T(thetas) @ slope for thetas, _ in blocks]
     mean = sum(w @ y for (_, w), y in zip(blocks, ys, strict=True))
-    data = [(thetas, w, y - mean) for (thetas, w), y in zip(blocks, ys, strict=True)]
-    zz, zy = np.zeros((k + 1, k + 1))[fitted, fitted], np.zeros(k + 1)[fitted]
-    for thetas, w, y in data:
-        z = regressors(thetas)[:, fitted]
-        zz, zy = zz + z.T * w @ z, zy + (w * y) @ z
-    values, vectors = np.linalg.eigh(zz)
-    seen = values > 1e-11 * values.max()
-    if seen.sum() <= k and (guess is None or not sampled or len(ys[0]) < 2):
+
+    def rows() -> Rows:  # z = (1, Wᵀ(T − μ)), for which E[zzᵀ] = I
+        for (thetas, w), y in zip(blocks, ys, strict=True):
+            yield np.c_[np.ones(len(w)), (T(thetas) - mu) @ W], w, y - mean
+
+    used = 1 if sampled and n < 2 * (k + 1) else k + 1  # So few can fit only a constant.
+    fit, inverse, rank = least_squares((z[:, :used], w, y) for z, w, y in rows())
+    if rank <= k and (guess is None or not sampled or n < 2):
         raise ValueError(
             f"expectation has too few distinct points to fit the loss on q's {k} statistics. Pass "
             f"expectation=monte_carlo(n_samples, rng) with at least {2 * (k + 1)} samples, and "
             "enough to draw q's rare states; or gauss_hermite(n_points) with more points."
         )
-    inverse = vectors[:, seen] / values[seen] @ vectors[:, seen].T
-    fit, total = inverse @ zy, np.zeros(k + 1)
-    # A fit to n samples has a bias of order 1/n, which would move the rule's fixed point. So give
-    # each sample the fit to the others as a control variate. Its leverage tells us that fit.
-    for thetas, w, y in data if sampled else ():
-        z = regressors(thetas)
-        pulls = w[:, None] * z[:, fitted] @ inverse
-        rest = 1 - (pulls * z[:, fitted]).sum(axis=1)  # 0 if no other sample is of its kind
-        errors = w * (y - z[:, fitted] @ fit) / np.where(rest > 1e-6, rest, np.inf)
+    return slope + W @ (_unbiased(fit, inverse, rows(), k) if sampled else fit)[1:]
+
+
+def least_squares(rows: Rows) -> tuple[Array, Array, int]:
+    """The fit of y on z with weights w; and the pseudo-inverse of Σ w zzᵀ, and its rank."""
+    zz = zy = np.zeros(())
+    for z, w, y in rows:
+        zz, zy = zz + z.T * w @ z, zy + (w * y) @ z
+    inverse, rank = scipy.linalg.pinvh(zz, rtol=1e-11, return_rank=True)
+    return inverse @ zy, inverse, rank
+
+
+def _unbiased(fit: Array, inverse: Array, rows: Rows, k: int) -> Array:
+    """Remove a fit's bias, of order 1/n, which would move the rule's fixed point.
+
+    Each sample estimates E[zy] with the fit to the others as a control variate. Its leverage gives
+    that fit. A sample that is the only one of its kind has none, and keeps its share of the bias.
+    """
+    used, total = slice(fit.size), np.pad(fit, (0, k + 1 - fit.size))
+    for z, w, y in rows:
+        pulls = w[:, None] * z[:, used] @ inverse
+        rest = 1 - (pulls * z[:, used]).sum(axis=1)
+        errors = w * (y - z[:, used] @ fit) / np.where(rest > 1e-6, rest, np.inf)
         total += errors @ z
-        total[fitted] -= errors @ pulls
-    total[fitted] += fit
-    return slope + W @ total[1:]
+        total[used] -= errors @ pulls
+    return total
 
 
 def _points(q: ExponentialFamily, expectation: Expectation) -> list[tuple[Array, Array]]:
@@ -122,5 +134,6 @@ def _whitening(fisher: Array) -> Array:
             return vectors / np.sqrt(values) / scale[:, None]
     raise checks.DomainError(
         "the Fisher matrix of q is singular to working precision, as when q is nearly certain, or "
-        "its mean lies very many standard deviations from zero. Widen q, or shift θ towards zero."
+        "its mean lies very many standard deviations from zero. Widen q, or shift θ towards zero. "
+        "If a run has led here, take shorter steps or more samples."
     )

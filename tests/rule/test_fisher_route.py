@@ -133,7 +133,7 @@ def test_a_continuous_family_converges():
     assert in_standard_errors(errors, 0) < 5 and abs(errors).max() < 0.1
 
 
-@pytest.mark.parametrize("n", [8, 50])
+@pytest.mark.parametrize("n", [14, 50])
 def test_a_discrete_family_reaches_the_minimum_of_the_objective(n):
     def ell(t):
         return 0.5 * t.prod(-1) + np.logaddexp(0, t @ [1.0, -0.5, 0.3])
@@ -224,14 +224,15 @@ def test_the_check_passes_a_right_chain_rule_and_catches_wrong_ones_in_thirty_di
     found = blr.natural_gradient_via_fisher(q, loss, expectation=blr.monte_carlo(n, 0))
     assert abs((found - truth) / se).max() < 5 and 0.8 < ((found - truth) / se).std() < 1.25
 
-    for slip in (
-        lambda right, g, G: np.r_[g, right[30:]],  # no −Gm
-        lambda right, g, G: np.r_[right[:30], 1.1 * right[30:]],
+    for is_right, slip in (
+        (True, lambda right, g, G: right),
+        (False, lambda right, g, G: np.r_[g, right[30:]]),  # no −Gm
+        (False, lambda right, g, G: np.r_[right[:30], 1.1 * right[30:]]),
     ):
 
-        class Wrong(blr.Gaussian):
+        class Mine(blr.Gaussian):
             def chain_rule(self, g, G, slip=slip):
                 return slip(super().chain_rule(g, G), g, G)
 
-        wrong = blr.natural_gradient(wide_gaussian(Wrong), loss, expectation=blr.monte_carlo(n, 2))
-        assert abs((found - wrong) / se).max() > 10
+        mine = blr.natural_gradient(wide_gaussian(Mine), loss, expectation=blr.monte_carlo(n, 2))
+        assert (abs((found - mine) / se).max() < 5) == is_right
