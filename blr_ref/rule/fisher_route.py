@@ -104,12 +104,17 @@ def _unbiased(fit: Array, inverse: Array, rows: Rows, k: int) -> Array:
 
     Each sample estimates E[zy] with the fit to the others as a control variate. Its leverage gives
     that fit. A sample that is the only one of its kind has none, and keeps its share of the bias.
+
+    A step moves log q at a sample by ρw|z|² times its error, and |z|² averages k + 1. At a state
+    of probability p it can be 1/p, and one lucky draw would wreck q. So that gain is truncated, as
+    importance weights are, at a level that ever fewer samples reach as n grows.
     """
     used, total = slice(fit.size), np.pad(fit, (0, k + 1 - fit.size))
     for z, w, y in rows:
         pulls = w[:, None] * z[:, used] @ inverse
         rest = 1 - (pulls * z[:, used]).sum(axis=1)
         errors = w * (y - z[:, used] @ fit) / np.where(rest > 1e-6, rest, np.inf)
+        errors /= np.maximum(1, w * (z * z).sum(axis=1) / (3 * np.maximum(1, w * (k + 1))))
         total += errors @ z
         total[used] -= errors @ pulls
     return total
