@@ -10,6 +10,9 @@ from .analysis.barron import barron_norm, minimum_barron_norm, weight_norm
 from .analysis.evidence import evidence_bound, importance_evidence, laplace_evidence
 from .analysis.sgd_noise import noise_scale, sgd_covariance
 from .analysis.verify import check_family, check_loss
+from .comparing.compare import compare
+from .comparing.comparison import Comparison
+from .comparing.scores import scores
 from .families.base import ExponentialFamily
 from .families.bernoulli import Bernoulli
 from .families.categorical import Categorical
@@ -51,6 +54,7 @@ __all__ = [
     "Bernoulli",
     "Beta",
     "Categorical",
+    "Comparison",
     "DiagonalGaussian",
     "Dirichlet",
     "DomainError",
@@ -76,6 +80,7 @@ __all__ = [
     "bayes_objective",
     "check_family",
     "check_loss",
+    "compare",
     "datasets",
     "delta",
     "evidence_bound",
@@ -97,6 +102,7 @@ __all__ = [
     "plot",
     "positive_step",
     "rl",
+    "scores",
     "sgd_covariance",
     "step",
     "weight_norm",

@@ -46,7 +46,8 @@ def sweep(
         Run in this process (``jobs=1``), over so many others, or on an executor of yours.
     checkpoints
         A folder in which each finished call is saved, and from which it is reused as long as
-        the function, the arguments and the source code are the same.
+        the function, the arguments and the source code are the same. A call with an attribute
+        `key` is known by that, in place of its arguments.
     progress
         The label of a progress bar; None shows no bar.
     """
@@ -154,7 +155,8 @@ def _resume(calls: list[partial[Any]], folder: Path) -> dict[int, object]:
 
 
 def _name(call: partial[Any], code: str) -> str:
-    return joblib.hash((call.func.__qualname__, call.args, call.keywords, code)) + ".json"
+    arguments = getattr(call, "key", (call.args, call.keywords))
+    return joblib.hash((call.func.__qualname__, arguments, code)) + ".json"
 
 
 def _digest(paths: Iterable[Path]) -> str:

@@ -6,12 +6,19 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._base import checks, display
 from .._base.types import Array, Indices
 from .._base.warnings import warn
+from ..families.bernoulli import Bernoulli
+from ..families.gaussian import GaussianFamily
 from ..problems.loss import Loss
+from ..problems.model import Model
+from ..problems.risk import Risk
+from ..rule.expectations import delta
 from .optimisers.loop import Progress
+from .predict import Linearised, predict
 
 Callback = Callable[[int, Any], object]
 
@@ -50,6 +57,89 @@ class Result:
     progress: Progress | None = field(default=None, repr=False, kw_only=True)
     algorithm: str = field(default="", repr=False, kw_only=True)
     settings: dict[str, object] = field(default_factory=dict, repr=False, kw_only=True)
+
+    @property
+    def is_posterior(self) -> bool:
+        """Whether q's spread is meant as uncertainty. Adam's, for one, only scales its steps.
+
+        An `Optimiser` of your own says so by `aims_at_posterior`.
+        """
+        if self.progress is None:  # Binary weights and evolution strategies seek a point.
+            seeks_a_point = isinstance(self.q, Bernoulli | GaussianFamily)
+            return self._is_laplace or (hasattr(self.q, "sample") and not seeks_a_point)
+        optimiser: Any = self.progress.optimiser
+        if getattr(optimiser, "aims_at_posterior", False) or self.algorithm == "newton":
+            return True
+        return hasattr(optimiser, "share_kept") and bool(
+            np.any(optimiser.share_kept(np.arange(1), np.zeros(1)))
+        )
+
+    @property
+    def _is_laplace(self) -> bool:
+        """Whether q comes from the curvature at its mean alone."""
+        if (run := self.progress) is None:
+            return hasattr(self, "log_evidence")
+        return not run.n_samples and getattr(run.optimiser, "expectation", delta) is delta
+
+    def predictor(self, model: Model, q: Any, point: Array, average: bool) -> tuple[Any, Model]:
+        """What predicts at some step of this run: its q or its point, and through which model."""
+        if average and self._is_laplace and not model.is_linear:
+            return q, Linearised(model, q.mean)
+        return q if average else point, model
+
+    def predict(
+        self,
+        X: Any,
+        *,
+        interval: float | None = None,
+        offset: ArrayLike | None = None,
+        average: bool | None = None,
+        n_samples: int = 2048,
+    ) -> Any:
+        """Predict for each row of X, after a run on a `Risk`.
+
+        Parameters
+        ----------
+        X : array or data frame
+            Columns and their levels are read as the risk read its own.
+        interval : number between 0 and 1, optional
+            The probability of a central interval, as in `Posterior.predict`. For "squared", the
+            noise's precision is the risk's `weight` if all rows share one, and otherwise 1.
+        offset : number or array, optional
+            For these rows. It is required if the risk had one.
+        average : bool, optional
+            Whether to average over q, or to predict at the history's last point. By default,
+            `is_posterior`. If the run drew no samples, q is Laplace's approximation, and a
+            network is linearised at its mean.
+        n_samples : int
+            The draws of θ, where the average has no closed form. They are the same on each call.
+
+        Returns
+        -------
+        mean, or (mean, low, high) with `interval`
+            The expected target or count, the probability of ``risk.classes[1]``, or for a
+            softmax a row of probabilities in the order of ``risk.classes``.
+
+        Examples
+        --------
+        >>> from blr_ref import Linear, algorithms
+        >>> risk = Risk(Linear(1), [-2, -1, 1, 2], ["a", "a", "b", "b"], likelihood="logistic")
+        >>> result = algorithms.newton(risk, [0, 0], steps=10)
+        >>> result.predict([3.0]).round(2), result.predict([3.0], average=False).round(2)
+        (array([0.86]), array([0.95]))
+        """
+        if not isinstance(risk := self.history._loss, Risk):
+            raise TypeError("predict needs a run on a Risk: a plain Loss has no model.")
+        checks.instance("average", average, bool | np.bool_ | None, "True, False or None")
+        if (average := self.is_posterior if average is None else average) and not hasattr(
+            self.q, "sample"
+        ):
+            raise ValueError("this run's q cannot sample. Pass average=False.")
+        tails = () if interval is None else checks.tails("interval", interval)
+        q, model = self.predictor(risk.model, self.q, self.history.means[-1], average)
+        (X, shift), draws = risk.read_rows(X, offset), checks.count("n_samples", n_samples)
+        mean, *ends = predict(q, model, risk.new_likelihood, X, shift, tails, np.inf, draws)
+        return (mean, *ends) if ends else mean
 
     def _repr_html_(self) -> str:
         steps, means, loss = self.history.steps, self.history.means, self.history._loss

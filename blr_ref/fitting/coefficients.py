@@ -4,8 +4,8 @@ import numpy as np
 
 from .._base import checks
 from .._base.types import Array, Indices
+from ..algorithms.predict import t_quantile
 from .fitted import Fitted
-from .predict import t_quantile
 
 
 def names(p: Fitted) -> tuple[str, ...]:

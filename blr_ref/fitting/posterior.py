@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from .._base import checks
 from .._base.importance import Importance
 from .._base.types import Array, Labels, Seed
+from ..algorithms.predict import Linearised, predict
 from ..families.gaussian import GaussianFamily
 from ..problems.likelihoods import Likelihood
 from ..problems.model import Model
@@ -15,7 +16,6 @@ from . import coefficients, summary
 from .diagnostics.importance import check
 from .files import privacy, storage
 from .fitted import Fitted
-from .predict import Linearised, predict
 from .sites.leave_one_out import LeaveOneOut, leave_one_out
 from .sites.update import forget, update
 

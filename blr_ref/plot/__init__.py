@@ -13,7 +13,8 @@ from ._canvas import (
 )
 from ._pairs import pairs
 from ._path import ellipse, path  # noqa: F401
+from ._reliability import reliability
 from ._summaries import history, influence, intervals
 
 # The other names above are for the figures.
-__all__ = ["boundary", "history", "influence", "intervals", "pairs", "path"]
+__all__ = ["boundary", "history", "influence", "intervals", "pairs", "path", "reliability"]

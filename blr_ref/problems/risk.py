@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterator
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 from numpy.typing import ArrayLike
 
@@ -19,7 +19,7 @@ from .._base.types import Array, Indices, Labels, Seed
 from .data_term import DataTerm
 from .examples import Examples
 from .inputs import read_examples, read_inputs
-from .likelihoods import Likelihood, as_likelihood
+from .likelihoods import GaussianNoise, Likelihood, Squared, as_likelihood, for_labels
 from .loss import METHODS, Loss
 from .model import Model
 from .prior import Prior
@@ -45,7 +45,9 @@ class Risk(Loss):
     y : array
         Real targets, counts or labels, as the likelihood needs. Labels that are plain numbers must
         be 0/1 or ±1, or 0, 1, … for a softmax. Text, booleans and categoricals become
-        `classes` as in `fit`: sorted, unless y is an ordered categorical.
+        `classes` as in `fit`: sorted, unless y is an ordered categorical. Soft labels are
+        probabilities: of the class 1, or for a softmax a row for each example. The loss is then
+        the cross-entropy, which averages the loss over the label.
     likelihood : a name, or a `Likelihood` of your own
         "squared" is half the squared residual. "logistic", "softmax" and "poisson" are negative
         log probabilities, constants included. "smoothed_hinge" makes an SVM.
@@ -90,7 +92,10 @@ class Risk(Loss):
         self.n_params = checks.count("the model's n_params", getattr(model, "n_params", None))
         self.has_kinks = model.has_kinks
         tables.check_pairing(X=X, y=y, weight=weight, offset=offset)
-        X, coding = read_inputs(model, X)
+        given, (X, coding) = X, read_inputs(model, X)
+        self._coding, self._names = coding, tables.read_table(given).names if coding else None
+        if classes is None:
+            formulas = for_labels(formulas, tables.unframed("y", y, len(X)))
         if coding and model.has_coefficients:
             outputs = model.n_params // (X.shape[1] + 1)
             prior_precision = coding.per_parameter("prior_precision", prior_precision, outputs)
@@ -132,6 +137,29 @@ class Risk(Loss):
     @property
     def examples(self) -> Examples:
         return self._term
+
+    @property
+    def new_likelihood(self) -> Likelihood:
+        """That of a new example. Gaussian noise takes its precision from a weight shared by all."""
+        likelihood, w = as_likelihood(self.likelihood), self.examples.w
+        if type(likelihood) is not Squared or vars(likelihood):
+            return likelihood
+        shared = set(w[w > 0].tolist())
+        return GaussianNoise(shared.pop() if len(shared) == 1 else 1.0)
+
+    def read_rows(self, X: Any, offset: ArrayLike | None) -> tuple[Array, Array | None]:
+        """New inputs and their offset, coded as this risk's own were."""
+        tables.check_pairing(X=X, offset=offset)
+        if self._coding:
+            X = self._coding.read(X, self._names).reshape(-1, *self.examples.X.shape[1:])
+        X = self.model.inputs(X)
+        if offset is not None:
+            return X, tables.read_numbers("offset", offset, len(X), self.examples.n_outputs)
+        if self.examples.offset is not None:
+            raise ValueError(
+                "the risk had an offset, and these rows have none. Pass theirs, or an offset of 0."
+            )
+        return X, None
 
     def on_rows(self, rows: Indices) -> Risk:
         """The risk of some examples, scaled by N/M to stand for them all."""

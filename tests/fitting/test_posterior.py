@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import integrate, special, stats
 
 import blr_ref as blr
-from blr_ref.fitting import predict as _predict
+from blr_ref.algorithms import predict as _predict
 from blr_ref.fitting.fit import fit
 from blr_ref.problems.likelihoods import Poisson
 from tests.fitting.by_hand import LIKELIHOODS, X, posterior

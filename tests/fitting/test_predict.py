@@ -3,7 +3,7 @@ import pytest
 from scipy import special, stats
 
 import blr_ref as blr
-from blr_ref.fitting.predict import predict
+from blr_ref.algorithms.predict import predict
 from blr_ref.problems import likelihoods as ours
 
 X, OFFSET = np.array([[-1.0], [0.5], [4.0]]), np.array([0.3, -1.0, 0.5])

@@ -1,8 +1,8 @@
-"""Choosing learning rates on a grid that grows until it brackets each winner."""
+"""The search of `compare`, for agents that have a learning rate and a score to maximise."""
 
 from collections.abc import Callable, Iterable
 
-import numpy as np
+from blr_ref.comparing import tuning
 
 Arm = tuple[str, float]  # an agent and its learning rate
 
@@ -13,34 +13,18 @@ def tune(
     rates: list[float],
     extensions: int,
 ) -> dict[str, dict]:
-    """Each agent's rates, their scores, and the rate that scores highest.
+    """Each agent's rates, their scores and the best. Only a grid that needs to grow does so."""
 
-    While an agent's best score is at an end of its grid, the grid gains a rate beyond that end, at
-    most `extensions` times. `bracketed` says whether both ends score below the winner.
-    """
-    scores: dict[str, dict[float, float]] = {agent: {} for agent in agents}
-    arms = [(agent, rate) for agent in scores for rate in rates]
-    for _ in range(extensions + 1):
-        for (agent, rate), value in zip(arms, score(arms), strict=True):
-            scores[agent][rate] = value
-        arms = [(agent, rate) for agent in scores for rate in _beyond(scores[agent])]
-        if not arms:
-            break
+    def losses(arms: list[tuning.Arm]) -> list[float]:
+        return [-value for value in score([(agent, setting["rho"]) for agent, setting in arms])]
+
+    grids = dict.fromkeys(agents, [{"rho": rate} for rate in rates])
     return {
         agent: {
-            "rates": sorted(tried),
-            "scores": [tried[rate] for rate in sorted(tried)],
-            "best": max(tried, key=tried.__getitem__),
-            "bracketed": not _beyond(tried),
+            "rates": list(found.by_rho),
+            "scores": [-loss for loss in found.by_rho.values()],
+            "best": found.best["rho"],
+            "bracketed": found.bracketed,
         }
-        for agent, tried in scores.items()
+        for agent, found in tuning.tune(losses, grids, extensions, equal=False).items()
     }
-
-
-def _beyond(scores: dict[float, float]) -> list[float]:
-    """The next rate of ... 0.001, 0.003, 0.01 ... past each end that has the best score."""
-    return [
-        float(f"{10 ** ((round(2 * np.log10(end)) + side) / 2):.0e}")
-        for end, side in ((min(scores), -1), (max(scores), 1))
-        if scores[end] == max(scores.values())
-    ]

@@ -1,6 +1,7 @@
 """The loss ℓ(y, f) = −log p(y | f) of one example, and its two derivatives in the output f."""
 
 from ..._base import checks
+from ._label_targets import for_labels
 from .base import Likelihood
 from .counts import Binomial, NegativeBinomial, Poisson
 from .labels import Logistic, SmoothedHinge, Softmax
@@ -22,6 +23,7 @@ __all__ = [
     "StudentT",
     "as_likelihood",
     "for_fit",
+    "for_labels",
 ]
 
 LIKELIHOODS: dict[str, Likelihood] = {

@@ -4,7 +4,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit
 
+from ..._base import checks, tables
 from ..._base.types import Array
+from ..marginals import Terms
 from .base import Likelihood, numbers
 
 
@@ -16,7 +18,8 @@ class Binary(Likelihood):
         if not (((y == 0) | (y == 1)).all() or (abs(y) == 1).all()):
             raise ValueError(
                 f"y must hold the labels 0/1 or -1/+1 for likelihood={self.name or self!r}, but "
-                f"holds {np.unique(y)[:6].tolist()}. Recode it, as in y == positive_label."
+                f"holds {np.unique(y)[:6].tolist()}. Recode it, as in y == positive_label. "
+                "A Risk also takes probabilities, from 0 to 1."
             )
         return np.where(y == 1, 1.0, -1.0)
 
@@ -28,6 +31,42 @@ class Binary(Likelihood):
         return 2 * self.prediction(f) - 1
 
 
+class Soft(Binary):
+    """The label +1 has a probability p, and the loss is pℓ(+1, f) + (1 − p)ℓ(−1, f).
+
+    The formulas read the label's mean, y = 2p − 1.
+    """
+
+    def __init__(self, hard: Likelihood) -> None:
+        self.hard, self.broadcasts = hard, hard.broadcasts
+
+    def targets(self, y: ArrayLike, shape: tuple[int, ...]) -> Array:
+        return 2 * numbers(y, shape) - 1
+
+    def value(self, f: Array, y: Array) -> Array:
+        return _over_label(self.hard.value, f, y)
+
+    def slope(self, f: Array, y: Array) -> Array:
+        return _over_label(self.hard.slope, f, y)
+
+    def bend(self, f: Array, y: Array) -> Array:
+        return _over_label(self.hard.bend, f, y)
+
+    def expected(self, m: Array, v: Array, y: Array) -> Array:
+        return _over_label(lambda m, label: self.hard.expected(m, v, label), m, y)
+
+
+def _over_label(formula: Terms, f: Array, y: Array) -> Array:
+    return ((1 + y) * formula(f, np.ones_like(y)) + (1 - y) * formula(f, -np.ones_like(y))) / 2
+
+
+def for_labels(likelihood: Likelihood, y: ArrayLike) -> Likelihood:
+    """The likelihood, or its `Soft` form if it has two classes and y holds probabilities."""
+    if not isinstance(likelihood, Binary) or (p := tables.as_array("y", y)).dtype.kind != "f":
+        return likelihood
+    return Soft(likelihood) if ((0 <= p) & (p <= 1)).all() and (p % 1).any() else likelihood
+
+
 def odds(y: Array, w: Array) -> float:
     """Of the label +1, with half an example added to each class."""
     return float((w @ (y > 0) + 0.5) / (w @ (y < 0) + 0.5))
@@ -37,6 +76,9 @@ class OneOfK(Likelihood):
     n_classes = None
 
     def targets(self, y: ArrayLike, shape: tuple[int, ...]) -> Array:
+        if len(shape) == 2 and tables.as_array("y", y).shape == shape:  # soft labels
+            p = checks.probabilities("y", numbers(y, shape))
+            return p / p.sum(axis=1, keepdims=True)  # The slope relies on a sum of exactly 1.
         y = numbers(y, shape[:1])
         if len(shape) == 1:
             raise ValueError(

@@ -8,10 +8,11 @@ and otherwise of its `prediction`.
 """
 
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import ndtri, stdtrit
+from scipy.special import logsumexp, ndtri, stdtrit
 
 from .._base.checks import DomainError
 from .._base.twins import speed_up
@@ -108,45 +109,57 @@ class _Draws:
         return np.quantile(self.predictions, p, axis=1)
 
     def cdf(self, entries: Indices, y: Array) -> Array:
-        F = np.moveaxis(self.F, 1, -1).reshape(-1, _DRAWS)[entries]
-        return self.likelihood.cdf(F.ravel(), np.repeat(y, _DRAWS)).reshape(F.shape).mean(axis=1)
+        F = np.moveaxis(self.F, 1, -1).reshape(-1, n := self.F.shape[1])[entries]
+        return self.likelihood.cdf(F.ravel(), np.repeat(y, n)).reshape(F.shape).mean(axis=1)
 
 
 _Output = _Normal | _Draws
 
 
 def predict(
-    q: GaussianFamily,
+    q: Any,
     model: Model,
     likelihood: Likelihood,
     X: Array,
     offset: Array | None,
     tails: tuple[float, ...],
     dof: float,
+    draws: int = _DRAWS,
 ) -> Array:
     """The predictive mean and the quantile at each of `tails`, stacked, in standardised units.
 
+    q is a Gaussian, anything else with a `mean` and ``sample(n, rng)``, or one vector θ.
     `dof` is the degrees of freedom behind a learned noise level, and infinite for a given one.
     """
     parts = []
     with np.errstate(all="ignore"):
-        for start, output in _outputs(q, model, likelihood, X, offset):
+        for start, output in _outputs(q, model, likelihood, X, offset, draws):
             mean = _finite(output.mean(), start)
             parts.append([mean, *(_finite(_quantile(output, mean, p, dof), start) for p in tails)])
     return np.concatenate(parts, axis=1)
 
 
+def log_losses(
+    q: Any, model: Model, likelihood: Likelihood, X: Array, y: Array, shift: Array | None, n: int
+) -> Array:
+    """−log E_q[p(y | f)] for each row, from n draws of θ. `shift` is the offset."""
+    F = (model.outputs(thetas, X) + (0.0 if shift is None else shift) for thetas in _draws(q, n))
+    losses = np.vstack([likelihood.on_stack("value", f, y) for f in F])
+    return -logsumexp(-losses.reshape(len(losses), len(X), -1).sum(axis=2), 0, 1 / len(losses))
+
+
 def _outputs(
-    q: GaussianFamily, model: Model, likelihood: Likelihood, X: Array, offset: Array | None
+    q: Any, model: Model, likelihood: Likelihood, X: Array, offset: Array | None, draws: int
 ) -> Iterator[tuple[int, _Output]]:
     """q(f) for one block of rows after another, so that memory stays bounded."""
-    shape = model.forward(q.mean, X[:1])[0].shape[1:]
-    exact = model.is_linear and not shape
+    theta, draws = (q, 1) if isinstance(q, np.ndarray) else (q.mean, draws)
+    shape = model.forward(theta, X[:1])[0].shape[1:]
+    exact = model.is_linear and not shape and isinstance(q, GaussianFamily)
     if exact:
         root = q.factorised.spread if q.precision.ndim == 2 else None
     else:
-        kept = list(_draws(q)) if _DRAWS * model.n_params <= _MOST_KEPT else None
-    width = max(256, model.n_params) if exact else _DRAWS * int(np.prod(shape))
+        kept = list(_draws(q, draws)) if draws * model.n_params <= _MOST_KEPT else None
+    width = max(256, model.n_params) if exact else draws * int(np.prod(shape))
     size = max(1, _BLOCK // max(X[0].size, width))
     for start in range(0, len(X), size):
         x = X[start : start + size]
@@ -161,16 +174,22 @@ def _outputs(
             yield start, _Normal(likelihood, model.forward(q.mean, x)[0] + shift, _finite(v, start))
         else:
             outputs = speed_up(model).outputs
-            F = np.vstack([outputs(thetas, x) for thetas in kept or _draws(q)]) + shift
+            F = np.vstack([outputs(thetas, x) for thetas in kept or _draws(q, draws)]) + shift
             yield start, _Draws(likelihood, F.swapaxes(0, 1).copy())
 
 
-def _draws(q: GaussianFamily) -> Iterator[Array]:
+def _draws(q: Any, n: int) -> Iterator[Array]:
     """Always the same draws of θ, a few at a time. Pairs m ± ε cancel the odd terms of an error."""
-    rng, pairs = np.random.default_rng(0), 32
-    for _ in range(_DRAWS // (2 * pairs)):
-        offsets = q.factorised.color(rng.standard_normal((pairs, q.mean.size)))
-        yield q.mean + np.vstack([offsets, -offsets])
+    if isinstance(q, np.ndarray):
+        yield q[None]
+        return
+    rng = np.random.default_rng(0)
+    for size in np.diff([*range(0, n, 64), n]).tolist():
+        if isinstance(q, GaussianFamily):
+            offsets = q.factorised.color(rng.standard_normal((-(-size // 2), q.mean.size)))
+            yield q.mean + np.vstack([offsets, -offsets])[:size]
+        else:
+            yield q.sample(size, rng)
 
 
 def _finite(values: Array, start: int) -> Array:

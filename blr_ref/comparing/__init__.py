@@ -1,0 +1,1 @@
+"""Scores of predictions, and a fair comparison of optimisers by them."""

@@ -1,0 +1,48 @@
+"""Tables in Markdown and LaTeX. Every cell is text, and none is ever read as markup."""
+
+import re
+
+import numpy as np
+
+from .._base.types import Array
+
+_LATEX = {c: "\\" + c for c in "#$%&_{}"} | {
+    "\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}",
+    "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "`": r"\textasciigrave{}",
+    "[": "{[}", "]": "{]}", "*": "{*}",  # After the last row's \\, these would be its options.
+    "±": r"$\pm$", "∞": r"$\infty$",
+}  # fmt: skip
+_GREEK = (
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi mathrm{o} pi rho "
+    "varsigma sigma tau upsilon phi chi psi omega"
+)
+_LATEX |= {chr(ord("α") + i): f"$\\{name}$" for i, name in enumerate(_GREEK.split())}
+
+
+def short(value: object) -> str:
+    return f"{value:g}" if isinstance(value, float) else str(getattr(value, "__name__", value))
+
+
+def mean_and_error(values: Array) -> str:
+    if not np.isfinite(mean := values.mean()):
+        return "∞" if mean > 0 else "-∞"
+    return f"{mean:#.4g} ± {values.std(ddof=1) / len(values) ** 0.5:.2g}"
+
+
+def markdown(rows: list[list[str]], note: str) -> str:
+    def text(cell: str) -> str:
+        return re.sub(r"([\\`*_\[\]<>|$&~])", r"\\\1", " ".join(cell.split()))
+
+    head, *body = (f"| {' | '.join(map(text, row))} |" for row in rows)
+    return "\n".join([head, "|" + " --- |" * len(rows[0]), *body, "", text(note), ""])
+
+
+def latex(rows: list[list[str]], note: str) -> str:
+    def text(cell: str) -> str:
+        escaped = " ".join(cell.split()).translate(str.maketrans(_LATEX))
+        return re.sub("-(?=-)", "-{}", escaped)
+
+    head, *body = (" & ".join(map(text, row)) + r" \\" for row in rows)
+    begin = rf"\begin{{tabular}}{{ll{'r' * (len(rows[0]) - 3)}l}}"
+    lines = [f"% {text(note)}", begin, r"\hline", head, r"\hline"]
+    return "\n".join([*lines, *body, r"\hline", r"\end{tabular}", ""])
