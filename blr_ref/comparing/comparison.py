@@ -63,7 +63,7 @@ class Comparison:
             self.predictions[name] = [
                 np.array(run["prediction"]) if "prediction" in run else None for run in each
             ]
-            notes = next((run["warnings"] for run in each if run.get("warnings")), [])[:]
+            notes: list[str] = next((run["warnings"] for run in each if run.get("warnings")), [])[:]
             if causes := [run["diverged"] for run in each if "diverged" in run]:
                 notes.append(f"{len(causes)} of {len(each)} runs diverged: {causes[0]}")
             if not tuning[name].bracketed:

@@ -62,7 +62,7 @@ def draw(
         axes.set(xlabel="step (median and range of seeds)", ylabel=label.replace("_", " "))
         if axes.lines and 0 < 10 * axes.dataLim.ymin < axes.dataLim.ymax:
             axes.set_yscale("log")
-    place = "outside upper center" if figure.get_constrained_layout() else "upper center"
+    place: Any = "outside upper center" if figure.get_constrained_layout() else "upper center"
     legend = figure.legend(handles, ["name"] * len(labels), loc=place, ncols=min(len(labels), 4))
     for text, label in zip(legend.get_texts(), labels, strict=True):
         text.set(text=label, parse_math=False, usetex=False)  # A legend would drop "_name".

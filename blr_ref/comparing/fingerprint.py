@@ -22,6 +22,9 @@ from typing import Any
 
 import numpy as np
 
+from ..problems.layered import Layered
+from ..problems.model import Model
+
 _INSTALLED = sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages()
 
 
@@ -76,6 +79,10 @@ def _parts(item: Any) -> list[Any]:
     is_wrapper = hasattr(item, "__wrapped__") and not isinstance(item, partial | MethodType)
     if is_wrapper and _library(type(item).__module__):  # static, cached or compiled
         return [item.__wrapped__]
+    if isinstance(item, Model):  # Fill its caches, so that it looks the same after use.
+        for name, member in (vars(Layered if isinstance(item, Layered) else Model)).items():
+            if isinstance(member, cached_property):
+                getattr(item, name)
     try:
         reduce = copyreg.dispatch_table.get(type(item))
         recipe = reduce(item) if reduce else item.__reduce_ex__(4)
@@ -87,9 +94,8 @@ def _parts(item: Any) -> list[Any]:
     if isinstance(recipe, str):
         return [recipe]
     parts = [list(part) if isinstance(part, Iterator) else part for part in recipe]
-    if len(parts) > 2 and type(state := parts[2]) is dict:  # Filling a cache changes nothing.
-        cached = {k for k in state if isinstance(getattr(type(item), k, None), cached_property)}
-        parts[2] = {k: value for k, value in state.items() if k not in cached}
+    if len(parts) > 2 and isinstance(item, Model) and type(parts[2]) is dict:
+        parts[2] = sorted(parts[2].items())
     return parts
 
 

@@ -8,7 +8,7 @@ from scipy.special import ndtr
 
 from .._base import checks, labels, tables
 from .._base.types import Array
-from ..problems.likelihoods import Softmax
+from ..problems.likelihoods import as_likelihood
 
 HIGHER_IS_BETTER = ("accuracy", "r2")
 
@@ -138,7 +138,9 @@ def read_classes(probabilities: ArrayLike, y: Any, classes: Any) -> tuple[Array,
     if classes is None and labels.is_coded(y, n, K):
         codes = (np.arange(K), np.array([-1, 1]))[: 1 + (K == 2)]
         classes = next((each for each in codes if np.isin(values, each).all()), None)
-    if classes is None and len(classes := labels.code_labels(y, n, slice(None), Softmax())[0]) != K:
+    if classes is None:
+        classes, _ = labels.code_labels(y, n, slice(None), as_likelihood("softmax"))
+    if len(classes) != K:
         raise ValueError(
             f"y holds {len(classes)} classes, but {K} are predicted. Name them in the order of "
             "the probabilities, as with classes=risk.classes."

@@ -81,7 +81,9 @@ def as_function(method: Any, setting: Setting) -> partial[Result]:
         method = partial(run, method)
     if not callable(method):
         raise TypeError("it must be an Optimiser, or a function such as algorithms.adam")
-    return partial(method, **setting)
+    function = partial(method, **setting)
+    inspect.signature(function.func).bind_partial(*function.args, **function.keywords)
+    return function
 
 
 @dataclass(frozen=True, eq=False)

@@ -26,7 +26,8 @@ def short(value: object) -> str:
 def mean_and_error(values: Array) -> str:
     if not np.isfinite(mean := values.mean()):
         return "∞" if mean > 0 else "-∞"
-    return f"{mean:#.4g} ± {values.std(ddof=1) / len(values) ** 0.5:.2g}"
+    error = values.std(ddof=1) / len(values) ** 0.5
+    return f"{mean:#.4g} ± {error if error > 1e-10 * abs(mean) else 0:.2g}"
 
 
 def markdown(rows: list[list[str]], note: str) -> str:

@@ -88,7 +88,9 @@ def test_every_kind_of_method_runs():
 
 
 def test_a_step_that_a_method_refuses_brackets_its_winner():
-    study = compare({"a": partial(algorithms.slang, rank=1)}, grids={"rho": [1.0]})
+    slow = Sign(gain=0.01)  # It would gain from a longer step than any that it accepts.
+    slow.averages_by_rho = True
+    study = compare({"a": slow}, grids={"rho": [1.0]})
     assert study.tuning["a"].by_rho[3.0] == np.inf and study.tuning["a"].bracketed
 
 
@@ -176,6 +178,13 @@ def test_only_the_same_run_is_resumed(tmp_path):
     assert is_new(risk=blr.Risk(blr.Linear(2), *TRAIN, likelihood="logistic", weight=2.0))
     changes = dict(steps=9, batch_size=9, rng=1, test=TRAIN, validation=TRAIN, start=np.ones(3))
     assert all(is_new(**{key: value}) for key, value in changes.items())
+
+
+def test_using_a_risk_leaves_its_fingerprint_alone():
+    risk = blr.Risk(blr.MLP([2, 4, 1]), *TRAIN, likelihood="logistic")
+    before = fingerprint(risk)
+    compare({"a": partial(algorithms.ivon, rho=0.1)}, risk, steps=8000, seeds=2)
+    assert fingerprint(risk) == before
 
 
 SOURCE = """

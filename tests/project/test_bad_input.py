@@ -162,7 +162,7 @@ def test_a_column_of_targets_is_read_as_a_vector(likelihood):
     [
         ("logistic", [1, 2, 2, 1]),
         ("logistic", [-1, 0, 1, 1]),
-        ("logistic", [0.2, 0, 1, 1]),
+        ("logistic", [0.2, 0, 1.2, 1]),
         ("smoothed_hinge", [1, 2, 2, 1]),
         ("poisson", [1, -1, 0, 2]),
         ("poisson", [1, 0.5, 0, 2]),

@@ -62,7 +62,8 @@ def _over_label(formula: Terms, f: Array, y: Array) -> Array:
 
 def for_labels(likelihood: Likelihood, y: ArrayLike) -> Likelihood:
     """The likelihood, or its `Soft` form if it has two classes and y holds probabilities."""
-    if not isinstance(likelihood, Binary) or (p := tables.as_array("y", y)).dtype.kind != "f":
+    reads_signs = type(likelihood).targets is Binary.targets
+    if not reads_signs or (p := tables.as_array("y", y)).dtype.kind != "f":
         return likelihood
     return Soft(likelihood) if ((0 <= p) & (p <= 1)).all() and (p % 1).any() else likelihood
 
