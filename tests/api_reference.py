@@ -19,11 +19,12 @@ GROUPS = {
         "Open parts": "likelihoods model optimisers algorithms.run",
         "Expectations": "expectations",
         "The rule": "gradients fisher_route steps positive objective learning entries checks",
+        "Scoring and comparing": "comparing",
         "Checking your own maths": "verify",
         "Evidence, noise and norms": "evidence sgd_noise barron",
     },
     "blr_ref.algorithms": {
-        "Optimisers": "descent newton sag adam adagrad rmsprop online_newton ivon vadam result",
+        "Optimisers": "descent newton sag adam adagrad rmsprop online_newton ivon vadam result noise",
         "Variance reduction": "svrg",
         "Dropout, binary weights and search": "dropout binary evolution",
         "Inference": "conjugate kalman extended_kalman hidden_markov laplace gaussian_mixture cvi "
@@ -49,6 +50,8 @@ MEMBERS = {
     "Beta": "a b",
     "CartPole": "state step",
     "Categorical": "logits probs",
+    "Comparison": "difference plot to_latex to_markdown",
+    "Draws": "batches noise",
     "DiagonalGaussian": "precision covariance std",
     "Dirichlet": "concentration",
     "ExponentialFamily": (
@@ -78,6 +81,7 @@ MEMBERS = {
         "summary save load update forget"
     ),
     "Product": "factors",
+    "Result": "q history predict is_posterior",
     "Risk": "model likelihood classes n_examples",
     "Uniform": "upper mean entropy log_pdf kl sample quadrature",
 }
@@ -99,7 +103,7 @@ promised: a seed repeats its results on one version, and [`save`](saving.md) wri
 
 
 # Their constructors are not public.
-RETURNED = {"Approximation", "Posterior", "History", "Result", "FigureResult"}
+RETURNED = {"Approximation", "Comparison", "Posterior", "History", "Result", "FigureResult"}
 
 
 def public(module):

@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from .._base import checks
-from .._base.noise import Batches
+from .._base.noise import Batches, Draws
 from .._base.twins import speed_up
 from .._base.types import Array, Schedule
 from ..problems.data_term import DataTerm
@@ -59,6 +59,6 @@ def minibatch_losses(
     loss: Loss, theta: Array, batch_size: int | None, rng: np.random.Generator
 ) -> Iterator[Loss]:
     size, n = loss.split(theta, batch_size)
-    if size == n:
+    if size == n and not isinstance(rng, Draws):
         return itertools.repeat(loss)
     return (Part(loss.minibatch(rows), loss.prior) for rows in Batches(rng, n, size))

@@ -64,8 +64,9 @@ class Result:
 
         An `Optimiser` of your own says so by `aims_at_posterior`.
         """
-        if self.progress is None:  # Binary weights and evolution strategies seek a point.
+        if self.progress is None:  # Straight-through and evolution strategies seek a point.
             seeks_a_point = isinstance(self.q, Bernoulli | GaussianFamily)
+            seeks_a_point &= self.algorithm != "bayes_binn"
             return self._is_laplace or (hasattr(self.q, "sample") and not seeks_a_point)
         optimiser: Any = self.progress.optimiser
         if getattr(optimiser, "aims_at_posterior", False) or self.algorithm == "newton":

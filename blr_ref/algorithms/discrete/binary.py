@@ -10,6 +10,8 @@ only the mean and the entries off the precision's diagonal do.
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -121,7 +123,8 @@ def bayes_binn(
             raise checks.DomainError("the relaxed gradient overflowed. Use softness ≤ 1.")
         return step(q, g - lam0, rho, temperature=temperature)  # −log prior = −⟨λ₀, w⟩
 
-    return repeat(update, loss, q, steps, rho, records, callback, losses=batches, point=_mode)
+    result = repeat(update, loss, q, steps, rho, records, callback, losses=batches, point=_mode)
+    return replace(result, algorithm="bayes_binn")
 
 
 def _gradient(batch: Loss, w: Array) -> Array:
