@@ -3,13 +3,14 @@
 λ ← λ − ρ ∇_μ ( E_q[ℓ] − H(q) )
 """
 
-from . import algorithms, datasets, figures, plot, rl
+from . import algorithms, datasets, equations, figures, plot, rl
 from ._base.checks import DomainError
 from .algorithms.optimisers.base import Optimiser
 from .analysis.barron import barron_norm, minimum_barron_norm, weight_norm
 from .analysis.evidence import evidence_bound, importance_evidence, laplace_evidence
 from .analysis.sgd_noise import noise_scale, sgd_covariance
 from .analysis.verify import check_family, check_loss
+from .equations.check import check_equations
 from .families.base import ExponentialFamily
 from .families.bernoulli import Bernoulli
 from .families.categorical import Categorical
@@ -74,10 +75,12 @@ __all__ = [
     "approximate",
     "barron_norm",
     "bayes_objective",
+    "check_equations",
     "check_family",
     "check_loss",
     "datasets",
     "delta",
+    "equations",
     "evidence_bound",
     "figures",
     "fit",

@@ -3,14 +3,19 @@
 import argparse
 import io
 import json
+import runpy
 import sys
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from blr_ref import __version__
+from blr_ref import __version__, check_equations
 from blr_ref.figures import registry
 from blr_ref.figures.errors import FigureError
+
+
+class _CheckError(Exception):
+    """The document did not pass, or its symbols could not be loaded."""
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -20,7 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
     try:
         arguments.command(arguments)
-    except (FigureError, OSError) as error:
+    except (FigureError, OSError, _CheckError) as error:
         print(f"blr-ref: error: {error}", file=sys.stderr)
         return 1
     except (KeyboardInterrupt, SystemError) as error:
@@ -75,6 +80,20 @@ def _parser() -> argparse.ArgumentParser:
     add("--format", default="png,pdf", help="any of png,pdf,svg,pgf (default: png,pdf)")
     add("--style", metavar="FILE_OR_NAME", help="a Matplotlib style")
     add("--overwrite", action="store_true", help="write NAME.* even over a full run's files")
+
+    check = commands.add_parser(
+        "check",
+        help="test the displayed equations of a document",
+        description="Evaluate each displayed equation. The status is 1 if any is false or unread.",
+    )
+    check.set_defaults(command=_check)
+    check.add_argument("file", type=Path, metavar="FILE", help="a .tex, .md or .ipynb file")
+    check.add_argument(
+        "--symbols",
+        type=Path,
+        metavar="FILE.py",
+        help="a script to run: its `symbols` (a dict, or a function), or else its variables",
+    )
 
     explore = commands.add_parser(
         "explore",
@@ -174,6 +193,22 @@ def _describe(entries: Sequence[registry.Entry]) -> None:
         for letter, panel in study.chosen(None, None).items():
             print(f"  {letter}  {panel.title}")
         print()
+
+
+def _check(arguments: argparse.Namespace) -> None:
+    symbols, path = None, sys.path.copy()
+    try:
+        if arguments.symbols:
+            script = arguments.symbols.expanduser()
+            sys.path.insert(0, str(script.resolve().parent))  # It may import the code under test.
+            names = runpy.run_path(str(script))
+            symbols = names.get("symbols", {k: x for k, x in names.items() if k[0] != "_"})
+        try:
+            print(check_equations(arguments.file.expanduser(), symbols))
+        except (AssertionError, ValueError, TypeError) as error:
+            raise _CheckError(error) from None
+    finally:
+        sys.path[:] = path
 
 
 def _explore(arguments: argparse.Namespace) -> None:

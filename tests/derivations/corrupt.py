@@ -9,7 +9,9 @@ and each fraction turned over. Subscripts and O(…) are left alone. No file is 
 import sys
 from collections import Counter
 
-from tests.derivations.reader import book, latex
+from blr_ref.equations import latex, spelling
+from blr_ref.equations.statements import Checker
+from tests.derivations import book
 
 _OPENING, _CLOSING = ("{", "(", "["), ("}", ")", "]")
 
@@ -38,7 +40,7 @@ def slips(tokens):
             yield "sign", i, swap(["+" if token == "-" else "-"])
         if token[0].isdigit():
             yield "factor", i, swap([f"{float(token) + 1:g}"])
-        if token in ("+", "-", *latex.RELATIONS[:-2]) and ahead[0] not in ("-", "0", r"\infty"):
+        if token in ("+", "-", *spelling.RELATIONS) and ahead[0] not in ("-", "0", r"\infty"):
             yield "factor", i, swap([token, "2", r"\cdot"])
         if [token, *ahead] == ["^", "{", "-", "1", "}"]:
             yield "inverse", i, swap([], i + 5)
@@ -50,10 +52,13 @@ def slips(tokens):
 
 
 def outcome(page, label, group):
-    statements = book.statements(group)  # A slip must still be LaTeX that we can read.
+    # A slip must still be LaTeX that we can read.
+    trees = [latex.parse(part).tree for tokens in group for part in latex.split(tokens)]
     try:
         for symbols, memory in book.cases(page, label):
-            book.check(statements, symbols, memory)
+            checker = Checker(symbols, memory)
+            for tree in trees:
+                checker.check(tree)
     except AssertionError:
         return "false"
     except (ArithmeticError, LookupError, TypeError, ValueError):
@@ -64,7 +69,7 @@ def outcome(page, label, group):
 def corrupt(page):
     """Yield the kind, the outcome and a description of each slip on a page."""
     for label, blocks in book.groups(page).items():
-        group = [latex.tokens(block.latex) for block in blocks]
+        group = [spelling.tokens(block.latex) for block in blocks]
         assert outcome(page, label, group) == "missed", f"{page.stem} fails as it is, at {label}"
         for k, tokens in enumerate(group):
             for kind, i, wrong in slips(tokens):

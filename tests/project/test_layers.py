@@ -12,7 +12,7 @@ PACKAGE = Path(__file__).parents[2] / "blr_ref"
 # Add each new top-level module or folder in its place. `__init__` is `blr_ref` itself.
 LAYERS = [
     "_base", "datasets", "families", "problems", "rule", "algorithms", "rl", "fitting", "analysis",
-    "plot", "sklearn", "__init__", "figures", "_cli", "__main__", "_compiled",
+    "equations", "plot", "sklearn", "__init__", "figures", "_cli", "__main__", "_compiled",
 ]  # fmt: skip
 STRANGERS = {("problems", "families")}  # A loss knows no family, although they come first.
 GATE = "_base/twins.py"

@@ -2,7 +2,7 @@ import numpy as np
 from scipy import stats
 
 import blr_ref as blr
-from tests.derivations.reader.symbols import around, grid
+from blr_ref.equations import around, grid
 
 
 def one(rng):

@@ -1,7 +1,7 @@
 import numpy as np
 
 import blr_ref as blr
-from tests.derivations.reader.symbols import around
+from blr_ref.equations import around
 
 
 def _averaging(ell, mean=0.7, precision=2.5):

@@ -2,7 +2,7 @@ import numpy as np
 from scipy.integrate import quad
 
 import blr_ref as blr
-from tests.derivations.reader.symbols import Derived, around, grid
+from blr_ref.equations import Derived, around, grid
 
 LOSS = blr.Loss(lambda t: np.sum(t**4 / 4 - t), lambda t: t**3 - 1, lambda t: np.diag(3 * t**2))
 EXACT, RHO = blr.gauss_hermite(4), 0.3

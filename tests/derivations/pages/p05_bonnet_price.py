@@ -1,7 +1,8 @@
 import numpy as np
 
 import blr_ref as blr
-from tests.derivations.reader.symbols import Derived, around, grid, standard_normal
+from blr_ref.equations import Derived, around, grid
+from tests.derivations.pages.common import standard_normal
 
 ONE = blr.Gaussian([0.7], precision=2.5)
 TWO = blr.Gaussian([0.3, -0.6], precision=[[2.0, 0.5], [0.5, 3.0]])

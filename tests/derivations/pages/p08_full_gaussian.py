@@ -2,9 +2,9 @@ import numpy as np
 from scipy.optimize import brentq
 
 import blr_ref as blr
+from blr_ref.equations import around
+from blr_ref.equations.algebra import differences
 from tests.derivations.pages.p06_fixed_gaussian import setting
-from tests.derivations.reader.algebra import differences
-from tests.derivations.reader.symbols import around
 
 
 def with_moments(mu_1, mu_2):

@@ -1,7 +1,7 @@
 import numpy as np
 
 import blr_ref as blr
-from tests.derivations.reader.symbols import Derived, around
+from blr_ref.equations import Derived, around
 
 K, Q = 1.7, blr.FixedGaussian([0.7], precision=2.5)
 WALL = blr.Loss(lambda t: np.sum(t + np.exp(-K * t) / K), lambda t: 1 - np.exp(-K * t))

@@ -3,7 +3,7 @@ from itertools import combinations
 import numpy as np
 
 import blr_ref as blr
-from tests.derivations.reader.symbols import around, law
+from blr_ref.equations import around, law
 
 
 def taylor(rng):

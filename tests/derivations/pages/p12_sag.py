@@ -3,8 +3,8 @@ from types import SimpleNamespace
 import numpy as np
 
 from blr_ref.algorithms.optimisers.sag import SAG, SAGA, SAGState
+from blr_ref.equations import Derived
 from tests.derivations.pages.p10_gradient_descent import batches
-from tests.derivations.reader.symbols import Derived
 
 
 def two(rng):

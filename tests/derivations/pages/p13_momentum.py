@@ -6,8 +6,8 @@ from scipy.optimize import root
 import blr_ref as blr
 from blr_ref._base.types import Derivatives
 from blr_ref.algorithms.optimisers.descent import Momentum, MomentumState
-from tests.derivations.reader.algebra import differences
-from tests.derivations.reader.symbols import around
+from blr_ref.equations import around
+from blr_ref.equations.algebra import differences
 
 RHO, BETA, S = 0.3, 0.7, 1.8
 

@@ -8,7 +8,7 @@ from scipy import special
 from blr_ref._base.types import Derivatives
 from blr_ref.algorithms.optimisers.base import PlainState
 from blr_ref.algorithms.optimisers.online_newton import OnlineNewton
-from tests.derivations.reader.symbols import Derived, grid, law
+from blr_ref.equations import Derived, grid, law
 
 
 def batch(rng):

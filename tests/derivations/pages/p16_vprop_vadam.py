@@ -5,7 +5,7 @@ from itertools import combinations
 from blr_ref._base.types import Derivatives
 from blr_ref.algorithms.optimisers.adam import AdamState
 from blr_ref.algorithms.optimisers.vadam import Vadam, Vprop, VpropState
-from tests.derivations.reader.symbols import law
+from blr_ref.equations import law
 
 RHO, BETA1, BETA2, DELTA, N = 0.3, 0.7, 0.85, 0.6, 7
 SETTINGS = dict(rho=RHO, beta_1=BETA1, beta_2=BETA2, delta=DELTA, N=N)

@@ -7,7 +7,7 @@ import blr_ref as blr
 from blr_ref._base.types import Derivatives
 from blr_ref.algorithms.optimisers.estimates import Sample
 from blr_ref.algorithms.optimisers.ivon import IVON, IVONState
-from tests.derivations.reader.symbols import grid, law
+from blr_ref.equations import grid, law
 
 M, DELTA = 0.4, 0.6
 LOSS = blr.Loss(lambda t: np.cosh(t).sum(), np.sinh)

@@ -5,9 +5,10 @@ from types import SimpleNamespace
 import numpy as np
 
 import blr_ref as blr
+from blr_ref.equations import Derived, around
+from blr_ref.equations.algebra import differences
 from blr_ref.rl import agents
-from tests.derivations.reader.algebra import differences
-from tests.derivations.reader.symbols import Derived, around, standard_normal
+from tests.derivations.pages.common import standard_normal
 
 M, SIGMA, TAU = 0.4, 0.7, 0.35
 LOSS = blr.Loss(lambda t: np.cosh(t).sum(), np.sinh, lambda t: np.diag(np.cosh(t)))

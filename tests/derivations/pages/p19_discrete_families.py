@@ -1,7 +1,7 @@
 import numpy as np
 
 import blr_ref as blr
-from tests.derivations.reader.symbols import around, law
+from blr_ref.equations import around, law
 
 
 def coin(rng):

@@ -2,8 +2,8 @@ import numpy as np
 from scipy import special, stats
 
 import blr_ref as blr
-from tests.derivations.reader.algebra import differences
-from tests.derivations.reader.symbols import Derived, around, law
+from blr_ref.equations import Derived, around, law
+from blr_ref.equations.algebra import differences
 
 SHAPE, RATE = 3.4, 1.7 * 1.3
 

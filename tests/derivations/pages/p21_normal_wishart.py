@@ -2,7 +2,7 @@ import numpy as np
 from scipy import stats
 
 import blr_ref as blr
-from tests.derivations.reader.symbols import Derived
+from blr_ref.equations import Derived
 
 M, W, KAPPA, NU = np.array([0.6, -1.3]), np.array([[0.7, 0.2], [0.2, 0.4]]), 2.7, 6.5
 

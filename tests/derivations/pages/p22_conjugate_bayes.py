@@ -2,7 +2,7 @@ import numpy as np
 from scipy import special, stats
 
 import blr_ref as blr
-from tests.derivations.reader.symbols import Derived, around, grid
+from blr_ref.equations import Derived, around, grid
 
 Y, DELTA = 1.7, 2.4
 

@@ -2,8 +2,8 @@ import numpy as np
 from scipy import linalg, stats
 
 import blr_ref as blr
-from tests.derivations.reader.algebra import differences
-from tests.derivations.reader.symbols import grid
+from blr_ref.equations import grid
+from blr_ref.equations.algebra import differences
 
 
 def _model(rng):

@@ -3,7 +3,7 @@ from itertools import product
 import numpy as np
 
 import blr_ref as blr
-from tests.derivations.reader.symbols import Derived
+from blr_ref.equations import Derived
 
 
 def one(rng):

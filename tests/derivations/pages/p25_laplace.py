@@ -1,7 +1,7 @@
 import numpy as np
 
 import blr_ref as blr
-from tests.derivations.reader.symbols import grid
+from blr_ref.equations import grid
 
 MIX = np.array([[1.0, 0.4, -0.2], [-0.3, 1.2, 0.5], [0.1, 0.2, 0.8]])
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import stats
 
 import blr_ref as blr
-from tests.derivations.reader.symbols import around
+from blr_ref.equations import around
 
 
 def labelled(rng, d=2, n=8):

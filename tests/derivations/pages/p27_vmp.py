@@ -6,8 +6,8 @@ import numpy as np
 from scipy import special, stats
 
 import blr_ref as blr
+from blr_ref.equations import Derived
 from tests.derivations.pages.p26_em import labelled
-from tests.derivations.reader.symbols import Derived
 
 PRIOR = blr.NormalWishart([0.4], kappa=0.7, scale=0.6, dof=5.5)
 DATA = np.array([0.3, 1.9, -0.8, 1.2, 2.4])

@@ -7,8 +7,8 @@ import pytest
 from scipy import stats
 
 import blr_ref as blr
+from blr_ref.equations import law
 from tests.derivations.pages.p27_vmp import DATA, PRIOR, first_step, nodes, t
-from tests.derivations.reader.symbols import law
 
 
 def one_mean(rng):

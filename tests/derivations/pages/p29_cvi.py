@@ -4,8 +4,9 @@ import numpy as np
 from scipy import stats
 
 import blr_ref as blr
-from tests.derivations.reader.algebra import differences
-from tests.derivations.reader.symbols import around, grid, law, standard_normal
+from blr_ref.equations import around, grid, law
+from blr_ref.equations.algebra import differences
+from tests.derivations.pages.common import standard_normal
 
 
 def one_site(rng):

@@ -3,7 +3,7 @@
 import numpy as np
 
 import blr_ref as blr
-from tests.derivations.reader.symbols import standard_normal
+from tests.derivations.pages.common import standard_normal
 
 
 def _loss(theta):

@@ -3,8 +3,8 @@
 import numpy as np
 
 import blr_ref as blr
-from tests.derivations.reader.algebra import differences
-from tests.derivations.reader.symbols import law
+from blr_ref.equations import law
+from blr_ref.equations.algebra import differences
 
 
 def loss(theta):

@@ -5,8 +5,8 @@ from scipy import stats
 
 import blr_ref as blr
 from blr_ref.algorithms.discrete.binary import _relax
+from blr_ref.equations import Derived, grid, law
 from tests.derivations.pages.p31_straight_through import bernoulli, gradient, loss
-from tests.derivations.reader.symbols import Derived, grid, law
 
 NOISE = stats.logistic(scale=0.5)
 

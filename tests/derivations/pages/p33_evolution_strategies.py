@@ -1,7 +1,7 @@
 import numpy as np
 
 import blr_ref as blr
-from tests.derivations.reader.symbols import Derived, around, grid
+from blr_ref.equations import Derived, around, grid
 
 QUARTIC = blr.Loss(
     lambda t: (t**4).sum() / 4 + t.sum() ** 2,

@@ -4,7 +4,7 @@ import numpy as np
 
 import blr_ref as blr
 from blr_ref.algorithms import learn_mixture, mixture_objective, mixture_step
-from tests.derivations.reader.symbols import Derived
+from blr_ref.equations import Derived
 
 LOSS = blr.Loss(lambda t: np.cosh(t).sum(), np.sinh, lambda t: np.diag(np.cosh(t)))
 LINE = blr.Mixture(

@@ -3,7 +3,7 @@ from scipy import integrate, stats
 
 import blr_ref as blr
 from blr_ref.algorithms import uniform_step
-from tests.derivations.reader.symbols import law
+from blr_ref.equations import law
 
 LOSS, GRID = blr.Loss(lambda t: np.cosh(t).sum(), np.sinh), blr.gauss_hermite(6)
 

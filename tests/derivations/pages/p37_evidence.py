@@ -2,7 +2,7 @@ import numpy as np
 from scipy import stats
 
 import blr_ref as blr
-from tests.derivations.reader.symbols import around, grid
+from blr_ref.equations import around, grid
 
 X, Y, DELTA, WEIGHT = np.array([0.6, -1.1, 1.7]), np.array([1.2, -0.4, 2.3]), 0.7, 1.8
 

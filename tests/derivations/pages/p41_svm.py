@@ -3,8 +3,8 @@ from scipy.optimize import minimize, minimize_scalar
 from scipy.stats import norm
 
 import blr_ref as blr
+from blr_ref.equations import grid, law
 from blr_ref.problems.likelihoods.labels import SmoothedHinge
-from tests.derivations.reader.symbols import grid, law
 
 HINGE, DELTA = SmoothedHinge(), 0.7
 

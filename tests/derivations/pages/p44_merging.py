@@ -4,7 +4,7 @@ import numpy as np
 from scipy.stats import norm
 
 import blr_ref as blr
-from tests.derivations.reader.symbols import Derived, around
+from blr_ref.equations import Derived, around
 
 
 def _ridge(X, y, prior):

@@ -6,7 +6,7 @@ import numpy as np
 
 import blr_ref as blr
 from blr_ref._base.noise import Batches
-from tests.derivations.reader.symbols import Derived, law
+from blr_ref.equations import Derived, law
 
 
 def one(rng):

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import linprog, minimize
 
 import blr_ref as blr
-from tests.derivations.reader.symbols import law
+from blr_ref.equations import law
 
 
 def _loss(theta):

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import ndtri
 
 import blr_ref as blr
-from tests.derivations.reader.symbols import law
+from blr_ref.equations import law
 
 KNOWN = dict(standardize=False, method="laplace")
 

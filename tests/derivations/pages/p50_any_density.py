@@ -4,7 +4,7 @@ import numpy as np
 from scipy import stats
 
 import blr_ref as blr
-from tests.derivations.reader.symbols import grid
+from blr_ref.equations import grid
 
 M, SIGMA = 0.4, 0.7
 

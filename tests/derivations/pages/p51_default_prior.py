@@ -4,8 +4,8 @@ import numpy as np
 from scipy import optimize, stats
 
 import blr_ref as blr
+from blr_ref.equations import grid
 from blr_ref.fitting.priors.learned import LearnedPrior
-from tests.derivations.reader.symbols import grid
 
 N, BETA, DIFFERENCE = 12, 1.7, np.array([1, -1]) / np.sqrt(2)
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import blr_ref as blr
+from blr_ref.equations import around, grid, law
+from blr_ref.equations.spelling import tokens
 from tests.derivations import corrupt
-from tests.derivations.reader import book, latex
-from tests.derivations.reader.symbols import around, grid, law
 
 M, X, Y = np.array([[2.0, 0.5], [0.5, 3.0]]), np.array([0.3, -1.2]), np.array([0.7, 0.4])
 ALGEBRA = dict(S=M, x=X, y=Y, a=1.5, Id=np.eye(2), range_i=2, range_j=2, B=[2])
@@ -37,17 +37,17 @@ TRUE = [
 
 
 def check(text, symbols):
-    book.check(latex.parse(latex.tokens(text)), symbols)
+    blr.check_equations(f"$${text}$$", symbols)
 
 
 @pytest.mark.parametrize("text, symbols", TRUE, ids=range(len(TRUE)))
 def test_a_true_statement_passes_and_each_wrong_sign_or_inverse_fails(text, symbols):
     check(text, symbols)
     check(text.replace(r"\,", " ").replace("=", "\n \\;=\\; "), symbols)
-    for kind, _, wrong in corrupt.slips(latex.tokens(text)):
+    for kind, _, wrong in corrupt.slips(tokens(text)):
         if kind != "factor":
-            with pytest.raises((AssertionError, TypeError, ValueError)):
-                book.check(latex.parse(wrong), symbols)
+            with pytest.raises((AssertionError, ValueError)):
+                check(" ".join(wrong), symbols)
 
 
 @pytest.mark.parametrize(
@@ -58,9 +58,9 @@ def test_a_true_statement_passes_and_each_wrong_sign_or_inverse_fails(text, symb
         (r"a + 1", "needs an ="),
         (r"a \le 1", "is false"),
         (r"x = a", "shapes"),
-        (r"\log(-a) = \log(-a)", "is false"),
+        (r"\log(-a) = \log(-a)", "not finite"),
     ],
 )
 def test_what_says_nothing_or_is_false_fails(text, message):
-    with pytest.raises(AssertionError, match=message):
+    with pytest.raises((AssertionError, ValueError), match=message):
         check(text, ALGEBRA)

@@ -1,72 +1,56 @@
-"""The value of a parsed expression, given a page's symbols."""
+"""The value of a parsed expression, given its symbols."""
 
 import functools
 import inspect
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy import special
 
-from .algebra import OPERATORS, Row, differences, plus, power, times, transposed
-from .symbols import Derived
-
-_RENAMED = {"lambda": "lam", "I": "Id", "l": "el", "O": "Oh", "*": "star", "calN": "N_pdf"}
-_T, _ONE = ("name", "t"), ("number", "1")
-_TIMES = {("signed", _T, "+", _ONE): "next", ("signed", _T, "-", _ONE): "prev"}
-_PREFIXES = {*OPERATORS, "nabla", "partial", "sum", "prod", "int", "E", "Cov", "Var", "arg"}
+from .._base.checks import DomainError
+from .algebra import OPERATORS, Row, Value, bars, differences, norm, plus, power, times, transposed
+from .latex import Tree
+from .limits import limit
+from .names import PREFIXES, derivative_in, is_transpose, scripts_of, spelled
+from .symbols import Derived, grid, nodes
 
 
 class Unbound(KeyError):
-    pass
-
-
-def spelled(tree):
-    """A symbol's name in Python, such as g_hat, m_next or beta_1. None if it is no symbol."""
-    match tree:
-        case ("name" | "number", text):
-            return _RENAMED.get(text, text)
-        case ("accent", accent, base) if name := spelled(base):
-            return f"{name}_{accent}"
-        case ("prime", base) if name := spelled(base):
-            return f"{name}p" if name.endswith(("_p", "_pp")) else f"{name}_p"
-        case ("sup", base, ("name", "*" | "star" | "ast")) if name := spelled(base):
-            return f"{name}_star"
-        case ("sub", base, index) if name := spelled(base):
-            parts = index[1:] if index[0] in ("product", "items") else [index]
-            names = [_TIMES.get(part) or spelled(part) for part in parts]
-            return f"{name}_{''.join(names)}" if all(names) else None
-    return None
-
-
-def _scripts(tree):
-    """An operator's name, its subscript and its superscript."""
-    found = {}
-    while tree[0] in ("sub", "sup"):
-        found[tree[0]], tree = tree[2], tree[1]
-    return tree[1] if tree[0] == "name" else None, found.get("sub"), found.get("sup")
+    """The symbol of this name has no value."""
 
 
 @functools.cache
-def _parameters(function):
+def _parameters(function: Value) -> list[str]:
     parameters = inspect.signature(function).parameters.values()
     return [p.name for p in parameters if p.default is p.empty]
 
 
+@dataclass
 class Scope:
     """Symbols by their Python names. `used` collects those that were read."""
 
-    def __init__(self, symbols, used, memory=None):
-        self.symbols, self.used, self.memory = symbols, used, memory
+    symbols: dict[str, Value]
+    used: set[str]
+    memory: dict[Tree, Value] | None = None  # values already found with these symbols
+    operations: list[int] = field(default_factory=lambda: [0])  # one count, shared by inner scopes
+    repeats: int = 1  # how often the enclosing sums, integrals and derivatives come here
 
-    def where(self, **changes):
-        return Scope(self.symbols | changes, self.used)
+    def where(self, /, **changes: Value) -> "Scope":
+        return Scope(self.symbols | changes, self.used, None, self.operations, self.repeats)
 
-    def varied(self, name, value):
+    def repeated(self, n: int) -> "Scope":
+        limit("terms in nested sums, integrals and derivatives", self.repeats * n)
+        return replace(self, repeats=self.repeats * max(n, 1))
+
+    def varied(self, name: str, value: Value) -> "Scope":
         """Change a variable, and whatever a `vary_` function says follows from it."""
         if setter := self.symbols.get(f"vary_{name}"):
             return self.where(**self.where(**{name: value}).call(setter))
         return self.where(**{name: value})
 
-    def get(self, name):
+    def get(self, name: str) -> Value:
         if name not in self.symbols:
             raise Unbound(name)
         self.used.add(name)
@@ -75,40 +59,43 @@ class Scope:
             return found.function(self) if found.takes_scope else self.call(found.function)
         return found
 
-    def call(self, function):
+    def call(self, function: Value) -> Value:
         """A function written without arguments takes the symbols that its parameters name."""
         return function(*map(self.get, _parameters(function)))
 
-    def number(self, tree):
+    def number(self, tree: Tree) -> Value:
         return self.plain(self.value(tree))
 
-    def plain(self, x):
+    def plain(self, x: Value) -> Value:
         if hasattr(x, "log_pdf"):
             return self.apply(x, [self.get("theta")])
         return self.plain(self.call(x)) if callable(x) else x
 
-    def apply(self, function, arguments):
+    def apply(self, function: Value, arguments: Value) -> Value:
         if hasattr(function, "log_pdf"):
             return np.exp(function.log_pdf(np.atleast_1d(*arguments)))
         return function(*arguments)
 
-    def argument(self, tree):
+    def argument(self, tree: Tree) -> Value:
         """A distribution stays one, and a function becomes its value."""
         x = self.value(tree)
         return self.call(x) if callable(x) else x
 
-    def value(self, tree):
+    def value(self, tree: Tree) -> Value:
+        self.operations[0] += 1
+        limit("operations in an equation", self.operations[0])
         if self.memory is None:
             return self._value(tree)
         if tree not in self.memory:
-            inner = Scope(self.symbols, set(), self.memory)
+            inner = replace(self, used=set())
             self.memory[tree] = inner._value(tree), inner.used
         result, used = self.memory[tree]
         self.used |= used
         return result
 
-    def _value(self, tree):
-        if tree[0] != "number" and (name := spelled(tree)) in self.symbols:
+    def _value(self, tree: Tree) -> Value:
+        name = spelled(tree)
+        if tree[0] != "number" and name in self.symbols:
             return self.get(name)
         match tree:
             case ("number", text):
@@ -129,10 +116,22 @@ class Scope:
                 return self._fraction(top, bottom)
             case ("sqrt", x):
                 return power(self.number(x), 0.5)
-            case ("sup", base, ("name", "top")):
+            case ("sup", base, ("signed", "-", mark)) if is_transpose(mark, self.symbols):
+                return transposed(power(self.number(base), -1))
+            case ("sup", base, mark) if is_transpose(mark, self.symbols):
                 return transposed(self.number(base))
+            case ("sup", base, ("name", "T")) if np.ndim(x := self.number(base)):
+                return transposed(x)
+            case ("sup", _, ("name", "*" | "star" | "ast")):
+                raise Unbound(name)
             case ("sup", base, exponent):
                 return power(self.number(base), self.number(exponent))
+            case ("sub", ("norm", x), kind):
+                return norm(self.number(x), None if kind == ("name", "F") else self.number(kind))
+            case ("factorial", x):
+                return special.gamma(self.number(x) + 1)
+            case ("at", x, ("relation", variable, "=", point)) if spelled(variable):
+                return self.varied(spelled(variable), self.number(point)).number(x)
             case ("sub", base, index):
                 return self._entry(base, index, name)
             case ("prime", base) if callable(function := self.value(base)):
@@ -140,17 +139,17 @@ class Scope:
             case ("brackets", ("items", x)):
                 return self.argument(x)
             case ("brackets", ("items", *xs)):
-                return np.concatenate([np.ravel(self.number(x)) for x in xs])
+                return np.concatenate([np.ravel(x) for x in self._numbers(xs)])
             case ("inner", ("items", a, b)):
                 return np.vdot(self.number(a), self.number(b))
             case ("norm" | "abs" as kind, x):
-                return (np.linalg.norm if kind == "norm" else np.abs)(self.number(x))
+                return (norm if kind == "norm" else bars)(self.number(x))
             case ("underbrace", x, label):
                 if not np.allclose(self.number(x), self.number(label), rtol=1e-6, atol=0):
                     raise AssertionError("an underbrace is not what its label says")
                 return self.number(x)
             case ("matrix", *rows):
-                cells = [[self.number(cell) for cell in row[1:]] for row in rows]
+                cells = [self._numbers(row[1:], len(rows)) for row in rows]
                 if len(cells[0]) == 1 and np.ndim(cells[0][0]) < 2:
                     return np.concatenate([np.ravel(cell) for (cell,) in cells])
                 return np.block(cells)
@@ -159,9 +158,19 @@ class Scope:
                     if all(map(self._holds, test)):
                         return self.number(x)
                 raise ValueError("none of the cases holds")
-        raise Unbound(name or f"no meaning for {tree}")
+        if name:
+            raise Unbound(name)
+        raise ValueError(f"the checker knows no meaning for this use of `{tree[0]}`")
 
-    def _holds(self, relation):
+    def _numbers(self, trees: Sequence[Tree], n: int = 1) -> list[Value]:
+        """The parts of an array that has n such rows."""
+        parts = [self.number(tree) for tree in trees]
+        limit("entries in a computed array", n * sum(map(np.size, parts)))
+        return parts
+
+    def _holds(self, relation: Tree) -> bool:
+        if relation[0] != "relation" or len(relation) != 4:
+            raise ValueError("a condition must be one relation, such as x > 0")
         _, left, sign, right = relation
         if sign in (r"\in", r"\notin"):
             return (self.number(left) in self.value(right)) == (sign == r"\in")
@@ -170,7 +179,7 @@ class Scope:
             return a != b
         return {"=": a == b, "<": a < b, ">": a > b, r"\le": a <= b, r"\ge": a >= b}[sign]
 
-    def _entry(self, base, index, name):
+    def _entry(self, base: Tree, index: Tree, name: str) -> Value:
         """xᵢ counts from 1. A function bound as x_ takes the subscript as its argument."""
         if (family := f"{spelled(base)}_") in self.symbols:
             parts = index[1:] if index[0] == "items" else [index]
@@ -187,16 +196,18 @@ class Scope:
             raise Unbound(name or error.args[0]) from None
         return x
 
-    def _derivative(self, function):
-        h = self.symbols["step"]
+    def _derivative(self, function: Value) -> Value:
+        h, order = self.symbols["step"], getattr(function, "derivative_order", 0) + 1
+        limit("derivatives of one function", order)
 
         @functools.wraps(function)
-        def derivative(x, *rest):
+        def derivative(x: Value, *rest: Value) -> Value:
             return differences(lambda x: function(x, *rest), x, h)
 
+        vars(derivative)["derivative_order"] = order
         return derivative
 
-    def _by(self, variable, tree):
+    def _by(self, variable: Any, tree: Tree) -> Value:
         """∂ tree/∂ variable, where the variable may be an entry of a vector or a matrix."""
         name = spelled(variable)
         if name not in self.symbols and variable[0] == "sub":
@@ -204,13 +215,18 @@ class Scope:
             parts = parts[1:] if parts[0] == "product" else [parts]
             return whole[(..., *(round(self.number(k)) - 1 for k in parts))][()]
         x, h = self.get(name), self.symbols["step"]
-        return differences(lambda x: self.varied(name, x).number(tree), x, h)
+        inner = self.repeated(6 * np.size(x))
+        return differences(lambda x: inner.varied(name, x).number(tree), x, h)
 
-    def _fraction(self, top, bottom):
-        d = ("name", "partial"), ("name", "d")
-        if top[0] == bottom[0] == "product" and top[1] == bottom[1] in d and len(bottom) == 3:
-            if top[1] == d[0] or "d" not in self.symbols:
-                return self._by(bottom[2], ("product", *top[2:]))
+    def _partials(self, variables: Sequence[Tree], tree: Tree) -> Value:
+        for variable in variables[1:]:
+            tree = "product", ("sub", ("name", "partial"), variable), ("brackets", ("items", tree))
+        return self._by(variables[0], tree)
+
+    def _fraction(self, top: Tree, bottom: Tree) -> Value:
+        variables, operand = derivative_in(("frac", top, bottom), self.symbols)
+        if operand:
+            return self._partials(variables, ("product", *operand))
         a, b = self.number(top), self.number(bottom)
         if np.ndim(b) == 2:
             raise TypeError("a matrix cannot divide: write its inverse")
@@ -218,7 +234,7 @@ class Scope:
 
     # Products. An item is a factor with whatever it takes as its argument.
 
-    def _product(self, factors):
+    def _product(self, factors: Sequence[Tree]) -> Value:
         result, join = None, times
         while factors:
             if factors[0] in (("name", "circ"), ("name", "cdot")):
@@ -229,11 +245,17 @@ class Scope:
             factors, join = factors[n:], times
         return result
 
-    def _length(self, factors):
-        first, name = factors[0], _scripts(factors[0])[0]
+    def _length(self, factors: Sequence[Tree]) -> int:
+        first, name = factors[0], scripts_of(factors[0])[0]
         if name in ("sum", "prod", "int"):
             return len(factors)
-        if self._operator_fraction(first) or (name in _PREFIXES and name not in self.symbols):
+        if self._operator_fraction(first) or (name in PREFIXES and name not in self.symbols):
+            if len(factors) == 1:
+                raise ValueError(f"{name or 'a derivative'} has nothing to act on")
+            if name in OPERATORS and factors[1][0] == "number" and factors[2:]:  # log 2πσ²
+                letters = [scripts_of(factor)[0] for factor in factors[2:]]
+                ends = [x is None or x in PREFIXES or x in ("cdot", "circ") for x in letters]
+                return 2 + [*ends, True].index(True)
             return 1 + self._length(factors[1:])
         following = factors[1] if len(factors) > 1 else ("",)
         while following[0] in ("sup", "sub"):
@@ -243,40 +265,45 @@ class Scope:
             return 1 + (callable(function) or hasattr(function, "log_pdf"))
         return 1
 
-    def _operator_fraction(self, tree):
-        """The variable of ∂/∂x."""
-        match tree:
-            case ("frac", ("name", "partial" | "d"), ("product", ("name", "partial" | "d"), x)):
-                return x
+    def _operator_fraction(self, tree: Tree) -> list[Tree]:
+        """The variables of ∂/∂x or ∂²/∂x∂y."""
+        variables, operand = derivative_in(tree, self.symbols)
+        return [] if operand else variables
 
-    def _item(self, factors):
+    def _item(self, factors: Sequence[Tree]) -> Value:
         if len(factors) == 1:
             return self.value(factors[0])
-        (name, sub, sup), first, rest = _scripts(factors[0]), factors[0], factors[1:]
+        (name, sub, sup), first, rest = scripts_of(factors[0]), factors[0], factors[1:]
         operand = rest[0] if len(rest) == 1 else ("product", *rest)
         if name in ("sum", "prod"):
             terms = [scope.number(operand) for scope in self._range(sub, sup)]
             return (np.sum if name == "sum" else np.prod)(terms, axis=0)
         if name == "int":
             return self._integral(sub, sup, rest)
-        if variable := self._operator_fraction(first):
-            return self._by(variable, operand)
+        if variables := self._operator_fraction(first):
+            return self._partials(variables, operand)
         if name in ("nabla", "partial"):
             return self._gradient(sub, 1 if sup is None else round(self.number(sup)), rest)
         if name == "arg":
-            return self._optimum(*_scripts(rest[0])[:2], ("product", *rest[1:]))[0]
+            return self._optimum(*scripts_of(rest[0])[:2], ("product", *rest[1:]))[0]
         if name in ("min", "max") and sub:
             return self._optimum(name, sub, operand)[1]
-        scripts = []  # In f(x)² the power is of the value.
-        while len(rest) == 1 and operand[0] in ("sup", "sub") and _scripts(operand)[0] is None:
+        scripts: list[Tree] = []  # In f(x)² the power is of the value.
+        while len(rest) == 1 and operand[0] in ("sup", "sub") and scripts_of(operand)[0] is None:
             scripts, operand = [operand, *scripts], operand[1]
         if operand[0] != "brackets":
             scripts, operand = [], scripts[-1] if scripts else operand
         arguments = operand[1][1:] if operand[0] == "brackets" else [operand]
         if name in ("E", "Cov", "Var") and name not in self.symbols:
             result = self._moment(name, sub, arguments)
+            result = result if sup is None else power(result, self.number(sup))
         elif name in OPERATORS and name not in self.symbols:
+            if (sub and name != "log") or (arguments[1:] and name not in ("min", "max")):
+                raise ValueError(f"{name} takes one argument and no subscript")
+            if sup and self.number(sup) < 0:
+                raise ValueError(f"a negative power of {name} may mean its inverse: write which")
             result = OPERATORS[name](*map(self.number, arguments))
+            result = result if sub is None else result / np.log(self.number(sub))
             result = result if sup is None else power(result, self.number(sup))
         else:
             result = self.apply(self.value(first), list(map(self.argument, arguments)))
@@ -284,7 +311,10 @@ class Scope:
             result = self.where(it=result).value((kind, ("name", "it"), script))
         return result
 
-    def _gradient(self, variable, order, rest):
+    def _gradient(self, variable: Any, order: int, rest: Value) -> Value:
+        limit("derivatives of one function", order)
+        if order < 1:
+            raise ValueError("the order of a derivative must be at least 1")
         if variable is not None:
             inner = [("sub", ("name", "nabla"), variable)] * (order - 1)
             return self._by(variable, ("product", *inner, *rest))
@@ -299,55 +329,83 @@ class Scope:
             head = (kind, head, script)
         return self.where(it=function)._item([head, *rest[1:]])
 
-    def _range(self, sub, sup):
+    def _range(self, sub: Any, sup: Any) -> list["Scope"]:
         """The scopes of a sum's terms. An index i runs to range_i, unless limits are printed."""
+        if sub is None or (sub[0] == "relation" and sub[2] == "=" and sup is None):
+            raise ValueError("a sum needs an index and limits, as in \\sum_{i=1}^n")
         index = sub[1] if sub[0] == "relation" else sub
         name, has_limits = spelled(index), sub[0] == "relation" and sub[2] == "="
         if sub[0] == "relation" and sub[2] == r"\in":
-            return [self.where(**{name: k}) for k in self.value(sub[3])]
-        first = round(self.number(sub[3])) if has_limits else 1
-        last = round(self.number(sup)) if has_limits else self.get(f"range_{name}")
-        scopes = [self.where(**{name: k}) for k in range(first, last + 1)]
+            members = self.value(sub[3])
+            return [self.repeated(len(members)).where(**{name: k}) for k in members]
+        first = self.number(sub[3]) if has_limits else 1
+        last = self.number(sup) if sup else self.get(f"range_{name}")
+        inner = self.repeated(last - first + 1)
+        if first % 1 or last % 1:
+            raise ValueError(f"a sum cannot run from {first} to {last}")
+        scopes = [inner.where(**{name: k}) for k in range(round(first), round(last) + 1)]
         return [s for s in scopes if has_limits or sub is index or s._holds(sub)]
 
-    def _integral(self, low, high, factors):
-        *integrand, d, variable = factors
-        assert d == ("name", "d"), "an integral ends in dx"
-        name = spelled(variable)
+    def _integral(self, low: Any, high: Any, factors: Sequence[Tree]) -> Value:
+        if len(factors) < 2 or factors[-2] != ("name", "d"):
+            raise ValueError("an integral ends in dx: put a sum under it in brackets")
+        integrand, name = factors[:-2] or [("number", "1")], spelled(factors[-1])
         if low is None:
             points, weights = self.get(f"grid_{name}")
         else:
-            (z, w), a, b = np.polynomial.legendre.leggauss(80), self.number(low), self.number(high)
-            points, weights = a + (b - a) * (z + 1) / 2, w * (b - a) / 2
-        values = [self.where(**{name: x}).number(("product", *integrand)) for x in points]
+            points, weights = grid(self.number(low), self.number(high))
+        inner = self.repeated(len(points))
+        values = [inner.where(**{name: x}).number(("product", *integrand)) for x in points]
         return np.tensordot(weights, values, 1)[()]
 
-    def _moment(self, name, sub, arguments):
+    def _moment(self, name: str, sub: Any, arguments: Value) -> Value:
+        variable = ""
+        if sub and sub[0] == "relation" and sub[2] == r"\sim":
+            variable, sub = spelled(sub[1]), sub[3]
+        if sub and sub[0] == "product" and sub[-1][0] == "brackets":  # q(θ)
+            variable, sub = spelled(sub[-1][1][1]), sub[1]
         label = "q" if sub is None else spelled(sub)
         law = (
             self.get(f"law_{label}")
             if f"law_{label}" in self.symbols
             else self.value(sub or ("name", "q"))
         )
-        draws, weights = self.get("nodes")(law) if hasattr(law, "quadrature") else law
-        values = [np.array([self.where(**draw).number(x) for draw in draws]) for x in arguments]
+        if hasattr(law, "quadrature"):
+            points, weights = self.get("nodes")(law) if "nodes" in self.symbols else nodes(law)
+            law = (
+                [{variable: p["theta"]} if variable and "theta" in p else p for p in points],
+                weights,
+            )
+        draws, weights = law
+        inner = self.repeated(len(draws))
+        values = [np.array([inner.where(**draw).number(x) for draw in draws]) for x in arguments]
         if name == "E":
-            return np.tensordot(weights, *values, 1)[()]
+            return np.tensordot(weights, values[0], 1)[()]
         a, b = (x - np.tensordot(weights, x, 1) for x in (values[0], values[-1]))
         return np.tensordot((a.T * weights).T, b, (0, 0))[()]
 
-    def _optimum(self, kind, variable, operand):
+    def _optimum(self, kind: str, variable: Any, operand: Tree) -> Value:
         """Where the operand is least or greatest, and its value there."""
+        from scipy.optimize import minimize
+
+        if variable is None or kind not in ("min", "max"):
+            raise ValueError("an optimum needs its variable, as in \\arg\\min_x")
+        variable = variable[1] if variable[0] == "relation" and variable[3][1] == "R" else variable
+        if not spelled(variable):
+            raise ValueError("the checker cannot search a constrained set")
+        inner = self.repeated(100)
         name, sign = spelled(variable), 1 if kind == "min" else -1
         start, h = np.asarray(self.get(name), float), self.symbols["step"]
 
-        def f(x):
+        def f(x: Value) -> Value:
             try:
-                return sign * self.varied(name, x.reshape(start.shape)[()]).number(operand)
-            except ValueError:  # outside the family
+                return sign * inner.varied(name, x.reshape(start.shape)[()]).number(operand)
+            except DomainError:  # outside the family
                 return np.inf
 
         x = minimize(f, start.ravel(), method="Nelder-Mead", options={"xatol": 1e-4}).x
+        if not np.all(np.abs(x) < 1e12):
+            raise AssertionError(f"the objective has no {kind}imum: it has no bound in {name}")
         for _ in range(2):
             bend = differences(lambda x: differences(f, x, h), x, h)
             x = x - np.linalg.solve(bend, differences(f, x, h))

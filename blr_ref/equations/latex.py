@@ -1,0 +1,105 @@
+"""From a display's tokens to its statements, each a tree of tuples."""
+
+import functools
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from .limits import limit
+from .spelling import BREAK, CLOSING, OPENING, RELATIONS
+
+Tree = tuple[Any, ...]  # Its kind, then its parts: ("frac", ("number", "1"), ("name", "x"))
+
+_GRAMMAR = r"""
+    ?chain: sum | sum (RELATION sum)+ -> relation
+    ?sum: term | SIGN? term (SIGN term)+ -> signed | SIGN term -> signed
+    ?term: product | term "/" product -> frac | term "\\at" "_" group -> at
+    ?product: factor | factor factor+
+    ?factor: atom | factor "_" group -> sub | factor "^" group -> sup | factor "'" -> prime
+        | factor "!" -> factorial
+    ?atom: NUMBER -> number | NAME -> name | group
+        | "(" items ")" -> brackets | "[" items "]" -> brackets
+        | "\\frac" group group -> frac | "\\sqrt" group -> sqrt | ACCENT group -> accent
+        | "\\underbrace" group "_" group -> underbrace
+        | "\\langle" items "\\rangle" -> inner
+        | "\\lVert" sum "\\rVert" -> norm | "\\lvert" sum "\\rvert" -> abs
+        | "\\begin{pmatrix}" row ("\\\\" row)* "\\end{pmatrix}" -> matrix
+        | "\\begin{cases}" row ("\\\\" row)* "\\end{cases}" -> cases
+    ?group: "{" chain "}" | "{" chain ("," chain)+ "}" -> items
+    items: chain ("," chain)*
+    row: chain ("&" chain)*
+
+    SIGN: "+" | "-"
+    ACCENT.2: /\\(hat|bar|tilde)\b/
+    RELATION.2: /[=<>]|\\(le|ge|approx|propto|leftarrow|in|notin|neq|sim)\b/
+    NUMBER: /[0-9]*\.?[0-9]+/
+    NAME: /(?!\\begin|\\end|\\[lr][vV]ert|\\rangle)\\?[A-Za-z]+|\*/
+    %ignore " "
+"""
+
+
+class Statement(NamedTuple):
+    tree: Tree
+    lines: tuple[int, ...]  # of each relation's sign, counted from the display's first line
+
+
+def split(tokens: list[str]) -> Iterator[list[str]]:
+    """The tokens of each statement. A comma between two relations separates them too."""
+    part: list[str] = []
+    depth = 0
+    for token in [*tokens, BREAK]:
+        depth += (token in OPENING) - (token in CLOSING)
+        if token == BREAK or (token == "," and not depth and set(part) & set(RELATIONS)):
+            if part:
+                yield part
+            part, depth = [], 0
+        else:
+            part.append(token)
+
+
+def parse(tokens: list[str]) -> Statement:
+    """Read one statement, or raise ValueError."""
+    from lark import UnexpectedInput
+
+    depth, lines, text = 0, [], " ".join(tokens)
+    for token in tokens:
+        depth += (token in OPENING) - (token in CLOSING)
+        if token in RELATIONS and not depth:
+            lines.append(getattr(token, "line", 0))
+    if depth:
+        raise ValueError("its brackets do not pair up")
+    try:
+        return Statement(_tuples(_parser().parse(text)), tuple(lines))
+    except UnexpectedInput as error:
+        start = max((error.pos_in_stream or 0) - 20, 0)
+        raise ValueError(f"cannot read the LaTeX near `{text[start : start + 50]}`") from None
+
+
+@functools.cache
+def _parser() -> Any:
+    from lark import Lark
+
+    return Lark(_GRAMMAR, start="chain", parser="lalr")
+
+
+def _tuples(node: Any, depth: int = 0) -> Any:
+    if isinstance(node, str):
+        return str(node) if getattr(node, "type", "") == "RELATION" else node.lstrip("\\")
+    limit("levels of nesting", depth / 4)  # A bracket takes up to four levels of the tree.
+    return _as_meant((str(node.data), *(_tuples(child, depth + 1) for child in node.children)))
+
+
+def _as_meant(tree: Tree) -> Tree:
+    """Mend what the grammar reads too literally."""
+    match tree:
+        case ("sup", base, ("brackets", ("items", index))) if _is_index(index):  # x⁽ᵗ⁾
+            return "sub", base, index
+        case ("sub", ("sup", base, power), index) if power[1] not in ("*", "star", "ast"):
+            return "sup", ("sub", base, index), power
+        case ("signed", ("product", ("name", "arg") as arg, which, *first), *rest):
+            whole = "signed", first[0] if len(first) == 1 else ("product", *first), *rest
+            return ("product", arg, which, ("brackets", ("items", whole))) if first else tree
+    return tree
+
+
+def _is_index(tree: Tree) -> bool:
+    return tree[0] in ("name", "number") or tree[:2] == ("signed", ("name", "t"))
