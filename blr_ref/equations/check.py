@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -143,12 +144,8 @@ def _bound(symbols: Symbols) -> dict[str, Value]:
         if key == "after":
             value = _bound(value)
         elif isinstance(value, list | tuple) or hasattr(value, "__array__"):
-            parts = value if isinstance(value, list | tuple) else []
-            if not key.startswith(("law_", "grid_")) and not any(map(callable, parts)):
-                if len({np.shape(part) for part in parts}) < 2 and not any(
-                    hasattr(x, "log_pdf") for x in parts
-                ):
-                    value = np.array(value, float)[()]
+            with suppress(TypeError, ValueError):  # A law, or a list of functions, stays as it is.
+                value = np.asarray(value).astype(float, casting="same_kind")[()]
         result[name] = value
     return result
 

@@ -90,7 +90,7 @@ def _scan(text: str, file: str, kind: str, macros: Macros, seen: list[Path]) -> 
                 mark = _MARK.match(body or found[0].lstrip("%")) or mark
             elif found["file"]:
                 yield from _included(Block(file, line, found["file"], {}), macros, seen)
-            elif found[0] == r"\[" and kind == "markdown" and not re.search(r"[=<>\\]", body):
+            elif found[0] == r"\[" and kind != "latex" and not re.search(r"[=<>\\]", body):
                 continue  # escaped brackets
             elif found["display"] or found[0] in ("$$", r"\[") or re.match(r"\{?math\b", language):
                 body, mark = _without_asides(body, macros, mark)

@@ -235,7 +235,8 @@ class Scope:
     # Products. An item is a factor with whatever it takes as its argument.
 
     def _product(self, factors: Sequence[Tree]) -> Value:
-        result, join = None, times
+        result = None
+        join: Value = times
         while factors:
             if factors[0] in (("name", "circ"), ("name", "cdot")):
                 join, factors = np.multiply if factors[0][1] == "circ" else times, factors[1:]
@@ -260,10 +261,17 @@ class Scope:
         following = factors[1] if len(factors) > 1 else ("",)
         while following[0] in ("sup", "sub"):
             following = following[1]
+        if following[0] == "brackets" and self._is_power_of_function(first):
+            return 2
         if following[0] == "brackets" and first[0] in ("name", "sub", "prime", "accent"):
             function = self.value(first)
             return 1 + (callable(function) or hasattr(function, "log_pdf"))
         return 1
+
+    def _is_power_of_function(self, tree: Tree) -> bool:
+        """As in f²(x) and F⁻¹(λ)."""
+        is_power = tree[0] == "sup" and tree[2][0] in ("number", "signed")
+        return is_power and callable(self.symbols.get(spelled(tree[1])))
 
     def _operator_fraction(self, tree: Tree) -> list[Tree]:
         """The variables of ∂/∂x or ∂²/∂x∂y."""
@@ -274,7 +282,7 @@ class Scope:
         if len(factors) == 1:
             return self.value(factors[0])
         (name, sub, sup), first, rest = scripts_of(factors[0]), factors[0], factors[1:]
-        operand = rest[0] if len(rest) == 1 else ("product", *rest)
+        operand: Tree = rest[0] if len(rest) == 1 else ("product", *rest)
         if name in ("sum", "prod"):
             terms = [scope.number(operand) for scope in self._range(sub, sup)]
             return (np.sum if name == "sum" else np.prod)(terms, axis=0)
@@ -305,6 +313,11 @@ class Scope:
             result = OPERATORS[name](*map(self.number, arguments))
             result = result if sub is None else result / np.log(self.number(sub))
             result = result if sup is None else power(result, self.number(sup))
+        elif self._is_power_of_function(first):
+            result = self.apply(self.value(first[1]), list(map(self.argument, arguments)))
+            if self.number(first[2]) < 0 and np.ndim(result) < 2:
+                raise ValueError("a negative power of a function may mean its inverse: write which")
+            result = power(result, self.number(first[2]))
         else:
             result = self.apply(self.value(first), list(map(self.argument, arguments)))
         for kind, _, script in scripts:
@@ -315,16 +328,22 @@ class Scope:
         limit("derivatives of one function", order)
         if order < 1:
             raise ValueError("the order of a derivative must be at least 1")
+        match rest:  # ∇_θ ℓ(θₜ) is the gradient at θₜ, unless θₜ follows θ.
+            case [_, ("brackets", ("items", point))] if variable and spelled(point) in self.symbols:
+                is_fixed = not isinstance(self.symbols[spelled(point)], Derived)
+                if is_fixed and spelled(point).startswith(f"{spelled(variable)}_"):
+                    variable = None
         if variable is not None:
             inner = [("sub", ("name", "nabla"), variable)] * (order - 1)
             return self._by(variable, ("product", *inner, *rest))
-        function, scripts = rest[0], []
+        function: Value = rest[0]
+        scripts: list[Tree] = []
         while not callable(self.value(function)) or function[0] == "sup":
             function, scripts = function[1], [function, *scripts]
         function = self.value(function)
         for _ in range(order):
             function = self._derivative(function)
-        head = ("name", "it")
+        head: Tree = ("name", "it")
         for kind, _, script in scripts:
             head = (kind, head, script)
         return self.where(it=function)._item([head, *rest[1:]])

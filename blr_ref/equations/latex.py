@@ -93,6 +93,8 @@ def _as_meant(tree: Tree) -> Tree:
     match tree:
         case ("sup", base, ("brackets", ("items", index))) if _is_index(index):  # x⁽ᵗ⁾
             return "sub", base, index
+        case ("abs", ("abs", x)):  # ||x||
+            return "norm", x
         case ("sub", ("sup", base, power), index) if power[1] not in ("*", "star", "ast"):
             return "sup", ("sub", base, index), power
         case ("signed", ("product", ("name", "arg") as arg, which, *first), *rest):

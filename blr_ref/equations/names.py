@@ -20,7 +20,7 @@ def spelled(tree: Tree) -> str:
     """A symbol's name in Python, such as g_hat, m_next or beta_1. Empty if it is no symbol."""
     match tree:
         case ("name" | "number", text):
-            return RENAMED.get(text, text)
+            return RENAMED.get(text) or text
         case ("accent", accent, base) if name := spelled(base):
             return f"{name}_{accent}"
         case ("prime", base) if name := spelled(base):
@@ -105,7 +105,7 @@ def mentions(
                 inner |= {"d", spelled(factors[factors.index(_D) + 1])}
             elif head in ("E", "Cov", "Var") and head not in symbols:
                 inner |= {spelled(sub[1]) if sub and sub[0] == "relation" else "theta"}
-            after = factors[i + 1] if factors[i + 1 :] else ("",)
+            after: Tree = factors[i + 1] if factors[i + 1 :] else ("",)
             while after[0] in ("sub", "sup"):
                 after = after[1]
             is_applied = after[0] == "brackets" and spelled(factor)

@@ -93,6 +93,10 @@ def _plain(stack: list[str], depth: int = 0, is_script: bool = False) -> Iterato
         token, ahead = _SYNONYMS.get(token, token), "".join(stack[:-12:-1])
         if re.fullmatch(r"\\(left|right)", token) and ahead[:1] in (".", "<", ">"):
             yield {".": "", "<": r"\langle", ">": r"\rangle"}[stack.pop()]
+        elif token == r"\left" and ahead[:1] == "|":
+            stack[-1] = r"\lvert"
+        elif token == r"\right" and ahead[:1] == "|":
+            stack[-1] = r"\rvert"
         elif token == "\\\\" and re.match(r"\[-?[\d.]+(pt|ex|em|mm|cm)\]", ahead):
             argument(stack, "[", "]")
             yield token
@@ -114,7 +118,7 @@ def _plain(stack: list[str], depth: int = 0, is_script: bool = False) -> Iterato
             stack += argument(stack)
         elif _BOLD.fullmatch(token):
             inner = [_bold(t) for t in _plain(argument(stack)[::-1], depth + 1)]
-            yield from inner if len(inner) == 1 else ["{", *inner, "}"]
+            yield from [r"\ones"] if inner == ["1"] else ["{", *inner, "}"]
         elif _FONT.fullmatch(token):
             if ahead[:1] == "*":
                 stack.pop()
@@ -139,8 +143,6 @@ def _takes_argument(token: str) -> bool:
 
 
 def _bold(token: str) -> str:
-    if token == "1":
-        return r"\ones"
     name = token.lstrip("\\")
     is_symbol = name.isalpha() and token not in {*_ARGUMENTS, *_UNFINISHED, *CLOSING}
     return rf"\bf{name}" if is_symbol and not name.startswith("bf") else token
@@ -153,7 +155,7 @@ def _paired(stream: list[str]) -> list[str]:
     while stack:
         token = stack.pop()
         if token == "|" and stack[-1:] == ["|"] and opened[-1] != r"\lvert":
-            token = "\\" + stack.pop()
+            token = token if _bar_ahead(stack[:-1]) else "\\" + stack.pop()
         if token in ("|", r"\|"):
             name = "vert" if token == "|" else "Vert"
             follows_value = bool(result) and result[-1] not in _UNFINISHED

@@ -25,7 +25,8 @@ BY_VALUE = {
         ; \int_0^\infty e^{-2x} \mathrm{d}x ; \boxed{\textcolor{red}{1/2}} ; \sin 0.5\pi / 2
         ; \underset{m_0}{\operatorname{argmin}}\; m_0^2 - m_0""",
     "2": r"""\mathrm{KL}(q \| p) ; D_{KL}(q || p) ; D_\text{KL}\left(q \,\middle\|\, p\right)
-        ; \operatorname{KL}[q \parallel p] ; f^\prime(1) - 1 ; \left.\frac{d x^2}{dx}\right|_{x=1}""",
+        ; \operatorname{KL}[q \parallel p] ; f^\prime(1) - 1 ; f^2(2) / 32
+        ; \left.\frac{d x^2}{dx}\right|_{x=1} ; \nabla_x f(x_t) - 1""",
 }
 IDENTITIES = [
     r"(a + b)^2 = a^2 + 2ab + b^2",
@@ -53,7 +54,7 @@ IDENTITIES = [
     "formula, value", [(f.strip(), v) for v, text in BY_VALUE.items() for f in text.split(" ; ")]
 )
 def test_a_spelling_has_its_value(formula, value):
-    symbols = SYMBOLS | {"m_0": 0.1}
+    symbols = SYMBOLS | {"m_0": 0.1, "x_t": 1.0}
     assert blr.check_equations(rf"\[ {formula} = {value} \,. \]", symbols).n_checked == 1
     with pytest.raises(AssertionError):
         blr.check_equations(rf"\[ {formula} = {value} + 0.01 \]", symbols)
