@@ -13,12 +13,17 @@ from .._base.checks import DomainError
 from .algebra import OPERATORS, Row, Value, bars, differences, norm, plus, power, times, transposed
 from .latex import Tree
 from .limits import limit
-from .names import PREFIXES, derivative_in, is_transpose, scripts_of, spelled
+from .names import PREFIXES, derivative_in, is_transpose, mentions, scripts_of, spelled
 from .symbols import Derived, grid, nodes
 
 
 class Unbound(KeyError):
     """The symbol of this name has no value."""
+
+
+def _gradient_in(tree: Tree) -> list[Tree]:
+    name, variable, _ = scripts_of(tree)
+    return [variable] if name in ("nabla", "partial") and variable else []
 
 
 @functools.cache
@@ -257,7 +262,11 @@ class Scope:
                 letters = [scripts_of(factor)[0] for factor in factors[2:]]
                 ends = [x is None or x in PREFIXES or x in ("cdot", "circ") for x in letters]
                 return 2 + [*ends, True].index(True)
-            return 1 + self._length(factors[1:])
+            n = 1 + self._length(factors[1:])
+            if n == 2 and (variables := self._operator_fraction(first) or _gradient_in(first)):
+                later = {x for factor in factors[2:] for x, _ in mentions(factor, self.symbols)}
+                return len(factors) if spelled(variables[0]) in later else n  # ∇ₘ ½ mᵀSm
+            return n
         following = factors[1] if len(factors) > 1 else ("",)
         while following[0] in ("sup", "sub"):
             following = following[1]

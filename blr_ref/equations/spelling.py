@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator
+from itertools import takewhile
 
 from .algebra import OPERATORS
 from .limits import limit
@@ -60,13 +61,14 @@ def tokens(latex: str, macros: Macros | None = None) -> list[str]:
     """
     result: list[str] = []
     depth = line = 0  # The depth is of matrices and cases, where & and \\ mean something.
-    for token in _plain(expand(latex, macros or {})[::-1]):
+    stream = list(_plain(expand(latex, macros or {})[::-1]))
+    for i, token in enumerate(stream):
         line += token == "\n"
         depth += token.startswith(r"\begin") - token.startswith(r"\end")
         if token in ("", "\n") or token == (BREAK if depth else "&"):
             continue
         token = BREAK if token == "\\\\" and not depth else token
-        if token in (*RELATIONS, *"+-", r"\cdot"):
+        if token in (*RELATIONS, "+", r"\cdot") or (token == "-" and not _starts_row(stream, i)):
             while result[-1:] == [BREAK]:
                 result.pop()  # This line continues the last.
         if token == BREAK and result and result[-1] in (*RELATIONS, *"+-", r"\cdot"):
@@ -83,6 +85,12 @@ def tokens(latex: str, macros: Macros | None = None) -> list[str]:
     return _braced(_paired(result)[::-1])
 
 
+def _starts_row(stream: list[str], i: int) -> bool:
+    """Whether a minus sign begins a statement: it is not indented, and a relation follows."""
+    rest = takewhile(lambda token: token not in ("\\\\", BREAK), stream[i:])
+    return stream[i - 2 : i] != ["&", BREAK] and any(token in RELATIONS for token in rest)
+
+
 def _plain(stack: list[str], depth: int = 0, is_script: bool = False) -> Iterator[str]:
     """Resolve fonts, text, spacing and synonyms."""
     limit("levels of nesting", depth)
@@ -93,6 +101,13 @@ def _plain(stack: list[str], depth: int = 0, is_script: bool = False) -> Iterato
         token, ahead = _SYNONYMS.get(token, token), "".join(stack[:-12:-1])
         if re.fullmatch(r"\\(left|right)", token) and ahead[:1] in (".", "<", ">"):
             yield {".": "", "<": r"\langle", ">": r"\rangle"}[stack.pop()]
+        elif token == r"\forall" or (
+            token == r"\text" and re.match(r"\{for(all|any|every)\}", ahead)
+        ):
+            while stack and stack[-1] not in ("\\\\", "\n"):  # Every value is tried anyway.
+                stack.pop()
+        elif token == "*" and not is_script:
+            yield r"\cdot"
         elif token == r"\left" and ahead[:1] == "|":
             stack[-1] = r"\lvert"
         elif token == r"\right" and ahead[:1] == "|":

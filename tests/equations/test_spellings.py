@@ -18,7 +18,8 @@ BY_VALUE = {
     "25": r"""m^T m ; m^{T}m ; m^\top m ; m^\intercal m ; m^{\mathsf T} m ; m^\mathrm{T} m
         ; {m}^{\!\top}\!m ; \mathbf m^\mathbf{T} \mathbf m ; m^{\text{T}} m ; m^{\rm T} m
         ; \|m\|^2_2 ; \|m\|_2^2 ; \left< m, m \right> ; \sum\limits_{i=1}^2 m_i^2 ; {\bf m}^T m
-        ; \sum_{i=1}^{2} m^2_i ; m^T A^{-T} A^T m ; m^T I m ; \text{tr}(m m^T)""",
+        ; \sum_{i=1}^{2} m^2_i ; m^T A^{-T} A^T m ; m^T I m
+        ; m^T S^{-1} \nabla_m \frac12 m^T S m ; \text{tr}(m m^T)""",
     "54": r"\|m\|_S^2 ; m^T \mathbf{S^{-1}} S^2 m ; 6 \|A\|_F^2 + 18 ; 3! \cdot 9 ; 9\binom42",
     "0.5": r"""\dfrac12 ; \tfrac{1}{2} ; .5 ; \nicefrac12 ; \mathbb{E}_{x \sim q}[x]
         ; \mathbb E_{q(z)}\left\{ z \right\} ; \int_0^1 x \, dx ; \sqrt\frac14
@@ -42,6 +43,8 @@ IDENTITIES = [
     r"\int_0^a x\,dx = a^2/2",
     r"\sqrt{2\pi\sigma^2} = \sigma\sqrt{2\pi}",
     r"x = \log e^x",
+    r"\frac{d}{dx} x \log x = \log x + 1",
+    r"x * y = yx",
     r"|a||b| = |ab|",
     r"(1-\rho) s_t + \rho h = s_t - \rho (s_t - h)",
     r"g(x) := a x^2, \quad g(2) = 4a",
@@ -97,6 +100,13 @@ def test_what_holds_only_for_some_numbers_is_false(claim):
 def test_what_cannot_be_tested_is_refused(claim, message):
     with pytest.raises(ValueError, match=message):
         blr.check_equations(f"$${claim}$$")
+
+
+def test_rows_and_quantifiers_end_a_statement():
+    text = (
+        r"\begin{align} a + a &= 2a \quad \forall a \\ -b &= 0 - b \text{ for all } b \end{align}"
+    )
+    assert blr.check_equations(text).n_checked == 2
 
 
 def test_bold_is_plain_unless_bound_apart():
