@@ -3,7 +3,7 @@
 λ ← λ − ρ ∇_μ ( E_q[ℓ] − H(q) )
 """
 
-from . import algorithms, datasets, figures, plot, rl
+from . import algorithms, datasets, equations, figures, plot, rl
 from ._base.checks import DomainError
 from .algorithms.optimisers.base import Optimiser
 from .analysis.barron import barron_norm, minimum_barron_norm, weight_norm
@@ -13,6 +13,7 @@ from .analysis.verify import check_family, check_loss
 from .comparing.compare import compare
 from .comparing.comparison import Comparison
 from .comparing.scores import scores
+from .equations.check import check_equations
 from .families.base import ExponentialFamily
 from .families.bernoulli import Bernoulli
 from .families.categorical import Categorical
@@ -78,11 +79,13 @@ __all__ = [
     "approximate",
     "barron_norm",
     "bayes_objective",
+    "check_equations",
     "check_family",
     "check_loss",
     "compare",
     "datasets",
     "delta",
+    "equations",
     "evidence_bound",
     "figures",
     "fit",

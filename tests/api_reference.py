@@ -20,7 +20,7 @@ GROUPS = {
         "Expectations": "expectations",
         "The rule": "gradients fisher_route steps positive objective learning entries checks",
         "Scoring and comparing": "comparing",
-        "Checking your own maths": "verify",
+        "Checking your own maths": "verify check",
         "Evidence, noise and norms": "evidence sgd_noise barron",
     },
     "blr_ref.algorithms": {
@@ -31,6 +31,7 @@ GROUPS = {
         "gaussian_process",
         "Beyond exponential families": "multimodal lie_group slang sam",
     },
+    "blr_ref.equations": {"Binding symbols": "symbols"},
     "blr_ref.datasets": {"Data": "datasets"},
     "blr_ref.rl": {"Reinforcement learning": "rl"},
     "blr_ref.plot": {"Plots": "plot"},
