@@ -26,6 +26,10 @@ def _gradient_in(tree: Tree) -> list[Tree]:
     return [variable] if name in ("nabla", "partial") and variable else []
 
 
+def _is_vector(x: Value) -> bool:
+    return not isinstance(x, Row) and np.ndim(x) == 1 and np.size(x) > 1
+
+
 @functools.cache
 def _parameters(function: Value) -> list[str]:
     parameters = inspect.signature(function).parameters.values()
@@ -241,15 +245,35 @@ class Scope:
 
     def _product(self, factors: Sequence[Tree]) -> Value:
         result = None
-        join: Value = times
+        is_dotted = False  # whether a vector has been followed by a dot
         while factors:
-            if factors[0] in (("name", "circ"), ("name", "cdot")):
-                join, factors = np.multiply if factors[0][1] == "circ" else times, factors[1:]
+            sign = factors[0][1] if factors[0] in (("name", "circ"), ("name", "cdot")) else ""
+            factors = factors[bool(sign) :]
             n = self._length(factors)
+            self._refuse_open_argument(factors, n)
             item = self._item(factors[:n])
-            result = item if result is None else join(self.plain(result), self.plain(item))
-            factors, join = factors[n:], times
+            if result is not None:
+                result, item = self.plain(result), self.plain(item)
+                is_dotted = _is_vector(result) and (is_dotted or sign == "cdot")
+                if is_dotted and _is_vector(item):
+                    raise ValueError(
+                        r"\cdot, \times or * between vectors is ambiguous: "
+                        r"write a^\top b for the dot product, or a \odot b"
+                    )
+                item = (np.multiply if sign == "circ" else times)(result, item)
+            result, factors = item, factors[n:]
         return result
+
+    def _refuse_open_argument(self, factors: Sequence[Tree], n: int) -> None:
+        """log xy may be log(xy) or log(x) y. The first n factors are the shorter reading."""
+        name, rest = scripts_of(factors[0])[0], factors[n:]
+        if name not in OPERATORS or name in self.symbols:
+            return
+        if name in ("tr", "det", "logdet") and rest and rest[0][1] in ("cdot", "circ"):
+            rest = rest[1:]
+        is_closed = factors[1][0] in ("brackets", "abs", "frac")
+        if rest and not is_closed and scripts_of(rest[0])[0] not in (*PREFIXES, "cdot", "circ"):
+            raise ValueError(f"the argument of {name} is ambiguous: put it in brackets")
 
     def _length(self, factors: Sequence[Tree]) -> int:
         first, name = factors[0], scripts_of(factors[0])[0]

@@ -1,6 +1,7 @@
 """From a display's tokens to its statements, each a tree of tuples."""
 
 import functools
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ Tree = tuple[Any, ...]  # Its kind, then its parts: ("frac", ("number", "1"), ("
 _GRAMMAR = r"""
     ?chain: sum | sum (RELATION sum)+ -> relation
     ?sum: term | SIGN? term (SIGN term)+ -> signed | SIGN term -> signed
-    ?term: product | term "/" product -> frac | term "\\at" "_" group -> at
+    ?term: product | term "/" product -> slash | term "\\at" "_" group -> at
     ?product: factor | factor factor+
     ?factor: atom | factor "_" group -> sub | factor "^" group -> sup | factor "'" -> prime
         | factor "!" -> factorial
@@ -67,6 +68,10 @@ def parse(tokens: list[str]) -> Statement:
             lines.append(getattr(token, "line", 0))
     if depth:
         raise ValueError("its brackets do not pair up")
+    if re.search(r"\d (\{ )?\\?[eE] ([-+{}] )*\d", text):
+        raise ValueError(
+            r"a number such as 2e-3 is ambiguous: write 2 \cdot 10^{-3}, or 2 \cdot e - 3"
+        )
     try:
         return Statement(_tuples(_parser().parse(text)), tuple(lines))
     except UnexpectedInput as error:
@@ -93,6 +98,10 @@ def _as_meant(tree: Tree) -> Tree:
     match tree:
         case ("sup", base, ("brackets", ("items", index))) if _is_index(index):  # x⁽ᵗ⁾
             return "sub", base, index
+        case ("slash", top, bottom):
+            if bottom[0] == "product" and {("name", "cdot"), ("name", "circ")} & {*bottom}:
+                raise ValueError(r"a/b \cdot c is ambiguous: use \frac or brackets")
+            return "frac", top, bottom
         case ("abs", ("abs", x)):  # ||x||
             return "norm", x
         case ("sub", ("sup", base, power), index) if power[1] not in ("*", "star", "ast"):

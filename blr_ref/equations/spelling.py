@@ -143,6 +143,8 @@ def _plain(stack: list[str], depth: int = 0, is_script: bool = False) -> Iterato
             is_symbol = is_script or len(word) == 2 or word[1:] in _WORDS or stack[-1:] == ["("]
             if word in (r"\argmin", r"\argmax"):
                 yield from (r"\arg", "\\" + word[4:])
+            elif re.fullmatch(r"[\d.]*[eE][-+\d]+", word[1:]):  # 1\text{e-3} is not prose.
+                stack += inner[::-1]
             elif is_text and (not is_symbol or not word[1:].isalpha()):
                 yield from [BREAK] + ["\n"] * inner.count("\n") if inner else []
             elif word[1:].isalpha():

@@ -102,6 +102,31 @@ def test_what_cannot_be_tested_is_refused(claim, message):
         blr.check_equations(f"$${claim}$$")
 
 
+@pytest.mark.parametrize(
+    "ambiguous, meanings",
+    [
+        (r"m \cdot m", [r"m^\top m", r"m \odot m"]),
+        (r"m \cdot 2 m", [r"2 m^\top \cdot m", r"2 \cdot m \odot m"]),
+        (r"S m \cdot m", [r"m^\top S m", r"(S \cdot m) \odot m"]),
+        (r"\text{tr} S^{-1} S", [r"\tr(S^{-1} S)", r"\tr(S^{-1}) S"]),
+        (r"\tr S \cdot S", [r"\tr(S \cdot S)", r"\tr(S) \cdot S"]),
+        (r"\det S A", [r"\det S \cdot \det A", r"A \det S"]),
+        (r"\log xy", [r"\log(xy)", r"\log x \cdot y"]),
+        (r"1/2 \cdot x", [r"\frac12 \cdot x", r"1/(2 \cdot x)"]),
+        ("1e-3", ["10^{-3}", "e - 3"]),
+        ("2.5E+3", [r"2.5 \cdot 10^3"]),
+        (r"2\mathrm{e}{-3}", [r"2 \cdot 10^{-3}", r"2 \cdot e - 3"]),
+        (r"1\text{e-3}", ["0.001", "1"]),
+    ],
+)
+def test_an_ambiguous_spelling_is_refused_and_its_meanings_can_be_written(ambiguous, meanings):
+    symbols = SYMBOLS | {"x": 1.7, "y": 0.6}
+    for meaning in meanings:
+        with pytest.raises(ValueError, match="ambiguous"):
+            blr.check_equations(f"$${meaning} = {ambiguous}$$", symbols)
+        assert blr.check_equations(f"$${meaning} = {meaning}$$", symbols).n_checked == 1
+
+
 def test_rows_and_quantifiers_end_a_statement():
     text = (
         r"\begin{align} a + a &= 2a \quad \forall a \\ -b &= 0 - b \text{ for all } b \end{align}"
