@@ -149,11 +149,15 @@ class Comparison:
 
     def to_markdown(self) -> str:
         """The table of results as Markdown, with a note on how to read it. Names stay text."""
-        return typesetting.markdown(*self._table())
+        return typesetting.markdown(*self._table(self._names))
 
-    def to_latex(self) -> str:
-        """The table as a LaTeX ``tabular`` that needs no package. The note is a comment."""
-        return typesetting.latex(*self._table())
+    def to_latex(self, *scores: str) -> str:
+        """The table as a LaTeX ``tabular`` that needs no package. The note is a comment.
+
+        So as to fit a page, it shows the tuned score, and only those other `scores` that you name.
+        """
+        names = dict.fromkeys([self.score, *map(self._score, scores)])
+        return typesetting.latex(*self._table(list(names)))
 
     def __repr__(self) -> str:
         return self.to_markdown()
@@ -163,20 +167,20 @@ class Comparison:
     def _score(self, score: str | None) -> str:
         return checks.choice("score", self.score if score is None else score, self._names)
 
-    def _table(self) -> tuple[list[list[str]], str]:
+    def _table(self, names: list[str]) -> tuple[list[list[str]], str]:
         sign = -1 if self.score in HIGHER_IS_BETTER else 1
         leader = min(
             self.best,
             key=lambda n: (self.diverged[n].sum(), sign * self.scores[n][self.score].mean()),
         )
         level = 1 - 0.05 / max(comb(len(self.best), 2), 1)  # The data choose the leader: Bonferroni
-        heads = [name.replace("_", " ") for name in self._names]
+        heads = [name.replace("_", " ") for name in names]
         rows = [["method", "settings", "trials", *heads, "diverged", "difference", "verdict"]]
         for name, diverged in self.diverged.items():
             tuning, gap = self.tuning[name], self.difference(name, leader, level=level)
             best = ", ".join(f"{k}={typesetting.short(x)}" for k, x in self.best[name].items())
             best = (best or "as given") + " (not bracketed)" * (not tuning.bracketed)
-            cells = [typesetting.mean_and_error(self.scores[name][key]) for key in self._names]
+            cells = [typesetting.mean_and_error(self.scores[name][key]) for key in names]
             interval = f"{gap.mean:+.2g} ({gap.low:+.2g}, {gap.high:+.2g})"
             end = [interval if np.isfinite(gap.low) else "", gap.verdict]
             end = ["", "reference"] if name == leader else end
