@@ -269,11 +269,16 @@ class Scope:
         name, rest = scripts_of(factors[0])[0], factors[n:]
         if name not in OPERATORS or name in self.symbols:
             return
-        if name in ("tr", "det", "logdet") and rest and rest[0][1] in ("cdot", "circ"):
-            rest = rest[1:]
-        is_closed = factors[1][0] in ("brackets", "abs", "frac")
+        kind, first, *_ = factors[1]
+        is_closed = kind in ("brackets", "abs") or (kind == "frac" and first[0] != "number")
+        if name in ("tr", "det", "logdet"):  # Also tr A · B and tr (A + B) C
+            rest = rest[1:] if rest and rest[0][1] in ("cdot", "circ") else rest
+            is_closed = kind == "brackets" and first[1][0] != "signed"
         if rest and not is_closed and scripts_of(rest[0])[0] not in (*PREFIXES, "cdot", "circ"):
-            raise ValueError(f"the argument of {name} is ambiguous: put it in brackets")
+            raise ValueError(
+                f"the argument of {name} is ambiguous: put all of it in brackets, "
+                f"and any other factor before {name}"
+            )
 
     def _length(self, factors: Sequence[Tree]) -> int:
         first, name = factors[0], scripts_of(factors[0])[0]

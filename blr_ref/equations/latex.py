@@ -99,8 +99,9 @@ def _as_meant(tree: Tree) -> Tree:
         case ("sup", base, ("brackets", ("items", index))) if _is_index(index):  # x⁽ᵗ⁾
             return "sub", base, index
         case ("slash", top, bottom):
-            if bottom[0] == "product" and {("name", "cdot"), ("name", "circ")} & {*bottom}:
-                raise ValueError(r"a/b \cdot c is ambiguous: use \frac or brackets")
+            has_dot = {("name", "cdot"), ("name", "circ")} & {*bottom}
+            if bottom[0] == "product" and (has_dot or bottom[1][0] == "number"):
+                raise ValueError(r"a/2c or a/b \cdot c is ambiguous: use \frac or brackets")
             return "frac", top, bottom
         case ("abs", ("abs", x)):  # ||x||
             return "norm", x
