@@ -24,7 +24,8 @@ GROUPS = {
         "Evidence, noise and norms": "evidence sgd_noise barron",
     },
     "blr_ref.algorithms": {
-        "Optimisers": "descent newton sag adam adagrad rmsprop online_newton ivon vadam result noise",
+        "Optimisers": "descent newton sag adam adagrad rmsprop online_newton ivon vadam "
+        "result noise",
         "Variance reduction": "svrg",
         "Dropout, binary weights and search": "dropout binary evolution",
         "Inference": "conjugate kalman extended_kalman hidden_markov laplace gaussian_mixture cvi "
@@ -52,7 +53,6 @@ MEMBERS = {
     "CartPole": "state step",
     "Categorical": "logits probs",
     "Comparison": "difference plot to_latex to_markdown",
-    "Draws": "batches noise",
     "DiagonalGaussian": "precision covariance std",
     "Dirichlet": "concentration",
     "ExponentialFamily": (
