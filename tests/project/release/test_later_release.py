@@ -68,8 +68,8 @@ def test_a_released_posterior_takes_further_rows_as_it_did(file, call):
     try:
         found = calls[call]()
     except ValueError as error:
-        # These files kept no correlations, and such calls bring no rows to judge the loss by.
-        assert "diagonal" in name and call in ("forget", "merge")
+        # Diagonal files kept no correlations, and the softmax has few rows for each level.
+        assert ("diagonal" in name or name == "softmax-table") and call in ("forget", "merge")
         assert "refit on" in str(error).lower()
         return
     if call == "summary":
