@@ -3,7 +3,7 @@
 λ ← λ − ρ ∇_μ ( E_q[ℓ] − H(q) )
 """
 
-from . import algorithms, datasets, equations, figures, plot, rl
+from . import algorithms, datasets, equations, figures, layers, plot, rl
 from ._base.checks import DomainError
 from .algorithms.optimisers.base import Optimiser
 from .analysis.barron import barron_norm, minimum_barron_norm, weight_norm
@@ -32,6 +32,7 @@ from .fitting.fit import fit
 from .fitting.posterior import Posterior
 from .fitting.sites.merge import merge
 from .fitting.sites.shards import fit_shards
+from .layers.network import Network
 from .problems.likelihoods import Likelihood
 from .problems.linear import Linear
 from .problems.loss import Loss
@@ -51,6 +52,7 @@ __version__ = "0.1.0"
 load = Posterior.load
 
 __all__ = [
+    "MLP",
     "Approximation",
     "Bernoulli",
     "Beta",
@@ -66,9 +68,9 @@ __all__ = [
     "Likelihood",
     "Linear",
     "Loss",
-    "MLP",
     "Mixture",
     "Model",
+    "Network",
     "NormalWishart",
     "Optimiser",
     "Posterior",
@@ -93,6 +95,7 @@ __all__ = [
     "gauss_hermite",
     "importance_evidence",
     "laplace_evidence",
+    "layers",
     "learn",
     "load",
     "merge",

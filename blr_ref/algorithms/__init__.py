@@ -43,6 +43,11 @@ from .inference.gaussian_process import gp_classification
 from .inference.hidden_markov import forward_backward
 from .inference.kalman import kalman_filter, kalman_smoother
 from .inference.laplace import laplace_approximation
+from .matrix.evon import evon
+from .matrix.kfac import kfac
+from .matrix.muon import muon
+from .matrix.shampoo import shampoo
+from .matrix.soap import soap
 from .optimisers.adagrad import adagrad
 from .optimisers.adam import adam
 from .optimisers.descent import gradient_descent, momentum, sgd
@@ -69,6 +74,7 @@ __all__ = [
     "conjugate_computation_vi",
     "dropout_sgd",
     "em",
+    "evon",
     "extended_kalman_filter",
     "forward_backward",
     "gp_classification",
@@ -76,12 +82,14 @@ __all__ = [
     "ivon",
     "kalman_filter",
     "kalman_smoother",
+    "kfac",
     "laplace_approximation",
     "learn_mixture",
     "learn_uniform",
     "mixture_objective",
     "mixture_step",
     "momentum",
+    "muon",
     "natural_evolution_strategies",
     "newton",
     "ogn",
@@ -92,7 +100,9 @@ __all__ = [
     "sam",
     "score_function_gradient",
     "sgd",
+    "shampoo",
     "slang",
+    "soap",
     "straight_through",
     "svi",
     "svrg",

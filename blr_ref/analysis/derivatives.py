@@ -6,7 +6,10 @@ from contextlib import suppress
 import numpy as np
 
 from .._base import checks
+from .._base.matrices import Outer, split
 from .._base.types import Array
+from ..layers.base import Layer, Weights
+from ..layers.network import Network
 from ..problems.activations import Activation
 from ..problems.likelihoods import Likelihood
 from ..problems.loss import Loss
@@ -73,6 +76,11 @@ def _likelihood_errors(likelihood: Likelihood, f: Array, y: Array) -> _Errors:
 
 def _model_errors(model: Model, theta: Array, X: Array) -> _Errors:
     f, tape = model.forward(theta, X)
+    if isinstance(model, Network):
+        weights, x = split(theta, model.matrix_shapes), X[:8].reshape(-1, *model.input_shape)
+        for name, layer, *arguments in model.stack.visits(weights, x):
+            if not type(layer).__module__.startswith("blr_ref."):
+                yield from _layer_errors(name, layer, *arguments)
     if isinstance(model, MLP) and not isinstance(model.activation, str):
         plain = MLP(model.sizes, activation=model.activation)  # whose tape we can read
         with suppress(ValueError):  # A subclass may lay out θ or X in its own way.
@@ -92,6 +100,27 @@ def _model_errors(model: Model, theta: Array, X: Array) -> _Errors:
         moved = 1.1 * theta + 0.1
         elsewhere = model.backward(moved, model.forward(moved, X)[1], slopes)
         yield "the model's is_linear holds", gap(elsewhere)
+
+
+def _layer_errors(name: str, layer: Layer, weights: Weights, x: Array) -> _Errors:
+    """Along a few random directions. x is nudged off any kink that it stands on."""
+    rng = np.random.default_rng(0)
+    x = x + 1e-3 * x.std() * rng.normal(size=x.shape) * (x != x.round()).any()
+    y, tape = layer.forward(weights, x)
+    dy = rng.normal(size=y.shape)
+    dx, gradients = layer.backward(weights, tape, dy.copy())
+    parts = [x, *weights]
+    for k, G in enumerate([dx, *gradients]):
+        ways = rng.normal(size=(3, *parts[k].shape)) / np.sqrt(parts[k].size)
+
+        def moved(steps: Array, k: int = k, ways: Array = ways) -> float:
+            new = [*parts[:k], parts[k] + np.tensordot(steps, ways, 1), *parts[k + 1 :]]
+            return float(np.vdot(dy, layer.forward(new[1:], new[0])[0]))
+
+        slopes = ways.reshape(3, -1) @ (G.product() if isinstance(G, Outer) else G).ravel()
+        of = f"the gradient of weights[{k - 1}]" if k else "dx"
+        if k or not name.startswith("layer 0") or "inside" in name:  # The first dx is never used.
+            yield f"{name}: backward gives {of}", _error(slopes, moved, np.zeros(3))
 
 
 def _activation_errors(sigma: Activation, z: Array) -> _Errors:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from .._base.checks import DomainError
 from .._base.types import Array
 from .likelihoods import Likelihood
 from .model import Model
@@ -46,3 +47,19 @@ def blocks(n: int, size_of_each: int) -> Iterator[slice]:
     """Split n things into runs that are small enough to work on at once."""
     size = max(1, _BLOCK // size_of_each)
     return (slice(start, start + size) for start in range(0, n, size))
+
+
+def bend_roots(likelihood: Likelihood, f: Array, y: Array) -> Array:
+    """R, of shape (n, K, K), such that each example's bend ∂²ℓ/∂f² is RRᵀ."""
+    B = np.asarray(likelihood.bend(f, y))
+    if B.ndim < 3:  # only its diagonal
+        B = np.broadcast_to(B, f.shape).reshape(len(f), -1, 1) * np.eye(f[0].size)
+    if not np.isfinite(B).all():
+        raise DomainError("the loss's curvature is not finite. If the run diverges, lower rho.")
+    values, vectors = np.linalg.eigh(B)
+    if values.min() < -1e-10 * max(values.max(), 1):  # A softmax has a zero, up to rounding.
+        raise DomainError(
+            "the likelihood curves downward here, so its Gauss–Newton matrix is no sum of squares. "
+            "Use evon, or curvature='empirical_fisher' where that is offered."
+        )
+    return np.asarray(vectors * np.sqrt(values.clip(0))[:, None])

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .._base import checks
 from .._base.levels import model_inputs
+from .._base.matrices import Outer, Shapes
 from .._base.types import Array
 from .activations import ACTIVATIONS, Activation
 from .curvature import blocks, sandwich
@@ -71,6 +72,16 @@ class Layered(Model):
     def is_weight(self) -> NDArray[np.bool_]:
         """Which entries of θ are weights, not biases. Times δ, it is weight decay as a prior."""
         return np.concatenate([np.arange((n + 1) * m) < n * m for n, m in pairwise(self.sizes)])
+
+    @property
+    def matrix_shapes(self) -> Shapes:
+        return [(n + 1, m) for n, m in pairwise(self.sizes)]
+
+    def matrix_gradients(self, theta: Array, tape: Tape, slopes: Array) -> list[Outer]:
+        slopes = slopes.reshape(len(slopes), -1)
+        if isinstance(tape, np.ndarray):  # A linear model keeps only X.
+            return [Outer(tape, slopes)]
+        return [Outer(a, D) for a, D in zip(tape[2], self.backpropagate(tape, slopes), strict=True)]
 
     def inputs(self, X: ArrayLike) -> Array:
         (X, coding), n = model_inputs(X, alone=True), self.sizes[0]

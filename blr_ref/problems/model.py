@@ -6,6 +6,7 @@ Everything else that the library asks of a model follows from those two.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from functools import cached_property, partial
 from typing import Any, ClassVar
 
@@ -14,12 +15,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from .._base import checks
 from .._base.levels import model_inputs
+from .._base.matrices import Outer, Shapes, split
 from .._base.types import Array, Seed
 
 Tape = Any  # whatever a forward pass keeps for its backward pass
 
 _PASSES = {"forward", "backward", "layers", "backpropagate"}
-_SHORTCUTS = ("is_linear", "outputs", "jacobian", "residual_curvature")
+_SHORTCUTS = ("is_linear", "outputs", "jacobian", "residual_curvature", "matrix_gradients")
 
 
 class Model(ABC):
@@ -51,6 +53,7 @@ class Model(ABC):
     has_kinks = False  # whether the gradient jumps, so that its pointwise derivative misleads
     has_hidden_units = False  # whether units can swap places, and learn nothing from θ = 0
     n_columns: int | None = None  # of X, if it must be a matrix of that width
+    n_positions: int | None = None  # if f holds outputs for each position of a sequence, in turn
     _keeps_shortcuts: ClassVar[bool]
 
     @property
@@ -126,6 +129,15 @@ class Model(ABC):
     def outputs(self, thetas: Array, X: Array) -> Array:
         """f for each θ of a stack."""
         return np.array([self.forward(theta, X)[0] for theta in thetas])
+
+    @property
+    def matrix_shapes(self) -> Shapes:
+        """The weight matrices in θ, for the optimisers that use them: by default, one column."""
+        return [(self.n_params, 1)]
+
+    def matrix_gradients(self, theta: Array, tape: Tape, slopes: Array) -> Sequence[Array | Outer]:
+        """`backward` for each matrix, as its two factors where the model knows them."""
+        return split(self.backward(theta, tape, slopes), self.matrix_shapes)
 
     def residual_curvature(self, theta: Array, X: Array, slopes: Array, ndim: int) -> Array:
         """Σ slopes · ∇²f, or its diagonal: what the Hessian adds to the Gauss–Newton matrix.

@@ -20,6 +20,7 @@ from .data_term import DataTerm
 from .examples import Examples
 from .inputs import read_examples, read_inputs
 from .likelihoods import GaussianNoise, Likelihood, Squared, as_likelihood, for_labels
+from .likelihoods.positions import EachPosition
 from .loss import METHODS, Loss
 from .model import Model
 from .prior import Prior
@@ -94,7 +95,9 @@ class Risk(Loss):
         tables.check_pairing(X=X, y=y, weight=weight, offset=offset)
         given, (X, coding) = X, read_inputs(model, X)
         self._coding, self._names = coding, tables.read_table(given).names if coding else None
-        if classes is None:
+        if model.n_positions and likelihood == "softmax":
+            self._likelihood = formulas = EachPosition(model.n_positions)
+        elif classes is None:
             formulas = for_labels(formulas, tables.unframed("y", y, len(X)))
         if coding and model.has_coefficients:
             outputs = model.n_params // (X.shape[1] + 1)

@@ -114,8 +114,9 @@ def distribution(state: Any) -> Any:
 
 
 def diagonal_precision(q: Any) -> Array:
-    """The diagonal of q's precision, as far as q tells it."""
-    s = np.asarray(getattr(q, "precision", getattr(q, "diagonal", 1.0)))
+    """The diagonal of q's precision, in some basis, as far as q tells it."""
+    names = (name for name in ("precision", "diagonal", "eigenvalues") if hasattr(q, name))
+    s = np.asarray(getattr(q, next(names, ""), 1.0))
     return s.diagonal() if s.ndim == 2 else s
 
 

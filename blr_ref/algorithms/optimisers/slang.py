@@ -16,6 +16,7 @@ import numpy as np
 from ..._base import checks
 from ..._base.types import Array
 from ...families.low_rank import LowRankGaussian
+from ...problems.curvature import bend_roots
 from ...problems.examples import Examples
 from ...problems.loss import Loss, finite
 from ..result import Result
@@ -122,14 +123,5 @@ def slang(
 def _gauss_newton_factor(batch: Examples, theta: Array) -> Array:
     """Jᵀ√(wB) for each example, side by side, where B = ∂²ℓ/∂f²."""
     f, J = batch.model.forward(theta, batch.X)[0], batch.model.jacobian(theta, batch.X)
-    B = np.asarray(batch.likelihood.bend(f, batch.y))
-    if B.ndim < 3:  # only its diagonal
-        B = np.broadcast_to(B, f.shape).reshape(len(f), -1, 1) * np.eye(batch.n_outputs)
-    values, vectors = np.linalg.eigh(finite("curvature", B))
-    if values.min() < -1e-10 * max(values.max(), 1):  # A softmax has a zero, up to rounding.
-        raise checks.DomainError(
-            "the likelihood curves downward here, so its Gauss–Newton matrix is no sum of squares. "
-            "Use curvature='empirical_fisher'."
-        )
-    roots = vectors * np.sqrt(batch.w.reshape(-1, 1) * values.clip(0))[:, None]
+    roots = bend_roots(batch.likelihood, f, batch.y) * np.sqrt(batch.w).reshape(-1, 1, 1)
     return (roots.swapaxes(1, 2) @ J).reshape(-1, theta.size).T

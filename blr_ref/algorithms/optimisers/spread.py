@@ -17,6 +17,7 @@ from ...problems.data_term import DataTerm
 from ...problems.loss import Loss
 from ...problems.risk import Risk
 from ...rule.monitor import unsettled
+from .base import diagonal_precision
 
 _NARROW = 25.0  # s/h, for spreads five times too small
 _GLANCE = 512  # rows that are read first. Only a suspect run pays for them all.
@@ -109,7 +110,7 @@ def _creeps(term: DataTerm, loss: Loss, q: GaussianFamily) -> bool:
 def _relapsed(term: DataTerm, path: dict[int, GaussianFamily]) -> bool:
     """Whether the loss has doubled from its best, and lost a tenth of its fall, as s halved."""
     qs = list(path.values())
-    fell = [np.median(qs[-1].precision / q.precision) < 0.5 for q in qs]
+    fell = [np.median(diagonal_precision(qs[-1]) / diagonal_precision(q)) < 0.5 for q in qs]
     if not any(fell[1:]):
         return False
     values = term.values(np.array([q.mean for q in qs]))

@@ -24,6 +24,8 @@ _P = ParamSpec("_P")
 _CHECKS: dict[str, Callable[[str, object], object]] = {
     "beta1": checks.decay,
     "beta2": checks.decay,
+    "beta3": checks.decay,
+    "every": checks.count,
     "eps": checks.non_negative,
     "radius": checks.non_negative,
     "rank": functools.partial(checks.count, minimum=0),

@@ -26,7 +26,7 @@ class SteadyState(NamedTuple):
     variance: Array  # of the gradient about the momentum
 
 
-def _rate(t: int | Indices) -> float | Array:
+def falling_rate(t: int | Indices) -> float | Array:
     return 10 / (t + 200)
 
 
@@ -48,11 +48,13 @@ class SteadyIVON(Optimiser[SteadyState]):
         u = self.beta1 * u + (1 - self.beta1) * data.gradient  # as in IVON
         g = u / (1 - self.beta1 ** (t + 1))
         v = 0.98 * v + 0.02 * (data.gradient - g) ** 2
-        rate = _rate(t) if self.beta2 is None else 1 - self.beta2  # departure: a falling rate
+        rate = (
+            falling_rate(t) if self.beta2 is None else 1 - self.beta2
+        )  # departure: a falling rate
         p = (1 - rate) * s + rate * (data.curvature + prior.curvature)  # the rule
         s = (s + p * (p / s)) / 2  # as in IVON
         brake = np.maximum(1.0, rho * np.minimum(4 * v / s, t / 10))  # departure: a shorter step
         return SteadyState(t + 1, m - rho / brake * (g + prior.gradient) / s, s, u, v)
 
     def share_kept(self, t: Indices, rho: Array) -> Array | float:
-        return 1 - _rate(t) if self.beta2 is None else self.beta2
+        return 1 - falling_rate(t) if self.beta2 is None else self.beta2

@@ -1,0 +1,1 @@
+"""Optimisers that treat each layer's weights as a matrix."""
