@@ -3,10 +3,21 @@
 import numpy as np
 
 import blr_ref as blr
-from blr_ref.equations import around
+from blr_ref.equations import around, grid
 
 DELTA = 0.7
 SETTINGS = dict(prior_precision=DELTA, standardize=False)
+
+
+def one(rng):
+    """Bayes' rule on a grid, with and without the first reading."""
+    (theta, w), y, beta = grid(-6, 7), np.array([1.9, -0.4, 0.8]), 2.3
+    symbols = dict(y=y, beta=beta, delta=DELTA, N=3, range_i=3)
+    for tag, seen in ("", y), ("_c", y[1:]):
+        p = w * np.exp(-DELTA * theta**2 / 2 - beta * sum((each - theta) ** 2 for each in seen) / 2)
+        m = np.average(theta, weights=p)
+        symbols |= {f"m{tag}": m, f"s{tag}": 1 / np.average((theta - m) ** 2, weights=p)}
+    return symbols
 
 
 def rest(rng):
@@ -21,7 +32,8 @@ def rest(rng):
     q = blr.Gaussian([1.0], precision=10.0)
     *_, q = blr.learn(q, loss, rho=1.0, steps=15, expectation=blr.gauss_hermite(12))
     ell = [lambda theta, y=y: np.exp(theta) - y * theta for y in counts]
-    return around(q) | dict(lam_0=prior.natural_params, ell=ell, range_i=3, tolerance=1e-4)
+    known = dict(lam_0=prior.natural_params, R=lambda theta: DELTA * (theta - 0.4) ** 2 / 2)
+    return around(q) | known | dict(ell=ell, range_i=3, tolerance=1e-4)
 
 
 def linear(rng):
@@ -30,7 +42,7 @@ def linear(rng):
     x, (points, weights) = np.c_[X, np.ones(4)], q.quadrature(12)
     h = weights @ np.exp(points @ x.T)
     known = dict(S=q.precision, m=q.mean, delta=DELTA, Id=np.eye(2), range_i=4)
-    return known | dict(x=x, f=x @ q.mean, g=h - y, h=h)
+    return known | dict(x=x, a=x @ q.mean, g=h - y, h=h)
 
 
 def cavity(rng):
@@ -41,9 +53,10 @@ def cavity(rng):
     )
     x = np.append(X[0], 1.0)
     f, v = x @ q.mean, x @ q.covariance @ x
-    before = dict(m=q.mean, S=q.precision, Sigma=q.covariance, f=f, v=v, x=x, d=3)
-    after = dict(m_p=without.mean, f_p=x @ without.mean, v_p=x @ without.covariance @ x)
+    before = dict(m=q.mean, S=q.precision, Sigma=q.covariance, a=f, sigma=v**0.5, x=x, d=3)
+    after = dict(m_c=without.mean, S_c=without.precision, a_c=x @ without.mean)
+    after["sigma_c"] = (x @ without.covariance @ x) ** 0.5
     posterior = blr.fit(X, y, likelihood="squared", noise_precision=beta, **SETTINGS)
     held_out = posterior.leave_one_out(X, y)
-    site = dict(g=beta * (f - y[0]), h=beta, u=held_out.leverage[0], D=held_out.influence[0])
+    site = dict(g=beta * (f - y[0]), h=beta, w=held_out.leverage[0], D=held_out.influence[0])
     return before | after | site

@@ -30,7 +30,7 @@ def stale(rng):
     Z = np.exp(prior.log_pdf(old.mean) - old.log_pdf(old.mean))
     known = dict(q_0=prior, q_1=old, m=old.mean[0], g=h - 4, h=h, Z=float(Z), tolerance=1e-4)
     new = around(blr.Gaussian([1.7], precision=2.9))
-    return new | known | dict(ell=lambda theta: np.exp(theta) - 4 * theta)
+    return new | known | dict(ell_1=lambda theta: np.exp(theta) - 4 * theta)
 
 
 def cubic(rng):
@@ -41,5 +41,7 @@ def cubic(rng):
     points, weights = blr.Gaussian([m], precision=1 / v).quadrature(8)
     f = np.polynomial.Polynomial([0, 0.7, -1.3, 0.45])
     g, h, t = (weights @ f.deriv(k)(points[:, 0]) for k in (1, 2, 3))
-    known = dict(ell=ell, g=g, h=h, t=t, Delta=moved - m, u=wider - v)
+    known = dict(
+        ell_1=ell, g=g, h=h, c=t, m=m, sigma=v**0.5, Delta=moved - m, w=wider - v, theta=-0.6
+    )
     return around(blr.Gaussian([moved], precision=1 / wider)) | known

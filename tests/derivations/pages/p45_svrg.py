@@ -1,12 +1,17 @@
 """Symbols of lesson 45: the library's natural gradients, and its second step of SVRG."""
 
+from importlib import import_module
 from itertools import combinations
+from types import SimpleNamespace
+from unittest.mock import patch
 
 import numpy as np
 
 import blr_ref as blr
 from blr_ref._base.noise import Batches
 from blr_ref.equations import Derived, law
+
+svrg = import_module("blr_ref.algorithms.optimisers.svrg")
 
 
 def one(rng):
@@ -31,11 +36,20 @@ def estimate(rng):
     def on(B):
         return of(risk.on_rows(np.array(B) - 1))
 
+    def corrected(B):
+        """What the library's SVRG hands to the rule at q, after a snapshot at `old`."""
+        optimiser = svrg.SVRG(blr.DiagonalGaussian, blr.delta, "hessian", every=2)
+        data = SimpleNamespace(loss=risk, batch=risk.minibatch(np.array(B) - 1))
+        with patch.object(svrg, "positive_step", return_value=q) as rule:
+            state = optimiser.update(optimiser.init(old.mean, old.precision), data, None, 0.3)
+            optimiser.update(state, data, None, 0.3)
+        return rule.call_args.args[1]
+
     lam, lam_0 = q.natural_params, old.natural_params
     return dict(
         N=5, M=2, B=[2, 5], lam=lam, lam_0=lam_0, n=of(risk), r=of(prior),
         n_=lambda i: on(i) if np.ndim(i) else of(_risk(X[[i - 1]], y[[i - 1]], 0)),
-        n_hat=Derived(lambda B: of(risk)(lam_0) + (on(B)(lam) - on(B)(lam_0))),
+        n_hat=Derived(corrected), range_i=5,
         law_B=law("B", list(combinations(range(1, 6), 2))),
     )  # fmt: skip
 

@@ -17,14 +17,14 @@ def bound(rng):
     worst = linprog(-_loss(t), A_eq=[t**0, t, t**2], b_eq=[1, m, m**2 + sigma**2])
     parabola = -np.polynomial.Polynomial(worst.eqlin.marginals)
     (c,), kappa = parabola.deriv().roots(), 1 / parabola.deriv(2)(0)
-    symbols = dict(ell=_loss, theta=0.5, c=c, kappa=kappa, M=parabola(c), m=m, sigma=sigma)
+    symbols = dict(ell_D=_loss, theta=0.5, c=c, kappa=kappa, W=parabola(c), m=m, sigma=sigma)
     points, weights = blr.DiagonalGaussian([m], precision=sigma**-2).quadrature(12)
     yield symbols | dict(law_q=law("theta", points[:, 0], weights), tolerance=1e-4)
     yield symbols | dict(law_q=law("theta", t[worst.x > 0], worst.x[worst.x > 0]), tolerance=1e-4)
 
 
 def objective(rng):
-    c, kappa, delta, M = rng.normal(size=3), 0.4, 0.7, 1.3
+    c, kappa, delta, W = rng.normal(size=3), 0.4, 0.7, 1.3
     p = blr.DiagonalGaussian(np.zeros(3), precision=delta)
 
     def gaussian(x):
@@ -32,11 +32,11 @@ def objective(rng):
 
     def averaged(x):
         points, weights = gaussian(x).quadrature(2)
-        return weights @ (M + ((points - c) ** 2).sum(axis=1) / (2 * kappa)) + gaussian(x).kl(p)
+        return weights @ (W + ((points - c) ** 2).sum(axis=1) / (2 * kappa)) + gaussian(x).kl(p)
 
     best = minimize(averaged, np.zeros(4), jac="3-point", tol=1e-9)
     q = gaussian(best.x)
-    symbols = dict(c=c, kappa=kappa, delta=delta, M=M, d=3, B=best.fun, KL=lambda a, b: a.kl(b))
+    symbols = dict(c=c, kappa=kappa, delta=delta, W=W, d=3, U=best.fun)
     return symbols | dict(q=q, p=p, m=q.mean, sigma=q.std[0])
 
 
@@ -44,4 +44,4 @@ def update(rng):
     m, loss = rng.normal(size=3), blr.Loss(lambda t: np.cosh(t).sum(), np.sinh, prior_precision=0.6)
     q = blr.algorithms.sam(loss, m, steps=1, rho=0.3, radius=0.4, precision=1.7).q
     settings = dict(r=0.4, rho=0.3, s=1.7, delta=0.6)
-    return settings | dict(m=m, ell=lambda theta: np.cosh(theta).sum(), after=dict(m=q.mean))
+    return settings | dict(m=m, ell_D=lambda theta: np.cosh(theta).sum(), after=dict(m=q.mean))

@@ -34,12 +34,23 @@ def one(rng):
         s=fit.q.precision[0, 0],
         theta=0.2,
         f=f,
-        ell=ell,
-        H=(ell(f(m + 1e-4)) - 2 * ell(f(m)) + ell(f(m - 1e-4))) / 1e-8,
-        g=lambda theta: fit.predictor([float(theta)], [1.3])[0],
+        ell_1=ell,
+        delta=3.0,
+        J=fit.model.jacobian(fit.q.mean, np.array([1.3])).item(),
+        h=np.exp(f(m)),
+        f_tilde=lambda theta: fit.predictor([float(theta)], [1.3])[0],
         law_q=law("theta", points[:, 0], weights),
         tolerance=1e-4,
     )
+
+
+def precision(rng):
+    """Counts, so that each example has a curvature of its own."""
+    X, model = rng.normal(size=(8, 1)), blr.MLP([1, 2, 1])
+    y = np.round(np.exp(1 + np.sin(2 * X[:, 0])))
+    q = blr.fit(X, y, likelihood="poisson", model=model, prior_precision=0.6, **KNOWN).q
+    J, h = model.jacobian(q.mean, X)[:, 0], np.exp(model(q.mean, X))
+    return dict(S=q.precision, delta=0.6, Id=np.eye(7), J=J, h=h, range_i=8)
 
 
 def many(rng):
@@ -47,8 +58,6 @@ def many(rng):
     given = dict(model=model, prior_precision=0.6, noise_precision=7.0)
     fit = blr.fit(X, np.sin(2 * X[:, 0]), likelihood="squared", **given, **KNOWN)
     mean, _, high = fit.predict(new, interval=0.9)
-    J, a = (model.jacobian(fit.q.mean, rows)[:, 0] for rows in (X, new))
-    v = ((high - mean)[0] / ndtri(0.95)) ** 2
-    return dict(
-        S=fit.q.precision, delta=0.6, Id=np.eye(7), J=J, B=7 * np.eye(8), a=a[0], v=v, beta=7
-    )
+    points, weights = fit.q.quadrature(2)
+    known = dict(S=fit.q.precision, m=fit.q.mean, J=model.jacobian(fit.q.mean, new)[0, 0], beta=7)
+    return known | dict(sigma=(high - mean)[0] / ndtri(0.95), law_q=law("theta", points, weights))

@@ -17,9 +17,9 @@ def _nodes(mean, std, **functions):
 
 def bounds(rng):
     return dict(
-        p=lambda tau: 1.7 * tau**2 * np.exp(-tau) / 2,
+        p=lambda omega: 1.7 * omega**2 * np.exp(-omega) / 2,
         Z=1.7,
-        grid_tau=grid(0, 30, 40),
+        grid_omega=grid(0, 30, 40),
         grid_theta=grid(-7, 4, 70),
     )
 

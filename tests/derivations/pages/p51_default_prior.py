@@ -51,7 +51,7 @@ def zellner(rng):
 def general(rng):
     Z, y = _data(rng, 3)
     m, estimate, delta = _fitted(Z, y)
-    known = dict(Z=Z, y=y, R=np.corrcoef(Z.T), beta=BETA, delta=delta, m=m, theta_hat=estimate)
+    known = dict(Z=Z, y=y, C=np.corrcoef(Z.T), beta=BETA, delta=delta, m=m, theta_hat=estimate)
     return _outputs(Z, rng.normal(size=3)) | known
 
 
@@ -73,8 +73,8 @@ def hyperprior(rng):
     prior = LearnedPrior("ridge", *np.ones((3, 1)), rank=1, limits=(0.1, 10))
     at_one = (stats.halfcauchy.cdf(np.exp(5e-6)) - stats.halfcauchy.cdf(np.exp(-5e-6))) / 2e-5
     return dict(
-        p=lambda u: at_one * np.exp(prior.log_density(u) - prior.log_density(0.0)),
-        u=np.log(2.6),
+        p=lambda t: at_one * np.exp(prior.log_density(t) - prior.log_density(0.0)),
+        t=np.log(2.6),
         delta=2.6,
         sigma=2.6**-0.5,
     )
