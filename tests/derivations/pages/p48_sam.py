@@ -20,6 +20,7 @@ def bound(rng):
     symbols = dict(ell_D=_loss, theta=0.5, c=c, kappa=kappa, W=parabola(c), m=m, sigma=sigma)
     points, weights = blr.DiagonalGaussian([m], precision=sigma**-2).quadrature(12)
     yield symbols | dict(law_q=law("theta", points[:, 0], weights), tolerance=1e-4)
+    symbols = symbols | dict(theta=t[worst.x.argmax()])  # where the parabola touches the loss
     yield symbols | dict(law_q=law("theta", t[worst.x > 0], worst.x[worst.x > 0]), tolerance=1e-4)
 
 
