@@ -45,7 +45,7 @@ class LeaveOneOut(NamedTuple):
 
 def _cavity(f: Array, v: Array, g: Array, h: Array) -> tuple[Array, Array, Array]:
     """Each output's mean and variance without its own site, and the squared shift of θ's mean."""
-    rest = np.eye(f.shape[1]) - h @ v  # 1 − u
+    rest = np.eye(f.shape[1]) - h @ v  # 1 − w
     pull = np.linalg.solve(rest, g[:, :, None])
     shift = v @ pull
     variance = np.linalg.solve(rest.swapaxes(1, 2), v)
