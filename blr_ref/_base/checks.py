@@ -23,6 +23,15 @@ class DomainError(ValueError):
         In a run, the step that failed, counted from 1.
     last : family or None
         In a run, the last good q, from which to resume.
+
+    Examples
+    --------
+    >>> from blr_ref import Gaussian, step
+    >>> try:
+    ...     step(Gaussian([0.0], precision=1.0), [0.0, -1.0], rho=1.0)  # ℓ = −θ² has no minimum
+    ... except DomainError:
+    ...     print("The precision would be negative.")
+    The precision would be negative.
     """
 
     step: int | None = None

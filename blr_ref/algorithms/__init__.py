@@ -1,14 +1,18 @@
 """Named algorithms, each a choice of family and approximation for the rule.
 
 docs/algorithms.md lists them all. Inference algorithms take their model and data. Every optimiser
-is called as ``name(loss, start, steps=..., rho=..., ...)``, and returns a `Result`.
+is called as ``name(loss, start, steps=..., rho=..., ...)``, and returns a `Result`. A failed run
+raises `DomainError` with its `step` and the `last` good q.
 
+Parameters
+----------
 loss : Loss
     A sum over examples.
 start : vector, or an earlier Result
     The first mean. A result resumes its run: the state, the count of steps, the random stream, and
     any setting that this call leaves out. `precision` and `rng` then play no part.
 steps : int
+    How many steps to take.
 rho : float, or a function of t = 0, 1, …
     The step size of the mean.
 batch_size : int, or None for all examples
@@ -24,9 +28,12 @@ records : int
     How many steps the history keeps, besides the start.
 callback : function of (step, q), optional
     Called at each record, the start included. A true result stops the run.
-
-Some also take `beta1`, the share of momentum kept at each step, and `beta2`, that of the
-curvature's average. A failed run raises `DomainError` with its `step` and the `last` good q.
+beta1 : float
+    β₁, the share of momentum kept at each step.
+beta2 : float
+    β₂, the share of the curvature's average kept at each step.
+eps : float
+    ε, added to the square root that divides the gradient.
 """
 
 from .._base.noise import Draws

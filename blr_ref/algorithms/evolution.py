@@ -30,6 +30,10 @@ from .result import Callback, Result
 def score_function_gradient(q: GaussianFamily, loss: Loss, *, expectation: Expectation) -> Array:
     """Estimate ∇_μ E_q[ℓ] without bias, as `natural_gradient` does, but from values of ℓ.
 
+    Returns
+    -------
+    vector, laid out like ``q.natural_params``
+
     Examples
     --------
     >>> from blr_ref import Gaussian, gauss_hermite

@@ -33,6 +33,14 @@ class History:
     means : the mean of q at each, one a row
     precisions : the precision of q at each, one a row; None unless it is diagonal
     losses : the whole loss at each mean, computed when first read
+
+    Examples
+    --------
+    >>> from blr_ref import Loss, algorithms
+    >>> bowl = Loss(lambda t: (t - 3) ** 2 / 2, lambda t: t - 3)
+    >>> history = algorithms.gradient_descent(bowl, [1.0], steps=2, rho=0.5).history
+    >>> history.steps, history.losses
+    (array([0, 1, 2]), array([2.   , 0.5  , 0.125]))
     """
 
     steps: Indices
@@ -50,6 +58,19 @@ class Result:
     """The final `q`, and a `history` whose size does not grow with the number of steps.
 
     An optimiser's result can be the `start` of its next call, which resumes the run.
+
+    Attributes
+    ----------
+    q : the distribution at the last step
+    history : the run's `History`
+
+    Examples
+    --------
+    >>> from blr_ref import Loss, algorithms
+    >>> bowl = Loss(lambda t: (t - 3) ** 2 / 2, lambda t: t - 3)
+    >>> first = algorithms.gradient_descent(bowl, [1.0], steps=1, rho=0.5)
+    >>> first.q.mean, algorithms.gradient_descent(bowl, first, steps=1, rho=0.5).q.mean
+    (array([2.]), array([2.5]))
     """
 
     q: Any

@@ -20,6 +20,14 @@ def weight_norm(model: MLP, theta: ArrayLike) -> float:
 
     A `Risk` with ``prior_precision=delta * model.is_weight`` adds δ times this to the loss.
 
+    Parameters
+    ----------
+    model : MLP
+
+    Returns
+    -------
+    float
+
     Examples
     --------
     >>> model = MLP([1, 1, 1], activation="relu")
@@ -36,6 +44,14 @@ def barron_norm(model: MLP, theta: ArrayLike) -> float:
 
     It is the least `weight_norm` that rescaling each unit can reach. It bounds the function's
     semi-norm [f] from above: units that cancel, or are never active, still count.
+
+    Parameters
+    ----------
+    model : MLP
+
+    Returns
+    -------
+    float
 
     Examples
     --------
@@ -69,6 +85,10 @@ def minimum_barron_norm(x: ArrayLike, y: ArrayLike) -> float:
     x : vector, or a matrix of one column
         The inputs, in any order. One may repeat, if its target does too.
     y : vector
+
+    Returns
+    -------
+    float
 
     Examples
     --------

@@ -63,6 +63,11 @@ def laplace_evidence(
     steps, tolerance
         As for `algorithms.laplace_approximation`.
 
+    Returns
+    -------
+    estimate
+        With `q`, and `log_evidence`, which is `log_occam_factor` less `cost`, the minimum's depth.
+
     Examples
     --------
     >>> from blr_ref import Linear
@@ -98,6 +103,10 @@ def evidence_bound(q: GaussianFamily, risk: Risk, *, expectation: Expectation) -
     It is a lower bound as far as `expectation` is accurate, so not with `delta`. The risk is
     read as in `laplace_evidence`.
 
+    Returns
+    -------
+    float, the evidence lower bound (ELBO), in nats
+
     Examples
     --------
     >>> from blr_ref import Linear, gauss_hermite
@@ -117,6 +126,10 @@ def importance_evidence(q: GaussianFamily, risk: Risk, *, n_samples: int, rng: S
     With an `effective_sample_size` under about 100, or a `pareto_k` over 0.7, it is erratic, and
     mostly too low. Neither sees mass that q never reaches. The risk is read as in
     `laplace_evidence`.
+
+    Returns
+    -------
+    log_evidence, effective_sample_size, pareto_k : float, in a named tuple
 
     Examples
     --------

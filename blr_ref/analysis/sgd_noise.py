@@ -18,6 +18,15 @@ def noise_scale(rate: float, *, n_examples: int, batch_size: int, beta1: float =
 
     With momentum, Smith and Le give only the form for M ≪ N, which is εN/(M (1 − β₁)).
 
+    Parameters
+    ----------
+    rate, n_examples, batch_size, beta1
+        ε, the learning rate on the mean loss; N; M; and the momentum β₁.
+
+    Returns
+    -------
+    float, g
+
     Examples
     --------
     >>> noise_scale(0.5, n_examples=100, batch_size=20)
@@ -49,6 +58,10 @@ def sgd_covariance(
         Their gradients at the minimum.
     rate, batch_size, beta1
         ε, M and the momentum, as for `noise_scale`.
+
+    Returns
+    -------
+    matrix, C
 
     Examples
     --------

@@ -82,6 +82,10 @@ def check_loss(loss: Loss, theta: ArrayLike) -> dict[str, float]:
     failure, are as for `check_family`. For a `Risk`, the error also names the part at fault: the
     likelihood, the model or the activation, and which of its methods.
 
+    Returns
+    -------
+    dict, the error of each derivative, if all are right
+
     Examples
     --------
     >>> check_loss(Loss(lambda t: t**3, lambda t: 2 * t**2), [1.0])

@@ -40,6 +40,15 @@ class Comparison:
     predictions : for the test rows; None for a diverged run
     kept : what `keep` returned, with arrays as lists; None for a diverged run
     warnings : about divergence, bracketing and the final runs, as they were issued
+
+    Examples
+    --------
+    >>> from blr_ref import Linear, Risk, algorithms, compare
+    >>> rows = [0, 1, 2], [1, 3, 5]
+    >>> study = compare({"GD": algorithms.gradient_descent}, Risk(Linear(1), *rows,
+    ...     likelihood="squared"), steps=5, validation=rows, test=rows, seeds=2, progress=False)
+    >>> list(study.best["GD"]), study.diverged["GD"].tolist()
+    (['rho'], [False, False])
     """
 
     def __init__(

@@ -20,6 +20,13 @@ class ExponentialFamily(Immutable, ABC):
 
     The density, entropy and KL divergence below hold for the base measure h = 1. A family with
     another h overrides `log_pdf`, `entropy` and `entropy_gradient`.
+
+    Examples
+    --------
+    >>> from blr_ref import Gaussian
+    >>> q = Gaussian([0.0], precision=1.0)
+    >>> q.with_natural_params([2.0, -1.0]).mean, q.expectation_params
+    (array([1.]), array([0., 1.]))
     """
 
     @property

@@ -20,6 +20,10 @@ from .positive import positive_vectors
 class Uniform(Immutable):
     """Independent coordinates, each uniform between 0 and its entry of `upper`. Immutable.
 
+    Parameters
+    ----------
+    upper : number or vector, positive
+
     Examples
     --------
     >>> q = Uniform([1.0, 4.0])

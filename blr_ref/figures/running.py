@@ -16,7 +16,19 @@ from blr_ref.figures.study import Numbers, Result, Run
 
 
 class FigureResult:
-    """The numbers of one run of a figure, as its JSON file holds them."""
+    """The numbers of one run of a figure, as its JSON file holds them.
+
+    Attributes
+    ----------
+    settings : those that the run used
+    statistics : the numbers that sum it up
+    data : what is drawn
+
+    Examples
+    --------
+    >>> run("smoothing", quick=True)
+    <FigureResult of 'smoothing': bumpy, wall, wells>
+    """
 
     settings: Numbers
     statistics: Numbers
@@ -35,7 +47,7 @@ class FigureResult:
         caption: bool = True,
         width: str | float | None = None,
     ) -> Figure:
-        """Return a Matplotlib figure in your current style.
+        """Return a Matplotlib figure in your current style, with or without its `caption`.
 
         `panels` are letters, such as "b" or "ac". `width` is "column", "page", "slide" or inches.
         """
@@ -55,6 +67,13 @@ class FigureResult:
 
         They are named as by the command, so a full run's files are kept unless you `overwrite`.
         A path that ends in .png, .pdf, .svg, .pgf or .json names the one file to write instead.
+
+        Parameters
+        ----------
+        path, formats
+            The folder or file, and the kinds of picture.
+        panels, caption, width
+            As in `draw`.
         """
         path = Path(path).expanduser()
         kind = path.suffix[1:]
@@ -99,6 +118,11 @@ def run(
     settings
         What ``blr-ref figures NAME --list`` prints. Give a nested one as a dict,
         ``report={"batch_size": 5}``, or by its dotted name, ``**{"report.batch_size": 5}``.
+
+    Examples
+    --------
+    >>> list(run("smoothing", quick=True).statistics)
+    ['bumpy', 'wall', 'wells']
     """
     entry, *others = registry.select([name])
     if name == "all":

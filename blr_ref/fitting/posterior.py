@@ -30,6 +30,13 @@ class Posterior:
 
     `q` and `prior_precision` belong to the model on standardised data. Everything else is in the
     data's units.
+
+    Examples
+    --------
+    >>> from blr_ref import fit
+    >>> posterior = fit([1, 2, 3, 4, 5], [1, 3, 2, 5, 4], likelihood="squared")
+    >>> posterior.coefficients.shape, posterior.predict([3]).round(2)
+    ((2,), array([3.]))
     """
 
     def __init__(self, fitted: Fitted) -> None:
@@ -293,5 +300,19 @@ class Posterior:
 
     @classmethod
     def load(cls, path: storage.Location) -> Self:
-        """Read a posterior that `save` wrote. A damaged or newer file raises ValueError."""
+        """Read a posterior that `save` wrote. A damaged or newer file raises ValueError.
+
+        Returns
+        -------
+        `Posterior`
+
+        Examples
+        --------
+        >>> from blr_ref import fit, load
+        >>> from tempfile import TemporaryDirectory
+        >>> with TemporaryDirectory() as folder:
+        ...     fit([1, 2, 3, 4, 5], [1, 3, 2, 5, 4], likelihood="squared").save(folder + "/line")
+        ...     load(folder + "/line").predict([3]).round(2)
+        array([3.])
+        """
         return cls(storage.read(path))

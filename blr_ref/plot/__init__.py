@@ -3,6 +3,13 @@
 Each draws on the Matplotlib axes `ax`, or on a new pyplot figure, and returns the axes;
 `pairs` takes a whole `figure`. None shows or saves anything, and Matplotlib is imported only when
 one is called.
+
+Parameters
+----------
+ax : Axes, optional
+    Where to draw. By default, on a new figure.
+look : keywords
+    For Matplotlib, such as a label or a colour.
 """
 
 from ._boundary import boundary, draw_boundary, labelled_groups  # noqa: F401

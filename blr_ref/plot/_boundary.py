@@ -47,6 +47,13 @@ def boundary(
     n_samples : how many sampled boundaries to draw
     limits : ((left, right), (bottom, top)); by default, around X
     likelihood : gives a model's probabilities of the labels in y; by default its outputs are logits
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> from blr_ref import fit
+    >>> X, y = [[0, 0], [1, 2], [2, 1], [3, 3]], [0, 1, 0, 1]
+    >>> ax = boundary(fit(X, y, likelihood="logistic"), X, y, ax=Figure().subplots())
     """
     from scipy.special import softmax
 

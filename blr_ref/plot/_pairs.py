@@ -38,6 +38,24 @@ def pairs(
     position, where "z" stands for all of "z[0]", "z[1]", …; the default is the first six. `figure`
     is an empty figure or subfigure to draw on. `look`, such as a colour, goes to ``Axes.scatter``.
     The few draws that lie far out in a heavy tail are left off.
+
+    Parameters
+    ----------
+    result : an `Approximation`, or a linear `Posterior`
+    parameters : list, optional
+    figure : Figure, optional
+
+    Returns
+    -------
+    array of Axes
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> from blr_ref import fit
+    >>> posterior = fit([1, 2, 3, 4, 5], [1, 3, 2, 5, 4], likelihood="squared")
+    >>> pairs(posterior, n_samples=100, figure=Figure()).shape
+    (2, 2)
     """
     from matplotlib.figure import FigureBase
 

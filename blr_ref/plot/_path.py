@@ -42,6 +42,12 @@ def path(
     limits : ((left, right), (bottom, top)) of the contours; by default, around all that is drawn
     levels : the loss's values on the contours; by default, they divide the view by area
     look : goes to ``Axes.plot``
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> from blr_ref import Loss
+    >>> ax = path(Loss(lambda t: t @ t), [[2, 1], [1, 0.5], [0, 0]], ax=Figure().subplots())
     """
     if loss is not None:
         check_fits(loss, "a path in the plane", 2)

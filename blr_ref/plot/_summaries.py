@@ -23,7 +23,18 @@ def intervals(
 ) -> Axes:
     """Draw each coefficient of a linear fit, in the data's units, with its credible interval.
 
-    `level` is the interval's probability. `look`, such as a label, goes to ``Axes.errorbar``.
+    `look`, such as a label, goes to ``Axes.errorbar``.
+
+    Parameters
+    ----------
+    posterior : Posterior
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> from blr_ref import fit
+    >>> posterior = fit([1, 2, 3, 4, 5], [1, 3, 2, 5, 4], likelihood="squared")
+    >>> ax = intervals(posterior, level=0.9, ax=Figure().subplots())
     """
     checks.instance("posterior", posterior, Posterior, "what fit returns")
     order = by_class(posterior.fitted)
@@ -43,6 +54,17 @@ def history(run: Posterior | Result, *, ax: Axes | None = None, **look: Any) -> 
     """Draw a fit's evidence bound, or a named algorithm's loss at the mean, against the step.
 
     `look`, such as a label, goes to ``Axes.plot``.
+
+    Parameters
+    ----------
+    run : a `Posterior`, or the `Result` of an algorithm
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> from blr_ref import fit
+    >>> posterior = fit([1, 2, 3, 4, 5], [1, 3, 2, 5, 4], likelihood="squared")
+    >>> ax = history(posterior, ax=Figure().subplots())
     """
     checks.instance("run", run, Posterior | Result, "what fit or a named optimiser returns")
     if isinstance(run, Result):
@@ -70,8 +92,21 @@ def influence(
 ) -> Axes:
     """Draw each row's held-out loss against its leverage, with an area that shows its influence.
 
-    The `top` most influential rows are marked with their positions, or with their `names`, such
-    as a frame's index. `look`, such as a label, goes to ``Axes.scatter``.
+    `look`, such as a label, goes to ``Axes.scatter``.
+
+    Parameters
+    ----------
+    held_out : what `Posterior.leave_one_out` returns
+    top, names
+        How many of the most influential rows to mark; and with what, if not their positions.
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> from blr_ref import fit
+    >>> x, y = [1, 2, 3, 4, 5], [1, 3, 2, 5, 4]
+    >>> held_out = fit(x, y, likelihood="squared").leave_one_out(x, y)
+    >>> ax = influence(held_out, top=2, ax=Figure().subplots())
     """
     checks.instance("held_out", held_out, LeaveOneOut, "what posterior.leave_one_out returns")
     _, loss, leverage, cook = held_out

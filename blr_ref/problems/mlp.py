@@ -28,6 +28,11 @@ class MLP(Layered, keeps_shortcuts=True):
     activation : "tanh", "relu", or your own
         Your own is any object with the methods value(z) and slope(z, a), where a = value(z).
 
+    Attributes
+    ----------
+    sizes, activation : as given
+    n_params : the length of θ
+
     Examples
     --------
     >>> model = MLP([2, 16, 1])
@@ -70,7 +75,7 @@ class MLP(Layered, keeps_shortcuts=True):
         return np.concatenate(gradient)
 
     def init(self, rng: Seed, *, scale: float = 1.0, hidden_biases: bool = False) -> Array:
-        """Draw a starting θ with weights of variance scale² · 2/(inputs + units) (Glorot).
+        """Draw a starting θ: `scale` times weights of variance 2/(inputs + units) (Glorot).
 
         Biases are zero, unless `hidden_biases` draws those of hidden units like their weights.
         """

@@ -28,6 +28,12 @@ class Model(ABC):
     Each row of X must give its output regardless of the others. The Jacobian, the curvatures and
     each example's gradient follow from `backward`, which `check_loss` tests.
 
+    Attributes
+    ----------
+    n_params : the length of θ
+    is_linear : set it if f is linear in θ; the Hessian is then exact
+    has_kinks : set it if the gradient jumps; ``curvature="hessian"`` is then refused
+
     Examples
     --------
     >>> class Decay(Model):  # f = θ₀ exp(−θ₁x)
@@ -90,7 +96,7 @@ class Model(ABC):
 
     @abstractmethod
     def backward(self, theta: Array, tape: Tape, slopes: Array) -> Array:
-        """Return ∇_θ of Σ slopes · f, where `slopes` is shaped like f and held fixed."""
+        """Return ∇_θ of Σ slopes · f, for fixed `slopes` shaped like f, from `forward`'s `tape`."""
 
     def init(self, rng: Seed) -> Array:
         """Draw a θ to start from: by default, small normal numbers."""

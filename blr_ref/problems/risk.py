@@ -63,6 +63,11 @@ class Risk(Loss):
     classes : list, optional
         Every label, of any kind, if these rows may lack some. Their order here does not count.
 
+    Attributes
+    ----------
+    model, likelihood : those that the loss is made of
+    n_examples : N, the number of rows
+
     Examples
     --------
     >>> from blr_ref import Linear
@@ -187,6 +192,10 @@ def minibatches(risk: Risk, batch_size: int, rng: Seed) -> Iterator[Risk]:
 
     Each is a fresh uniform draw of M of the N examples, without replacement. The data term is
     scaled by N/M and the prior is not.
+
+    Yields
+    ------
+    `Risk`
 
     Examples
     --------

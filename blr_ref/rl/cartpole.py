@@ -61,6 +61,11 @@ def play_together(policy: Callable[[Array], Indices], states: Array) -> Indices:
 class CartPole:
     """One episode, from a given state or a random one near rest. Each step earns 1.
 
+    Parameters
+    ----------
+    state : four numbers, optional
+        The cart's position and velocity, then the pole's angle and angular velocity.
+
     Examples
     --------
     >>> state, terminated, truncated = CartPole([0, 0, 0, 0]).step(1)
@@ -79,7 +84,9 @@ class CartPole:
         return self._state.copy()
 
     def step(self, action: int) -> tuple[Array, bool, bool]:
-        """Push left (0) or right (1). Return the state, whether it failed, and whether time is up.
+        """Push left if `action` is 0, and right if it is 1.
+
+        Return the state, whether it failed, and whether time is up.
 
         Only failure ends the task: after 500 steps we stop watching, but the pole still stands.
         """

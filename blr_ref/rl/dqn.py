@@ -24,7 +24,7 @@ from .replay import Batch, ReplayBuffer
 class Settings:
     """A DQN agent with one plain layer and two noisy ones. The defaults are the report's.
 
-    Attributes
+    Parameters
     ----------
     agent : str
         - "adam": NoisyNet, with factorised noise and Adam on (μ, σ).
@@ -43,6 +43,11 @@ class Settings:
         Take the targets from weights frozen for so many updates; 0 for no target network.
     warmup : int
         Fill the replay buffer with so many transitions of random play before the first episode.
+
+    Examples
+    --------
+    >>> Settings("vadam", rho=0.001).batch_size
+    30
     """
 
     agent: str = "adam"

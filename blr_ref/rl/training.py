@@ -42,6 +42,15 @@ def train(settings: Settings, *, episodes: int, rng: Seed = None) -> Training:
     Between episodes, the iterator's `steps` counts the steps played, and its
     `evaluate(episodes, rng=None)` gives the returns of the mean weights in greedy play.
 
+    Parameters
+    ----------
+    settings : Settings
+    episodes : int
+
+    Yields
+    ------
+    int
+
     Raises
     ------
     DomainError

@@ -25,6 +25,10 @@ _LARGEST_BLOCK = 1024
 def delta(q: ExponentialFamily) -> Blocks:
     """The delta method, E_q[f] ≈ f(mean), which turns the rule into a classical optimiser.
 
+    Yields
+    ------
+    points, weights : the mean as the only row, and a weight of 1
+
     Examples
     --------
     >>> from blr_ref import Gaussian
@@ -40,6 +44,16 @@ def monte_carlo(n_samples: int, rng: Seed, *, antithetic: bool = False) -> Expec
     With `antithetic`, half of a Gaussian's samples mirror the others about the mean, which
     cancels the noise of every odd term. A copy sent to a worker goes on from the same random
     state, so give each worker a seed of its own.
+
+    Parameters
+    ----------
+    antithetic : bool
+        Whether to draw in mirrored pairs.
+
+    Returns
+    -------
+    function
+        To pass as an `expectation`. Given q, it yields points, one a row, and their weights.
 
     Examples
     --------
@@ -75,6 +89,11 @@ class MonteCarlo:
 
 def gauss_hermite(n_points: int) -> Expectation:
     """Quadrature on a grid of n_points along each axis: near exact, in a few dimensions.
+
+    Returns
+    -------
+    function
+        To pass as an `expectation`. Given q, it yields points, one a row, and their weights.
 
     Examples
     --------

@@ -13,6 +13,10 @@ def bayes_objective(
 
     At τ = 1, −L bounds log ∫ exp(−ℓ) from below, with equality if q ∝ exp(−ℓ).
 
+    Returns
+    -------
+    float, L(q), the negative of the ELBO at τ = 1
+
     Examples
     --------
     >>> from blr_ref import Gaussian, Loss, gauss_hermite

@@ -28,6 +28,10 @@ def positive_step(q: _G, gradient: ArrayLike, rho: float, *, temperature: float 
     longer solves a conjugate problem. It keeps the rule's fixed points but adds others, as at g = 0
     and P = −S, which for ρτ < 2 need a negative curvature. The arguments are those of `step`.
 
+    Returns
+    -------
+    family, the new q
+
     Examples
     --------
     >>> from blr_ref import DiagonalGaussian

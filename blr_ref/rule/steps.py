@@ -39,6 +39,10 @@ def step(q: _Q, gradient: ArrayLike, rho: float, *, temperature: float = 1.0) ->
     temperature : float
         τ, the weight of the entropy.
 
+    Returns
+    -------
+    family, the new q
+
     Raises
     ------
     DomainError

@@ -41,8 +41,14 @@ def straight_through(
 
     A heuristic, with two edits that the rule does not imply: the entropy is dropped, and the
     gradient at the mode stands for ∇_μ E[ℓ]. `clip` adds a third, that of BinaryConnect
-    (Courbariaux, Bengio & David 2015), which holds λ within ±clip. `start` is the first λ, and
-    the history holds sign λ. For the other arguments see `blr_ref.algorithms`.
+    (Courbariaux, Bengio & David 2015), which holds λ within ±clip. For the other arguments see
+    `blr_ref.algorithms`.
+
+    Parameters
+    ----------
+    start : vector
+        The first λ. The history holds sign λ.
+    clip : float, optional
 
     Examples
     --------

@@ -38,6 +38,10 @@ def uniform_step(
     temperature : float
         τ, the weight of the entropy.
 
+    Returns
+    -------
+    `Uniform`
+
     Examples
     --------
     >>> from blr_ref import gauss_hermite
@@ -71,6 +75,10 @@ def learn_uniform(
     callback: Callback | None = None,
 ) -> Result:
     """Fit a box [0, b] to exp(−ℓ) by repeating `uniform_step`, whose arguments these are.
+
+    Parameters
+    ----------
+    start : Uniform
 
     Examples
     --------

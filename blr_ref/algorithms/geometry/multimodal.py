@@ -49,6 +49,10 @@ def mixture_step(
     rule : `positive_step` or `step`
         A loss with several modes curves downward between them, where `step` may fail.
 
+    Returns
+    -------
+    `Mixture`
+
     Examples
     --------
     >>> from blr_ref import Gaussian, gauss_hermite, step
@@ -92,6 +96,10 @@ def learn_mixture(
     The search is local: spread the components of `start` over the region of interest, and give
     more of them than you expect modes. The history follows the mean of the whole mixture.
 
+    Parameters
+    ----------
+    start : Mixture
+
     Examples
     --------
     >>> from blr_ref import Gaussian, gauss_hermite
@@ -109,6 +117,14 @@ def learn_mixture(
 
 def mixture_objective(q: Mixture, loss: Loss, *, expectation: Expectation) -> float:
     """Compute L(q) = E_q[ℓ] − H(q) = Σ πₖ Eₖ[ℓ + log q], to compare runs from several starts.
+
+    Parameters
+    ----------
+    q : Mixture
+
+    Returns
+    -------
+    float
 
     Examples
     --------

@@ -78,6 +78,15 @@ def em(
     The arguments are those of `vmp`, but the default prior is flat, which gives maximum
     likelihood. With a `prior` this is MAP estimation, and no component can collapse.
 
+    Parameters
+    ----------
+    prior : NormalWishart, optional
+        Of each component. By default it is flat.
+
+    Returns
+    -------
+    fit, as from `vmp`
+
     Raises
     ------
     DomainError
@@ -161,13 +170,17 @@ def svi(
     This is `vmp` with a fresh minibatch in each step, scaled by N/M, and a step size ρ ≤ 1.
     Minibatches leave noise, so by default 1,000 such steps are followed by those of `vmp`, until
     they rest. With `steps`, all use minibatches, and `converged` allows the standard error of 100
-    labelled points.
+    labelled points. The other arguments are those of `vmp`.
 
     Parameters
     ----------
     batch_size : int, or None for all points
     rho : float, or a function of t = 0, 1, …
         By default (t + 10)^−0.7.
+
+    Returns
+    -------
+    fit, as from `vmp`
 
     Examples
     --------

@@ -62,7 +62,17 @@ def gp_classification(
     X has one point a row, or is a vector of one feature. It and the labels y are read as a `Risk`
     reads them, and new rows are matched by column name. `kernel` maps two stacks of points, with
     their levels coded, to their covariance matrix, as scikit-learn's kernels do. It is not tuned.
-    The result has ``predict(X)``, ``latent(X)``, `classes`, and the training logits' `posterior`.
+
+    Parameters
+    ----------
+    kernel : function
+    delta_method, rho, steps, tolerance
+        As in `conjugate_computation_vi`.
+
+    Returns
+    -------
+    classifier
+        With ``predict(X)``, ``latent(X)``, `classes`, and the training logits' `posterior`.
 
     Examples
     --------

@@ -104,8 +104,14 @@ def kalman_smoother(
     """Find p(xₜ | y₁, …, yₙ) for every t, by one step on the path, in linear time and memory.
 
     The filter's steps add up to that step, and a backward pass is then the map λ → μ. The
-    arguments are those of `kalman_filter`. The result also has `cross_covariances`, the n − 1
-    blocks Cov(xₜ₊₁, xₜ).
+    arguments are those of `kalman_filter`.
+
+    Returns
+    -------
+    means, covariances, log_evidence
+        As from `kalman_filter`, but given all of y.
+    cross_covariances
+        The n − 1 blocks Cov(xₜ₊₁, xₜ).
 
     Examples
     --------

@@ -49,6 +49,10 @@ class Optimiser(ABC, Generic[_State]):
     A state is any object with a `mean` and a `precision`, such as a named tuple. For a
     structured distribution it has a `q` in their place, with a `mean` and ``sample(n, rng)``.
 
+    Attributes
+    ----------
+    aims_at_posterior : set it if q's spread is meant as uncertainty; see `Result.is_posterior`
+
     Examples
     --------
     >>> from types import SimpleNamespace
@@ -84,11 +88,13 @@ class Optimiser(ABC, Generic[_State]):
 
     @abstractmethod
     def init(self, mean: Array, precision: Array) -> _State:
-        """The first state."""
+        """The first state, from the starting `mean` and `precision`."""
 
     @abstractmethod
     def update(self, state: _State, data: Estimate, prior: Estimate, rho: float) -> _State:
-        """The next state. `data` and `prior` each have a `gradient` and a `curvature`.
+        """The next `state`, at step size `rho`.
+
+        `data` and `prior` each have a `gradient` and a `curvature`.
 
         The data's are estimates for the whole sum over examples. A curvature is shaped like the
         precision: a diagonal, or a matrix. ``data.gradient_at(theta)`` is the same minibatch's

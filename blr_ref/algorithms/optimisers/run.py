@@ -55,7 +55,21 @@ def run(
     """Run any `Optimiser` on a loss. The named optimisers are thin wrappers of this.
 
     The arguments are those of every optimiser; see `blr_ref.algorithms`. A matrix as `precision`
-    makes q a full Gaussian, and the curvatures matrices. `Optimiser` has an example.
+    makes q a full Gaussian, and the curvatures matrices.
+
+    Parameters
+    ----------
+    optimiser : Optimiser
+
+    Examples
+    --------
+    >>> from blr_ref import Optimiser
+    >>> from types import SimpleNamespace as State
+    >>> class Descent(Optimiser):
+    ...     def init(self, m, s): return State(mean=m, precision=s)
+    ...     def update(self, q, data, prior, rho): return self.init(q.mean - rho * data.gradient, 1)
+    >>> run(Descent(), Loss(lambda t: t**2 / 2, lambda t: t), [8.0], steps=3, rho=0.5).q.mean
+    array([1.])
     """
     checks.not_a_class("optimiser", optimiser)
     if callable(optimiser) and not hasattr(optimiser, "update"):

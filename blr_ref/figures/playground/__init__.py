@@ -38,6 +38,14 @@ def explore(
         The first mean for `loss`; by default, towards the left of the view.
     show : bool
         If false, open no window, and return a picture of the last step.
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> figure = explore(show=False)
     """
     if loss is None and (start is not None or limits is not LIMITS):
         raise ValueError("limits and start belong to a loss of your own. Pass one, or omit them.")

@@ -25,12 +25,19 @@ class Approximation(Immutable):
     ----------
     q : Gaussian
         The best single Gaussian, over the free coordinates, in the order of `names`.
-    converged, elbo
-        Whether q came to rest, and its lower bound on log ∫ exp(log_density).
-    n_evaluations, n_gradients : int
-        The points passed to `log_density` or `gradient`; and the gradients taken, in either way.
+    converged : whether q came to rest
+    elbo : q's lower bound on log ∫ exp(log_density)
+    n_evaluations : how many points were passed to `log_density` or `gradient`
+    n_gradients : how many gradients were taken, in either way
     doubts : tuple of str
         The warnings that were given.
+
+    Examples
+    --------
+    >>> from blr_ref import approximate
+    >>> result = approximate(lambda p: -2 * (p["mu"] - 3) ** 2, {"mu": 0.0})
+    >>> result.reliable, result.sample(5, rng=0)["mu"].shape
+    (True, (5,))
     """
 
     q: Gaussian

@@ -24,6 +24,11 @@ def merge(first: Posterior, *others: Posterior) -> Posterior:
     For a linear model with Gaussian noise it equals the fit to all the rows. Otherwise it comes
     within half a standard deviation of that, or refuses. Columns and levels are matched by name.
 
+    Parameters
+    ----------
+    first, *others : Posterior
+        Fits of one linear model, with no row in common.
+
     Examples
     --------
     >>> from blr_ref import fit

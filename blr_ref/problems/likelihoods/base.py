@@ -27,6 +27,11 @@ class Likelihood(ABC):
     f has shape (n,) if the model has one output, and otherwise (n, K). y holds the same n rows of
     the targets, as they were given. `check_loss` tests the derivatives.
 
+    Attributes
+    ----------
+    dispersion : a dict of the positive numbers that the formulas read, for `fit` to learn
+    is_count : set it if y is one of 0, 1, 2, …, so that intervals end at whole numbers
+
     Examples
     --------
     >>> from blr_ref import Linear, Risk
