@@ -44,9 +44,9 @@ class Comparison:
     Examples
     --------
     >>> from blr_ref import Linear, Risk, algorithms, compare
-    >>> rows = [0, 1, 2], [1, 3, 5]
+    >>> rows, val, test = ([0, 1, 2], [1, 3, 5]), ([3, 4], [7, 9]), ([5, 6], [11, 13])
     >>> study = compare({"GD": algorithms.gradient_descent}, Risk(Linear(1), *rows,
-    ...     likelihood="squared"), steps=5, validation=rows, test=rows, seeds=2, progress=False)
+    ...     likelihood="squared"), steps=5, validation=val, test=test, seeds=2, progress=False)
     >>> list(study.best["GD"]), study.diverged["GD"].tolist()
     (['rho'], [False, False])
     """

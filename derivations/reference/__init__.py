@@ -14,6 +14,7 @@ from . import docstrings, names
 
 SETTINGS = {
     "default_role": "py:obj",
+    "autodoc_typehints": "none",
     "autosummary_generate": False,
     "napoleon_google_docstring": False,
     "napoleon_use_param": False,
@@ -61,7 +62,8 @@ def page(entry: names.Entry, source: str) -> str:
 
 def write_pages(app: Any) -> None:
     index = Path(app.srcdir, "docs/api.md")
-    head, *tables = re.split(r"^## `", index.read_text(encoding="utf-8"), flags=re.M)
+    text = index.read_text(encoding="utf-8") if index.exists() else ""
+    head, *tables = re.split(r"^## `", text, flags=re.M)
     if not tables:
         return
     sources = re.findall(r'^\| (?:<a href="|\[`.*?`\]\()([^")]+)', "".join(tables), re.M)
@@ -83,7 +85,8 @@ def write_pages(app: Any) -> None:
 
 def fill_in(app: Any, what: str, name: str, value: Any, options: Any, lines: list[str]) -> None:
     if what in ("attribute", "property"):
-        lines[:] = escape("\n".join(lines), []).split("\n")
+        # Napoleon takes what precedes a colon in the first line for a type, so a comment leads.
+        lines[:] = ["..", "", *escape("\n".join(lines), []).split("\n")]
         return
     lines.clear()
     for title, body in docstrings.complete(value).items():
@@ -108,6 +111,15 @@ def link(app: Any, env: Any, node: Any, text: Any) -> Any:
     return None
 
 
+def dashes(app: Any, tree: Any) -> None:
+    """Sphinx writes " -- " after an argument and leaves it to smart quotes, which are off."""
+    from docutils.nodes import Text  # The index and its tests need no Sphinx.
+
+    for node in list(tree.findall(Text)) if app.env.docname.startswith("docs/api/") else []:
+        if " -- " in node:
+            node.parent.replace(node, Text(node.replace(" -- ", " – ")))
+
+
 def configure(app: Any, config: Any) -> None:
     for name, value in SETTINGS.items():
         config[name] = value
@@ -120,5 +132,6 @@ def setup(app: Any) -> dict[str, bool]:
     app.connect("builder-inited", write_pages)
     app.connect("autodoc-process-docstring", fill_in, priority=400)  # Before napoleon reads it.
     app.connect("autodoc-process-signature", sign)
+    app.connect("doctree-read", dashes)
     app.connect("missing-reference", link)
     return {"parallel_read_safe": True}

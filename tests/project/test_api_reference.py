@@ -155,6 +155,7 @@ def test_sphinx_renders_every_name_without_a_warning(tmp_path):
     assert pages.keys() == {entry.path for entry in ENTRIES}
     for phrase in ("Taught here", "fresh uniform", "Returns:", "import adam"):
         assert phrase in " ".join(pages["blr_ref.algorithms.adam"].split())
+    assert 'How q was found: "variational"' in pages["blr_ref.Posterior"]
     for entry in ENTRIES:
         for name in entry.members:
             assert re.search(rf"^   (\w+ )*{name}\b", pages[entry.path], re.M), (entry.path, name)
