@@ -40,6 +40,15 @@ class Comparison:
     predictions : for the test rows; None for a diverged run
     kept : what `keep` returned, with arrays as lists; None for a diverged run
     warnings : about divergence, bracketing and the final runs, as they were issued
+
+    Examples
+    --------
+    >>> from blr_ref import Linear, Risk, algorithms, compare
+    >>> rows, val, test = ([0, 1, 2], [1, 3, 5]), ([3, 4], [7, 9]), ([5, 6], [11, 13])
+    >>> study = compare({"GD": algorithms.gradient_descent}, Risk(Linear(1), *rows,
+    ...     likelihood="squared"), steps=5, validation=val, test=test, seeds=2, progress=False)
+    >>> list(study.best["GD"]), study.diverged["GD"].tolist()
+    (['rho'], [False, False])
     """
 
     def __init__(
