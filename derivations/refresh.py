@@ -7,6 +7,8 @@ A comment before a fence says what it is:
     <!-- excerpt: FILE NAME -->   a `py` fence: that definition in blr_ref/FILE, less its docstring
     <!-- picture: NAME -->        a `python` fence, whose figure becomes pictures/NAME.png
     <!-- output -->               a `text` fence: what the last `python` fence printed
+
+A picture may also have a slider: see sliders.py.
 """
 
 import ast
@@ -18,6 +20,8 @@ import textwrap
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+from matplotlib.figure import Figure
+from matplotlib.transforms import Bbox
 from PIL import Image
 
 from blr_ref.plot import PALETTE
@@ -44,9 +48,15 @@ def excerpt(file: str, name: str) -> str:
     return textwrap.dedent("".join(lines[n] for n in range(node.lineno, node.end_lineno + 1)))
 
 
-def save_picture(name: str) -> None:
-    plt.savefig(buffer := io.BytesIO(), format="png", dpi=130, bbox_inches="tight")
-    Image.open(buffer).convert("RGB").quantize(128).save(FOLDER / "pictures" / f"{name}.png")
+def book_style() -> contextlib.AbstractContextManager[None]:
+    plt.switch_backend("Agg")
+    return plt.style.context(["default", {"axes.prop_cycle": plt.cycler(color=PALETTE)}])
+
+
+def png(figure: Figure, box: Bbox | str = "tight") -> bytes:
+    figure.savefig(full := io.BytesIO(), format="png", dpi=130, bbox_inches=box)
+    Image.open(full).convert("RGB").quantize(128).save(small := io.BytesIO(), format="png")
+    return small.getvalue()
 
 
 def refreshed(page: Path, draw: bool = False) -> str:
@@ -66,12 +76,11 @@ def refreshed(page: Path, draw: bool = False) -> str:
                 exec(compile(source, str(page), "exec"), namespace)
             printed = "".join(line.rstrip() + "\n" for line in output.getvalue().splitlines())
             if fence["mark"] == "picture" and draw:
-                save_picture(fence["name"])
+                (FOLDER / "pictures" / f"{fence['name']}.png").write_bytes(png(plt.gcf()))
             plt.close("all")
         return text[fence.start() : fence.start("body")] + body + "```"
 
-    plt.switch_backend("Agg")
-    with plt.style.context(["default", {"axes.prop_cycle": plt.cycler(color=PALETTE)}]):
+    with book_style():
         return FENCE.sub(replace, text)
 
 
