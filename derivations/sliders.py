@@ -81,7 +81,9 @@ def parse(lesson: str, text: str, position: int) -> Slider:
     if assigned not in numbers:
         raise SliderError(f"add {assigned} to its values, as the code sets {name} = {assigned}")
     picture, start = fence["name"], numbers.index(assigned)
-    if not (image := re.search(rf"^!\[[^\]]*\]\(pictures/{re.escape(picture)}\.png\)$", text, re.M)):
+    if not (
+        image := re.search(rf"^!\[[^\]]*\]\(pictures/{re.escape(picture)}\.png\)$", text, re.M)
+    ):
         raise SliderError(f"show pictures/{picture}.png on a line of its own")
     earlier = refresh.FENCE.finditer(text, 0, position)
     before = "".join(block["body"] for block in earlier if block["language"] == "python")
@@ -105,11 +107,12 @@ def frames(slider: Slider) -> list[bytes]:
     where, namespace, figures = f"{slider.lesson}.md", {"__name__": "__main__"}, []
     tree = ast.parse(slider.code)
     statement = assignment(tree, slider.name)
+    kind = float if isinstance(ast.literal_eval(statement.value), float) else ast.literal_eval
     with refresh.book_style(), contextlib.redirect_stdout(io.StringIO()):
         exec(slider.before, namespace)
         for value in slider.values:
             plt.close("all")
-            statement.value = ast.parse(value, mode="eval").body
+            statement.value = ast.copy_location(ast.Constant(kind(value)), statement)
             try:
                 exec(compile(tree, f"<the picture of {where}>", "exec"), dict(namespace))
             except Exception as error:
