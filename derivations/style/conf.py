@@ -8,6 +8,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 project = html_title = "The Bayesian Learning Rule"
 extensions = ["myst_parser", "sphinx-mathjax-offline"]
 extensions += ["derivations.reference"]
+extensions += ["derivations.sliders"]
 
 # Read Markdown as GitHub does.
 myst_enable_extensions = ["dollarmath"]
