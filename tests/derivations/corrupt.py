@@ -2,18 +2,26 @@
 
     python -m tests.derivations.corrupt [PAGE …]      # as in 17-ivon; by default, every page
 
-The slips are each sign flipped, each number raised by 1, each term doubled, each inverse dropped
-and each fraction turned over. Subscripts and O(…) are left alone. No file is changed.
+The slips are each sign flipped, each number raised by 1, each term doubled, each inverse dropped,
+each fraction turned over, each pair of arguments swapped, and each symbol replaced by the nearest
+other one of its shape. Subscripts and O(…) are left alone. No file is changed.
 """
 
 import sys
 from collections import Counter
 
-from blr_ref.equations import latex, spelling
+import numpy as np
+
+from blr_ref.equations import latex, names, spelling
+from blr_ref.equations.algebra import DEFAULTS
+from blr_ref.equations.evaluate import Scope
 from blr_ref.equations.statements import Checker
 from tests.derivations import book
 
 _OPENING, _CLOSING = ("{", "(", "["), ("}", ")", "]")
+_ACCENTS = (r"\hat", r"\bar", r"\tilde")
+_NO_VALUE = (ArithmeticError, LookupError, TypeError, ValueError)
+KINDS = ("sign", "factor", "inverse", "argument", "symbol")
 
 
 def _end(tokens, start):
@@ -24,14 +32,64 @@ def _end(tokens, start):
             return i + 1
 
 
-def slips(tokens):
-    """Yield the kind of each slip, its place, and the tokens with that slip."""
+def _places(tokens):
+    """The index of each token outside subscripts and O(…)."""
     i = 0
     while i < len(tokens):
-        token, ahead = tokens[i], tokens[i + 1 : i + 5]
-        if token == "_" or [token, *ahead[:2]] == ["+", "O", "("]:
-            i = _end(tokens, i + 1 + (token == "+"))
+        if tokens[i] == "_" or tokens[i : i + 3] == ["+", "O", "("]:
+            i = _end(tokens, i + 1 + (tokens[i] == "+"))
+        else:
+            yield i
+            i += 1
+
+
+def _arguments(tokens, start):
+    """The two arguments in the bracket at `start`, if it has two. Bars are read as commas."""
+    i, end, marks = start + 1, _end(tokens, start) - 1, []
+    while i < end:
+        marks += [i] * (tokens[i] == ",")
+        i = _end(tokens, i) if tokens[i] in _OPENING else i + 1
+    if len(marks) == 1:
+        return tokens[start + 1 : marks[0]], tokens[marks[0] + 1 : end]
+
+
+def _symbols(tokens, bound):
+    """Yield the start, the end and the shape of each bound symbol, with its accent and scripts."""
+    scope, end = Scope(DEFAULTS | bound, set(), None, [0]), 0
+    for i in _places(tokens):
+        if i < end or not tokens[i].lstrip("\\").isalpha():
             continue
+        end = _end(tokens, i + 1) if tokens[i] in _ACCENTS else i + 1
+        while tokens[end : end + 1] in (["_"], ["'"]):
+            end = _end(tokens, end + 1) if tokens[end] == "_" else end + 1
+        try:
+            tree = latex.parse(tokens[i:end]).tree
+            if names.spelled(tree) in bound:
+                value = scope.value(tree)
+                is_number = isinstance(value, int | float | np.number | np.ndarray)
+                yield i, end, np.shape(value) if is_number else type(value)
+        except _NO_VALUE:
+            continue  # an operator, or a symbol that has a value only under an integral
+
+
+def wrong_symbols(group, k, bound):
+    """Replace each symbol of block k by one of its shape, so that the slip still has a value."""
+    tokens = group[k]
+    found = [(j, *each) for j, block in enumerate(group) for each in _symbols(block, bound)]
+    for _, i, end, shape in (each for each in found if each[0] == k):
+        others = [
+            (abs(j - k), abs(a - i), group[j][a:b])
+            for j, a, b, other in found
+            if other == shape and group[j][a:b] != tokens[i:end]
+        ]
+        if others:
+            yield "symbol", i, [*tokens[:i], *min(others)[2], *tokens[end:]]
+
+
+def slips(tokens):
+    """Yield the kind of each slip, its place, and the tokens with that slip."""
+    for i in _places(tokens):
+        token, ahead = tokens[i], tokens[i + 1 : i + 5]
 
         def swap(new, stop=i + 1, i=i):
             return [*tokens[:i], *new, *tokens[stop:]]
@@ -48,7 +106,14 @@ def slips(tokens):
             middle = _end(tokens, i + 1)
             end = _end(tokens, middle)
             yield "inverse", i, swap([token, *tokens[middle:end], *tokens[i + 1 : middle]], end)
-        i += 1
+        if (
+            token == "("
+            and tokens[i - 1] not in (r"\max", r"\min")
+            and (two := _arguments(tokens, i))
+        ):
+            first, second = two
+            if first != second:
+                yield "argument", i, swap(["(", *second, ",", *first, ")"], _end(tokens, i))
 
 
 def outcome(page, label, group):
@@ -61,7 +126,7 @@ def outcome(page, label, group):
                 checker.check(tree)
     except AssertionError:
         return "false"
-    except (ArithmeticError, LookupError, TypeError, ValueError):
+    except _NO_VALUE:
         return "meaningless"
     return "missed"
 
@@ -72,22 +137,25 @@ def corrupt(page):
         group = [spelling.tokens(block.latex) for block in blocks]
         assert outcome(page, label, group) == "missed", f"{page.stem} fails as it is, at {label}"
         for k, tokens in enumerate(group):
-            for kind, i, wrong in slips(tokens):
+            for kind, i, wrong in [
+                *slips(tokens),
+                *wrong_symbols(group, k, book.cases(page, label)[0][0]),
+            ]:
                 result = outcome(page, label, [*group[:k], wrong, *group[k + 1 :]])
                 near = " ".join(wrong[max(i - 5, 0) : i + 9])
                 yield kind, result, f"{page.name}:{blocks[k].line}: {kind} in … {near} …"
 
 
-def main(names):
+def main(stems):
     counts = Counter()
     for page in book.PAGES:
-        for kind, result, place in corrupt(page) if page.stem in names or not names else ():
+        for kind, result, place in corrupt(page) if page.stem in stems or not stems else ():
             counts.update([(kind, result), ("all", result)])
             if result == "missed":
                 print("missed", place, flush=True)
     if not counts:
-        sys.exit(f"no page among {names} has a checked equation. Name one as in 17-ivon.")
-    for kind in ("sign", "factor", "inverse", "all"):
+        sys.exit(f"no page among {stems} has a checked equation. Name one as in 17-ivon.")
+    for kind in (*KINDS, "all"):
         false, meaningless, missed = (counts[kind, r] for r in ("false", "meaningless", "missed"))
         share = (false + meaningless) / max(total := false + meaningless + missed, 1)
         print(f"{kind}: {share:.1%} of {total} caught ({meaningless} no longer had a value)")

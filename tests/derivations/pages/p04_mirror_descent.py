@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 from scipy.integrate import quad
 
@@ -35,11 +37,12 @@ def objective(rng):
     symbols = _symbols(FULL)
     Z = quad(lambda t: np.exp(-symbols["ell"](t)), -6, 6)[0]
 
-    def log_p(t):
-        return -LOSS.value(np.array([t])) - np.log(Z)
+    p = SimpleNamespace(log_pdf=lambda theta: -LOSS.value(np.ravel(theta)) - np.log(Z))
 
-    kl = quad(lambda t: np.exp(a := FULL.log_pdf([t])) * (a - log_p(t)), -6, 6)[0]
-    posterior = dict(Z=Z, p=lambda theta: np.exp(log_p(theta)), KL=lambda q, p: kl)
+    def kl(a, b):
+        return quad(lambda t: np.exp(x := a.log_pdf([t])) * (x - b.log_pdf([t])), -6, 6)[0]
+
+    posterior = dict(Z=Z, p=p, KL=kl)
     return symbols | posterior | dict(theta=-0.4, grid_theta=grid(-5, 5, 80))
 
 
