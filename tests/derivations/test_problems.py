@@ -1,5 +1,6 @@
 """The problem sets: solutions pass, starters fail, and typical slips get their hints."""
 
+import inspect
 import re
 import runpy
 import shutil
@@ -16,6 +17,18 @@ SLIPS = [
     (1, "np.arctan2(lam[1], lam[0])", "np.arctan(lam[1] / lam[0])", "loses the quadrant"),
     (1, "2 * np.pi * i0e", "i0e", "How long is the circle"),
     (1, " - r**2", "", "second moment"),
+    (1, "arctan2(lam[1], lam[0])", "arctan2(lam[0], lam[1])", "sine first"),
+    (1, "arctan2(lam[1], lam[0])", "arctan2(-lam[1], lam[0])", "direction is wrong. It matches no"),
+    (2, "np.exp(f) - failed\n", "np.exp(f)\n", "failures as survivors"),
+    (2, "np.exp(f) - failed\n", "np.exp(f)\n", "the cause may lie there"),
+    (2, "m + v / 2", "m + np.sqrt(v) / 2", "standard deviation in place"),
+    (4, "E @ V.T", "E @ V", "lost transpose"),
+    (4, "N.T @ E", "E.T @ N", "It is transposed"),
+    (5, "a**2 / s", "1 / s", "scales the variance too"),
+    (5, " + 1 / (2 * s)", "", "That is Laplace's"),
+    (5, " * np.exp(-m + 1 / (2 * s))", "", "expected_derivatives is wrong. It matches no"),
+    (6, "z**2 / 2 - log_expit", "-log_expit", "the loss is wrong. Add the prior"),
+    (6, "np.exp(log_q) @ (log_q - log_p)", "np.exp(log_p) @ (log_p - log_q)", "under q, not p"),
     (2, "t, failed = y.T", "t, failed = y[:, 0], 1", "still running"),
     (2, "m + v / 2", "m", "delta method"),
     (3, "g - h.mean() * m", "g", "moving m changes the variance"),
@@ -69,6 +82,15 @@ def test_a_typical_slip_gets_its_hint(number, right, wrong, hint, tmp_path, caps
     answer.write_text(source.replace(right, wrong), encoding="utf-8")
     status, report = check(name, answer, capsys)
     assert status == 1 and hint in report, report
+
+
+@pytest.mark.parametrize("name", SETS)
+def test_a_check_offers_no_function_to_build_an_answer_from(name):
+    names = runpy.run_path(str(ROOT / name / "check.py"))
+    runner = {"compare", "explain", "main", *(part.__name__ for part in names["PARTS"])}
+    # These make inputs or read outputs, but for `weights`, the density that set 1 gives.
+    harmless = {"example", "stepped", "draw", "digest", "weights"}
+    assert {key for key, x in names.items() if inspect.isfunction(x)} <= runner | harmless
 
 
 def test_a_folder_works_alone(tmp_path):

@@ -29,8 +29,12 @@ def natural_parameters(work):
         compare("natural_params", q.natural_params, lam, "Expand the cosine.", slips)
         back = q.with_natural_params(lam)
         compare("kappa", back.kappa, 3.0, "with_natural_params must undo natural_params.")
-        slips = [(-np.exp(1j * direction).real, "It points backwards: arctan loses the quadrant.")]
-        compare("the direction", np.cos(back.direction), np.cos(direction), "Draw lambda.", slips)
+        got, want = (np.array([np.cos(a), np.sin(a)]) for a in (back.direction, direction))
+        slips = [
+            (-want, "It points backwards: arctan loses the quadrant."),
+            (want[::-1], "arctan2 takes the sine first."),
+        ]
+        compare("the direction", got, want, "Draw lambda.", slips)
 
 
 def log_partition(work):
@@ -91,7 +95,8 @@ def compare(name, got, want, hint, slips=(), tolerance=1e-5):
     if not np.isfinite(got).all():
         raise Hint(f"{name} is not finite. Look for an overflow, a NaN or the log of 0. {hint}")
     flipped = -np.asarray(want), "Its sign is reversed."
-    for value, advice in [(want, None), *slips, flipped, (got, hint)]:
+    unknown = got, f"It matches no common slip, so here is general advice. {hint}"
+    for value, advice in [(want, None), *slips, flipped, unknown]:
         if np.allclose(got, value, rtol=tolerance, atol=tolerance):
             if advice:
                 raise Hint(f"{name} is wrong. {advice}")
@@ -121,6 +126,8 @@ def main(path):
             verdict = f"not yet attempted (it needs {str(error) or 'more code'})"
         except Hint as hint:
             verdict = f"FAILED\n    {hint}"
+            if passed < number - 1:
+                verdict += "\n    If this part uses an earlier one, the cause may lie there."
         except Exception as error:
             verdict = f"FAILED\n    {explain(error, path)}"
         print(f"C{number} {part.__name__.replace('_', ' ')}: {verdict}")

@@ -8,67 +8,76 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
-from scipy.stats import weibull_min
+
+# The references are plain numbers, so that this file holds no answer to read or import.
 
 K, F = 1.7, np.array([0.3, -0.8, 1.1, 0.2])
 Y = np.array([[0.5, 1], [2.0, 1], [0.7, 0], [1.6, 0]])
 
 
-def lifetime(f):
-    return weibull_min(K, scale=np.exp(-f / K))
-
-
-def loss(f, failed=Y[:, 1]):
-    return -np.where(failed, lifetime(f).logpdf(Y[:, 0]), lifetime(f).logsf(Y[:, 0]))
-
-
-def derivative(function, f):
-    return (function(f + 1e-4) - function(f - 1e-4)) / 2e-4
-
-
 def value(work):
     slips = [
-        (loss(F, True), "A machine that is still running has not failed at t."),
-        (loss(F, 1 - Y[:, 1]), "The second column is 1 for a failure."),
-        (loss(F) + Y[:, 1] * np.log(K * Y[:, 0] ** (K - 1)), "Keep the terms that are free of f."),
+        (
+            [0.07004256, 1.244043, 0.2573335, 1.655951],
+            "A machine that is still running has not failed at t.",
+        ),
+        ([0.4154678, 1.459874, 0.2573335, 1.655951], "The second column is 1 for a failure."),
+        ([0.1154678, 2.259874, 1.638289, 2.715582], "Keep the terms that are free of f."),
     ]
+    got = work.Weibull(K).value(F.copy(), Y.copy())
     hint = "A failure contributes a density, and a survivor a probability."
-    compare("value", work.Weibull(K).value(F.copy(), Y.copy()), loss(F), hint, slips)
+    compare("value", got, [0.07004256, 1.244043, 1.638289, 2.715582], hint, slips)
 
 
 def derivatives(work):
-    own, slope = work.Weibull(K), derivative(loss, F)
-    slips = [(derivative(lambda f: loss(f, True), F), "It treats the survivors as failures.")]
-    compare("slope", own.slope(F.copy(), Y.copy()), slope, "Differentiate in f, not t.", slips)
-    bend = derivative(lambda f: derivative(loss, f), F)
-    slips = [(slope**2, "A squared slope is not a second derivative.")]
-    compare("bend", own.bend(F.copy(), Y.copy()), bend, "Differentiate the slope in f.", slips)
+    got, want = (
+        work.Weibull(K).slope(F.copy(), Y.copy()),
+        [-0.5845322, 0.4598741, 1.638289, 2.715582],
+    )
+    slips = [
+        ([-0.5845322, 0.4598741, 0.6382893, 1.715582], "It treats the survivors as failures."),
+        ([0.4154678, 1.459874, 1.638289, 2.715582], "It treats the failures as survivors."),
+    ]
+    compare("slope", got, want, "Differentiate each term of the value in f.", slips)
+    got, want = work.Weibull(K).bend(F.copy(), Y.copy()), [0.4154678, 1.459874, 1.638289, 2.715582]
+    slips = [
+        ([0.3416779, 0.2114842, 2.683992, 7.374384], "A squared slope is not a second derivative.")
+    ]
+    compare("bend", got, want, "Differentiate the slope in f.", slips)
 
 
 def mean_lifetime(work):
     slips = [
-        (lifetime(F).median(), "That is the median."),
-        (lifetime(F).isf(np.exp(-1)), "That is the scale. A factor in k is missing."),
-        (lifetime(-F).mean(), "A greater hazard should shorten life."),
+        ([0.6756592, 1.290452, 0.4220402, 0.7165961], "That is the median."),
+        (
+            [0.8382234, 1.600936, 0.5235835, 0.8890098],
+            "That is the scale. A factor in k is missing.",
+        ),
+        ([1.064447, 0.5573269, 1.704111, 1.003639], "A greater hazard should shorten life."),
     ]
-    hint = "Integrate the survival function."
-    compare("mean", work.Weibull(K).mean(F.copy()), lifetime(F).mean(), hint, slips)
+    got, hint = work.Weibull(K).mean(F.copy()), "Integrate the survival function."
+    compare("mean", got, [0.7479002, 1.428426, 0.4671645, 0.7932141], hint, slips)
 
 
 def expected_slope(work):
-    z, w = np.polynomial.hermite_e.hermegauss(40)
-    v = np.array([0.2, 0.5, 1.3, 0.8])
-
-    def average(v):
-        return w @ derivative(loss, F + np.sqrt(v) * z[:, None]) / w.sum()
-
     slips = [
-        (average(0 * v), "That is the delta method: the variance matters."),
-        (average(2 * v), "The variance counts twice as much as it should."),
-        (average(v**2), "v is a variance, not a standard deviation."),
+        (
+            [-0.5845322, 0.4598741, 1.638289, 2.715582],
+            "That is the delta method: the variance matters.",
+        ),
+        (
+            [-0.4925465, 1.406926, 6.01137, 6.043638],
+            "The variance counts twice as much as it should.",
+        ),
+        ([-0.5761392, 0.6542541, 3.813901, 3.739703], "v is a variance already: do not square it."),
+        (
+            [-0.4804246, 1.079034, 2.897187, 4.247029],
+            "It has the standard deviation in place of v.",
+        ),
     ]
-    got = work.expected_slope(K, F.copy(), v.copy(), Y.copy())
-    compare("expected_slope", got, average(v), "Complete the square in the integral.", slips)
+    got = work.expected_slope(K, F.copy(), np.array([0.2, 0.5, 1.3, 0.8]), Y.copy())
+    want = [-0.5408371, 0.8745155, 3.13821, 4.051172]
+    compare("expected_slope", got, want, "Complete the square in the integral.", slips)
 
 
 PARTS = [value, derivatives, mean_lifetime, expected_slope]
@@ -91,7 +100,8 @@ def compare(name, got, want, hint, slips=(), tolerance=1e-5):
     if not np.isfinite(got).all():
         raise Hint(f"{name} is not finite. Look for an overflow, a NaN or the log of 0. {hint}")
     flipped = -np.asarray(want), "Its sign is reversed."
-    for value, advice in [(want, None), *slips, flipped, (got, hint)]:
+    unknown = got, f"It matches no common slip, so here is general advice. {hint}"
+    for value, advice in [(want, None), *slips, flipped, unknown]:
         if np.allclose(got, value, rtol=tolerance, atol=tolerance):
             if advice:
                 raise Hint(f"{name} is wrong. {advice}")
@@ -121,6 +131,8 @@ def main(path):
             verdict = f"not yet attempted (it needs {str(error) or 'more code'})"
         except Hint as hint:
             verdict = f"FAILED\n    {hint}"
+            if passed < number - 1:
+                verdict += "\n    If this part uses an earlier one, the cause may lie there."
         except Exception as error:
             verdict = f"FAILED\n    {explain(error, path)}"
         print(f"C{number} {part.__name__.replace('_', ' ')}: {verdict}")

@@ -99,7 +99,8 @@ def compare(name, got, want, hint, slips=(), tolerance=1e-5):
     if not np.isfinite(got).all():
         raise Hint(f"{name} is not finite. Look for an overflow, a NaN or the log of 0. {hint}")
     flipped = -np.asarray(want), "Its sign is reversed."
-    for value, advice in [(want, None), *slips, flipped, (got, hint)]:
+    unknown = got, f"It matches no common slip, so here is general advice. {hint}"
+    for value, advice in [(want, None), *slips, flipped, unknown]:
         if np.allclose(got, value, rtol=tolerance, atol=tolerance):
             if advice:
                 raise Hint(f"{name} is wrong. {advice}")
@@ -129,6 +130,8 @@ def main(path):
             verdict = f"not yet attempted (it needs {str(error) or 'more code'})"
         except Hint as hint:
             verdict = f"FAILED\n    {hint}"
+            if passed < number - 1:
+                verdict += "\n    If this part uses an earlier one, the cause may lie there."
         except Exception as error:
             verdict = f"FAILED\n    {explain(error, path)}"
         print(f"C{number} {part.__name__.replace('_', ' ')}: {verdict}")

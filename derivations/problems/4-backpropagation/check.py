@@ -9,59 +9,66 @@ from types import SimpleNamespace
 
 import numpy as np
 
+# The references are plain numbers, so that this file holds no answer to read or import.
+
 
 def draw(*shapes):
-    rng = np.random.default_rng(0)
-    return [rng.normal(size=shape) for shape in shapes]
+    """Fixed inputs with no pattern to them."""
+    numbers = iter(1.5 * np.sin(np.arange(1, 200) ** 2))
+    return [np.fromiter(numbers, float, np.prod(shape)).reshape(shape) for shape in shapes]
 
 
-def pulled_back(function, x, D):
-    """The gradient of sum(D * function(x)), by central differences."""
-    moves = 1e-6 * np.eye(x.size).reshape(-1, *x.shape)
-    return np.reshape(
-        [np.sum(D * (function(x + e) - function(x - e))) / 2e-6 for e in moves], x.shape
-    )
+def digest(name, got, shape):
+    """Two weighted sums of the entries, which stand for the whole array."""
+    if got is None or np.shape(got) != shape:
+        raise Hint(f"{name} should be an array of shape {shape}.")
+    return np.cos(np.outer([1, 2], np.arange(1, np.size(got) + 1))) @ np.ravel(got)
 
 
 def normalisation(work):
-    Z, D = draw((5, 3), (5, 3))
-    want, direct = pulled_back(work.normalise, Z, D), D * work.normalise(Z) / Z
     slips = [
-        (direct, "The divisor depends on Z too."),
-        (direct + 3 * (want - direct), "The divisor holds a mean, not a sum."),
-        (2 * direct - want, "The path through the divisor has the wrong sign."),
+        ([-0.5866526, 2.04489], "The divisor depends on Z too."),
+        ([-1.618823, -1.639007], "The divisor holds a mean, not a sum."),
+        ([-0.2425957, 3.272856], "The path through the divisor has the wrong sign."),
     ]
-    hint = "Each entry moves its whole row, and no other row. Keep EPS."
-    compare("normalise_backward", work.normalise_backward(Z, D), want, hint, slips)
+    name, hint = "normalise_backward", "Each entry moves its whole row, and no other. Keep EPS."
+    got = digest(name, work.normalise_backward(*draw((5, 3), (5, 3))), (5, 3))
+    compare(name, got, [-0.9307096, 0.8169245], hint, slips)
 
 
 def gate(work):
-    N, V, D = draw((5, 3), (3, 3), (5, 3))
-    dN, dV = (
-        pulled_back(lambda n: work.gate(n, V), N, D),
-        pulled_back(lambda v: work.gate(N, v), V, D),
-    )
-    direct = D * work.gate(N, V) / N
-    got_N, got_V = work.gate_backward(N, V, D)
-    slips = [(part, "N is used twice, and you follow one use.") for part in (direct, dN - direct)]
-    compare("the gradient in N", got_N, dN, "V is square, so shapes hide a lost transpose.", slips)
-    slips = [(dV.T, "It is transposed."), (dV / 5, "Sum over the rows; do not average.")]
-    compare("the gradient in V", got_V, dV, "Find the gradient in N @ V first.", slips)
+    dN, dV = work.gate_backward(*draw((5, 3), (3, 3), (5, 3)))
+    slips = [
+        ([0.5520469, 2.840943], "N is used twice, and you miss its use in the gate."),
+        ([0.05531037, 0.5786831], "N is used twice, and you follow only its use in the gate."),
+        ([0.7330577, 3.354511], "V is square, so shapes hide a lost transpose."),
+    ]
+    name, hint = "the gradient in N", "Add one term for each use of N."
+    compare(name, digest(name, dN, (5, 3)), [0.6073573, 3.419626], hint, slips)
+    slips = [
+        ([-0.07540597, 0.09923006], "It is transposed."),
+        ([-0.2732105, 0.07681446], "Sum over the rows; do not average."),
+    ]
+    name, hint = "the gradient in V", "Find the gradient in N @ V first."
+    compare(name, digest(name, dV, (3, 3)), [-1.366052, 0.3840723], hint, slips)
 
 
 def whole_model(work):
     model = work.Gated(2, 3)
     theta, X, slopes = draw(model.n_params, (5, 2), 5)
-    want = pulled_back(lambda t: model.forward(t, X)[0], theta, slopes)
     got = model.backward(theta, model.forward(theta, X)[1], slopes)
     if np.shape(got) != theta.shape:
         raise Hint("backward must return one flat vector, laid out like theta.")
-    blocks = list(zip("WbVw", model.unpack(got), model.unpack(want), strict=True))
-    for name, ours, theirs in reversed(blocks):
-        slips = [(theirs / 5, "Sum over the rows; do not average.")]
-        hint = "The blocks after it in theta are right, so look at the step back from them."
-        hint = "It needs only the slopes and the tape." if name == "w" else hint
-        compare(f"the gradient in {name}", ours, theirs, hint, slips)
+    blocks = dict(zip("WbVw", model.unpack(got), strict=True))
+    for name, want, hint in [
+        ("w", [-0.5064648, 0.6156343], "It needs only the slopes and the tape."),
+        ("V", [-1.980608, 0.3644149], "Give gate_backward the gradient in its output."),
+        ("b", [0.9970553, 2.325899], "Step back through normalise, which needs Z."),
+        ("W", [2.662218, 2.034889], "It needs X and the gradient in Z."),
+    ]:
+        slips = [(np.divide(want, 5), "Sum over the rows; do not average.")]
+        got = digest(name, blocks[name], blocks[name].shape)
+        compare(f"the gradient in {name}", got, want, hint, slips)
 
 
 PARTS = [normalisation, gate, whole_model]
@@ -84,7 +91,8 @@ def compare(name, got, want, hint, slips=(), tolerance=1e-5):
     if not np.isfinite(got).all():
         raise Hint(f"{name} is not finite. Look for an overflow, a NaN or the log of 0. {hint}")
     flipped = -np.asarray(want), "Its sign is reversed."
-    for value, advice in [(want, None), *slips, flipped, (got, hint)]:
+    unknown = got, f"It matches no common slip, so here is general advice. {hint}"
+    for value, advice in [(want, None), *slips, flipped, unknown]:
         if np.allclose(got, value, rtol=tolerance, atol=tolerance):
             if advice:
                 raise Hint(f"{name} is wrong. {advice}")
@@ -114,6 +122,8 @@ def main(path):
             verdict = f"not yet attempted (it needs {str(error) or 'more code'})"
         except Hint as hint:
             verdict = f"FAILED\n    {hint}"
+            if passed < number - 1:
+                verdict += "\n    If this part uses an earlier one, the cause may lie there."
         except Exception as error:
             verdict = f"FAILED\n    {explain(error, path)}"
         print(f"C{number} {part.__name__.replace('_', ' ')}: {verdict}")

@@ -8,69 +8,53 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.stats import norm
 
-Z, W = np.polynomial.hermite_e.hermegauss(40)
-W = W / W.sum()
-
-
-def loss(x, y):
-    return -norm.logpdf(y, scale=np.exp(x / 2))
-
-
-def best(m0, s0, y):
-    """The Gaussian of least objective, by quadrature and a general-purpose search."""
-
-    def objective(p):
-        x = p[0] + Z * np.exp(-p[1] / 2)
-        return W @ (loss(x, y) + s0 * (x - m0) ** 2 / 2) + p[1] / 2
-
-    m, log_s = minimize(objective, [m0, np.log(s0)]).x
-    return m, np.exp(log_s)
+# The references are plain numbers, so that this file holds no answer to read or import.
 
 
 def prediction(work):
     slips = [
-        ([1.6, 1 / 0.7], "A variance does not scale as a mean does."),
+        ([1.6, 1.428571], "A variance does not scale as a mean does."),
+        ([1.6, 1.333333], "The factor a scales the variance too."),
         ([1.6, 0.66], "Return a precision, not a variance."),
         ([1.6, 8.25], "Variances add; precisions do not."),
-        ([1.6, 1 / 0.41], "noise is a variance already."),
+        ([1.6, 2.439024], "noise is a variance already."),
     ]
     hint = "Find the mean and variance of a sum of independent terms."
-    compare("predict", work.predict(2.0, 4.0, 0.8, 0.5), [1.6, 1 / 0.66], hint, slips)
+    compare("predict", work.predict(2.0, 4.0, 0.8, 0.5), [1.6, 1.515152], hint, slips)
 
 
 def expected_derivatives(work):
-    def average(variance):
-        left, mid, right = (W @ loss(0.4 + e + Z * variance**0.5, 1.5) for e in (-1e-3, 0, 1e-3))
-        return (right - left) / 2e-3, (left - 2 * mid + right) / 1e-6
-
     slips = [
-        (average(0), "That is the delta method: average over x."),
-        (average(2.5), "s is a precision, not a variance."),
-        (average(0.8), "The variance counts twice as much as it should."),
+        ([-0.05865856, 0.5586585], "That is the delta method: average over x."),
+        ([-1.44991, 1.94991], "s is a precision, not a variance."),
+        ([-0.3334206, 0.8334206], "The variance counts twice as much as it should."),
     ]
-    got, hint = work.expected_derivatives(0.4, 2.5, 1.5), "exp(x) is the variance of y."
-    compare("expected_derivatives", got, average(0.4), hint, slips)
+    got, hint = work.expected_derivatives(0.7, 2.5, 1.5), "exp(x) is the variance of y."
+    compare("expected_derivatives", got, [-0.1823471, 0.682347], hint, slips)
 
 
 def update(work):
-    for y in (1.5, 0.0, 12.0):
-        slips = [(best(0.0, 2.5, y), "The prior's mean is not zero.")]
-        hint = (
-            f"With y = {y}: the prior is part of the loss, and stays fixed. Iterate until settled."
-        )
-        compare("update", work.update(0.4, 2.5, y), best(0.4, 2.5, y), hint, slips, 1e-3)
+    slips = [
+        ([0.2170869, 3.542718], "The prior's mean is not zero."),
+        ([0.7192113, 3.048028], "That is Laplace's: average the derivatives over x, as in C2."),
+    ]
+    hint = "The prior is part of the loss, and stays fixed. Iterate until settled."
+    compare("update", work.update(0.7, 2.5, 1.5), [0.7495684, 3.123922], hint, slips, 1e-3)
+    got, hint = work.update(0.7, 2.5, 0.0), "Compare it with your answer to P4."
+    compare("update at y = 0", got, [0.5, 2.5], hint, (), 1e-3)
+    got, hint = work.update(0.7, 2.5, 12.0), "A crash needs a smaller rho, and more steps."
+    compare("update at y = 12", got, [2.655658, 7.889159], hint, (), 1e-3)
 
 
 def whole_filter(work):
     got = work.track(np.array([1.5]), 2.0, 4.0, 0.8, 0.5)
-    first, hint = best(1.6, 1 / 0.66, 1.5), "Get C1 and C3 right, and record after the update."
-    slips = [([best(2.0, 4.0, 1.5)], "The given belief is of the day before the first.")]
-    compare("the first day", got, [first], hint, slips, 1e-3)
-    gap = work.predict(*first, 0.8, 0.5)
-    want = [first, gap, best(*work.predict(*gap, 0.8, 0.5), -0.3)]
+    slips = [
+        ([[1.9214, 4.185584]], "The given belief is of the day before the first."),
+        ([[1.6, 1.515152]], "Record the belief after the update."),
+    ]
+    want = [[1.489461, 1.847669], [1.191569, 1.181499], [0.4800941, 1.005755]]
+    compare("the first day", got, want[:1], "Predict, update, then record.", slips, 1e-3)
     got = work.track(np.array([1.5, np.nan, -0.3]), 2.0, 4.0, 0.8, 0.5)
     compare("track", got, want, "On a missing day time passes, but nothing is seen.", (), 1e-3)
 
@@ -95,7 +79,8 @@ def compare(name, got, want, hint, slips=(), tolerance=1e-5):
     if not np.isfinite(got).all():
         raise Hint(f"{name} is not finite. Look for an overflow, a NaN or the log of 0. {hint}")
     flipped = -np.asarray(want), "Its sign is reversed."
-    for value, advice in [(want, None), *slips, flipped, (got, hint)]:
+    unknown = got, f"It matches no common slip, so here is general advice. {hint}"
+    for value, advice in [(want, None), *slips, flipped, unknown]:
         if np.allclose(got, value, rtol=tolerance, atol=tolerance):
             if advice:
                 raise Hint(f"{name} is wrong. {advice}")
@@ -125,6 +110,8 @@ def main(path):
             verdict = f"not yet attempted (it needs {str(error) or 'more code'})"
         except Hint as hint:
             verdict = f"FAILED\n    {hint}"
+            if passed < number - 1:
+                verdict += "\n    If this part uses an earlier one, the cause may lie there."
         except Exception as error:
             verdict = f"FAILED\n    {explain(error, path)}"
         print(f"C{number} {part.__name__.replace('_', ' ')}: {verdict}")

@@ -8,58 +8,48 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
-from scipy.optimize import minimize, minimize_scalar
-from scipy.special import log_expit, logsumexp, softmax
 
-Z = np.linspace(-8, 8, 4001)
-CASES = [(20.0, 4.0), (3.0, -1.0)]
-
-
-def loss(z, a, b):
-    return z**2 / 2 - log_expit(a * z + b)
-
-
-def differences(z, a, b):
-    left, mid, right = (loss(z + e, a, b) for e in (-1e-4, 0, 1e-4))
-    return mid, (right - left) / 2e-4, (left - 2 * mid + right) / 1e-8
-
-
-def kl(mean, std, a, b):
-    log_q = -(((Z - mean) / std) ** 2) / 2
-    log_ratio = log_q - logsumexp(log_q) + loss(Z, a, b) + logsumexp(-loss(Z, a, b))
-    return softmax(log_q) @ log_ratio
-
-
-def mode_and_width(a, b):
-    mode = minimize_scalar(loss, args=(a, b)).x
-    return mode, differences(mode, a, b)[2] ** -0.5
+# The references are plain numbers, so that this file holds no answer to read or import.
 
 
 def derivatives(work):
-    z = np.array([-50.0, -0.3, 0.1, 1.0])
-    (value, slope, bend), got = differences(z, 20.0, 4.0), work.derivatives(z.copy(), 20.0, 4.0)
-    compare("the loss", got[0], value, "It must hold at z = -50 too: see log_expit.")
-    slips = [(z + (slope - z) / 20, "The chain rule has lost a factor.")]
-    compare("the first derivative", got[1], slope, "Differentiate log sigma first.", slips, 1e-3)
-    slips = [(1 + (bend - 1) / 20, "The chain rule applies twice."), (bend - 1, "Add the prior.")]
-    compare("the second derivative", got[2], bend, "Differentiate sigma.", slips, 1e-3)
+    got = work.derivatives(np.array([-50.0, -0.3, 0.1, 1.0]), 20.0, 4.0)
+    slips = [([996.0, 2.126928, 0.002475685, 3.775136e-11], "Add the prior.")]
+    hint = "It must hold at z = -50 too: see log_expit."
+    compare("the loss", got[0], [2246.0, 2.171928, 0.007475685, 0.5], hint, slips)
+    slips = [
+        ([-51.0, -1.180797, 0.09752738, 1.0], "The chain rule has lost a factor."),
+        ([-20.0, -17.61594, -0.04945, -0.0], "Add the prior."),
+    ]
+    want, hint = [-70.0, -17.91594, 0.0505475, 1.0], "Differentiate log sigma first."
+    compare("the first derivative", got[1], want, hint, slips, 1e-3)
+    slips = [
+        ([1.0, 3.09985, 1.04935, 1.0], "The chain rule applies twice."),
+        ([0.0, 41.997, 0.987, 0.0], "Add the prior."),
+    ]
+    want = [1.0, 42.997, 1.987, 1.0]
+    compare("the second derivative", got[2], want, "Differentiate sigma.", slips, 1e-3)
 
 
 def laplace(work):
-    for a, b in CASES:
-        m, std = mode_and_width(a, b)
+    for a, b, m, std in [[20.0, 4.0, 0.07747958, 0.627013], [3.0, -1.0, 0.718484, 0.6155469]]:
         slips = [([m, std**k], "Return a standard deviation.") for k in (2, -2)]
         hint = f"Is the slope zero at your mean, for a = {a:g}? Undamped Newton steps can cycle."
-        compare("laplace", work.laplace(a, b), [m, std], hint, slips, 1e-3)
+        got = work.laplace(a, b)
+        compare("laplace's mean", got[0], m, hint, (), 1e-3)
+        compare(
+            "laplace", got, [m, std], "The width comes from the curvature at the mode.", slips, 1e-3
+        )
 
 
 def variational(work):
-    for a, b in CASES:
-        m, log_std = minimize(lambda p, *ab: kl(p[0], np.exp(p[1]), *ab), [0.5, -1], (a, b)).x
-        p, std = softmax(-loss(Z, a, b)), np.exp(log_std)
+    for a, b, (m, std), mode, moments in [
+        (20.0, 4.0, [0.7071201, 0.4936462], [0.07747958, 0.627013], [0.6728003, 0.643329]),
+        (3.0, -1.0, [0.8479625, 0.6854364], [0.718484, 0.6155469], [0.8540883, 0.6971627]),
+    ]:
         slips = [
-            (mode_and_width(a, b), "That is Laplace's: the delta method is still on."),
-            ([p @ Z, np.sqrt(p @ Z**2 - (p @ Z) ** 2)], "Matching moments minimises the other KL."),
+            (mode, "That is Laplace's: the delta method is still on."),
+            (moments, "Matching moments minimises the other KL."),
             *(([m, std**k], "Return a standard deviation.") for k in (2, -2)),
         ]
         hint = f"For a = {a:g}, try more points, a smaller rho and more steps. The bend is narrow."
@@ -67,10 +57,12 @@ def variational(work):
 
 
 def divergence(work):
-    for a, b in CASES:
-        want = kl(0.5, 0.6, a, b)
-        slips = [(want - logsumexp(-loss(Z, a, b), b=Z[1] - Z[0]), "p must be normalised.")]
-        hint = "Average under q, not p, and remember the grid's spacing."
+    for a, b, want, unnormalised, other in [
+        [20.0, 4.0, 0.5176041, 0.1452207, 0.1639069],
+        [3.0, -1.0, 0.1443252, 0.1753567, 0.2078742],
+    ]:
+        slips = [(unnormalised, "p must be normalised."), (other, "Average under q, not p.")]
+        hint = "Both densities must integrate to 1, with the grid's spacing."
         compare("divergence", work.divergence(0.5, 0.6, a, b), want, hint, slips, 1e-3)
 
 
@@ -94,7 +86,8 @@ def compare(name, got, want, hint, slips=(), tolerance=1e-5):
     if not np.isfinite(got).all():
         raise Hint(f"{name} is not finite. Look for an overflow, a NaN or the log of 0. {hint}")
     flipped = -np.asarray(want), "Its sign is reversed."
-    for value, advice in [(want, None), *slips, flipped, (got, hint)]:
+    unknown = got, f"It matches no common slip, so here is general advice. {hint}"
+    for value, advice in [(want, None), *slips, flipped, unknown]:
         if np.allclose(got, value, rtol=tolerance, atol=tolerance):
             if advice:
                 raise Hint(f"{name} is wrong. {advice}")
@@ -124,6 +117,8 @@ def main(path):
             verdict = f"not yet attempted (it needs {str(error) or 'more code'})"
         except Hint as hint:
             verdict = f"FAILED\n    {hint}"
+            if passed < number - 1:
+                verdict += "\n    If this part uses an earlier one, the cause may lie there."
         except Exception as error:
             verdict = f"FAILED\n    {explain(error, path)}"
         print(f"C{number} {part.__name__.replace('_', ' ')}: {verdict}")
