@@ -7,6 +7,7 @@ each fraction turned over, each pair of arguments swapped, and each symbol repla
 other one of its shape. Subscripts and O(…) are left alone. No file is changed.
 """
 
+import inspect
 import sys
 from collections import Counter
 
@@ -18,9 +19,9 @@ from blr_ref.equations.evaluate import Scope
 from blr_ref.equations.statements import Checker
 from tests.derivations import book
 
-_OPENING, _CLOSING = ("{", "(", "["), ("}", ")", "]")
+_OPENING, _CLOSING = ("{", "(", "[", r"\langle"), ("}", ")", "]", r"\rangle")
 _ACCENTS = (r"\hat", r"\bar", r"\tilde")
-_NO_VALUE = (ArithmeticError, LookupError, TypeError, ValueError)
+_NO_VALUE = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 KINDS = ("sign", "factor", "inverse", "argument", "symbol")
 
 
@@ -53,6 +54,13 @@ def _arguments(tokens, start):
         return tokens[start + 1 : marks[0]], tokens[marks[0] + 1 : end]
 
 
+def _shape(value):
+    """Values of one shape can stand for each other: for functions, those of the same variables."""
+    if hasattr(value, "log_pdf"):
+        return "distribution"
+    return list(inspect.signature(value).parameters) if callable(value) else np.shape(value)
+
+
 def _symbols(tokens, bound):
     """Yield the start, the end and the shape of each bound symbol, with its accent and scripts."""
     scope, end = Scope(DEFAULTS | bound, set(), None, [0]), 0
@@ -65,9 +73,7 @@ def _symbols(tokens, bound):
         try:
             tree = latex.parse(tokens[i:end]).tree
             if names.spelled(tree) in bound:
-                value = scope.value(tree)
-                is_number = isinstance(value, int | float | np.number | np.ndarray)
-                yield i, end, np.shape(value) if is_number else type(value)
+                yield i, end, _shape(scope.value(tree))
         except _NO_VALUE:
             continue  # an operator, or a symbol that has a value only under an integral
 

@@ -1,5 +1,7 @@
 """Each correction in derivations/errata.md: the printed statement fails, and ours holds."""
 
+from itertools import islice
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -189,6 +191,32 @@ def test_figure_4s_sgd_is_flat_only_because_its_steps_are_short():
     error = 2 / np.sqrt(50_000)
     assert corrected == pytest.approx(gd, rel=4 * error)
     assert printed == pytest.approx(gd * 10 / 569, rel=4 * error)
+
+
+def figure_4s_sag(batch_size, divisor):
+    """Yield the margins after each step of SAG. With all 569 rows it is gradient descent."""
+    X, y = datasets.breast_cancer()
+    signed, m = np.column_stack([X, np.ones(569)]) * (2 * y - 1)[:, None], np.ones(31)
+    rng, table = np.random.default_rng(0), np.zeros(569)
+    while True:
+        rows = rng.choice(569, batch_size, replace=False) if batch_size < 569 else slice(None)
+        table[rows] = (1 - signed[rows] @ m).clip(0, 1)
+        m = m + 1e-7 * table @ signed / divisor
+        yield signed @ m
+
+
+def test_figure_4s_sag_lags_as_a_batch_of_one_does():
+    gd, ten, one = (
+        next(t for t, z in enumerate(figure_4s_sag(size, 569), 1) if z.sum() >= 1)
+        for size in (569, 10, 1)
+    )
+    assert 20_400 < gd <= 20_600 and 21_000 < one <= 21_400
+    assert 40 < ten - gd < 80  # A row waits 569 / 10 steps for its first visit.
+
+
+def test_with_summed_gradients_gd_is_far_ahead_of_sag():
+    gd, sag = (hinge(next(islice(figure_4s_sag(size, 1), 199, None))).mean() for size in (569, 10))
+    assert round(gd, 1) == 3.2 and sag > 30
 
 
 def test_a_batch_of_ten_is_not_1_6_percent_of_the_data():

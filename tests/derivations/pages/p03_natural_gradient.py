@@ -1,7 +1,7 @@
 import numpy as np
 
 import blr_ref as blr
-from blr_ref.equations import around
+from blr_ref.equations import Derived, around
 
 
 def _averaging(ell, mean=0.7, precision=2.5):
@@ -25,7 +25,10 @@ def steepest(rng):
 
 
 def one(rng):
-    return _averaging(lambda theta: theta**4)
+    offset = Derived(lambda theta, m: theta - m)
+    F = blr.Gaussian([0.7], precision=2.5).fisher()
+    entries = dict(F_11=F[0, 0], F_12=F[0, 1], F_22=F[1, 1])
+    return _averaging(lambda theta: theta**4) | entries | dict(r=offset)
 
 
 def numbers(rng):

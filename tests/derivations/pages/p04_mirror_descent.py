@@ -65,6 +65,11 @@ def constant(rng):
     return _symbols(FULL) | _step(FULL)
 
 
+def quartic(rng):
+    loss = blr.Loss(lambda t: np.sum(t**4) / 4)
+    return around(FULL) | dict(L=lambda q: blr.bayes_objective(q, loss, expectation=EXACT))
+
+
 def optimum(rng):
     *_, best = blr.learn(FULL, LOSS, rho=RHO, steps=100, expectation=EXACT)
     return _symbols(best)
