@@ -122,11 +122,18 @@ def slips(tokens):
                 yield "argument", i, swap(["(", *second, ",", *first, ")"], _end(tokens, i))
 
 
+def blind_updates(trees, symbols):
+    """The symbols that are updated, though the binding has no new value to compare with."""
+    updated = {names.spelled(tree[1]) for tree in trees if tree[2] == r"\leftarrow"}
+    return updated - {*symbols.get("after", ()), *(x for x in symbols if x.endswith("_next"))}
+
+
 def outcome(page, label, group):
     # A slip must still be LaTeX that we can read.
     trees = [latex.parse(part).tree for tokens in group for part in latex.split(tokens)]
     try:
         for symbols, memory in book.cases(page, label):
+            assert not blind_updates(trees, symbols)
             checker = Checker(symbols, memory)
             for tree in trees:
                 checker.check(tree)

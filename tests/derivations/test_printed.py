@@ -3,16 +3,29 @@
 import pytest
 
 from blr_ref import check_equations
+from blr_ref.equations import latex, spelling
 from blr_ref.equations.check import outcomes, report
-from tests.derivations import book
+from tests.derivations import book, corrupt
 
 GROUPS = [(page, label) for page in book.PAGES for label in book.groups(page)]
 
 
 @pytest.mark.parametrize("page, label", GROUPS, ids=[f"{p.stem}-{label}" for p, label in GROUPS])
 def test_the_printed_equations_hold(page, label):
+    blocks = book.groups(page)[label]
+    parts = [part for block in blocks for part in latex.split(spelling.tokens(block.latex))]
     for symbols, _ in book.cases(page, label):
-        assert report(outcomes(book.groups(page)[label], symbols)).n_checked
+        assert report(outcomes(blocks, symbols)).n_checked
+        assert not corrupt.blind_updates([latex.parse(part).tree for part in parts], symbols)
+
+
+@pytest.mark.parametrize("wrong", [r"p \| q", r"q \| q"])
+def test_the_bayes_objective_holds_only_with_its_own_kl(wrong):
+    ((symbols, _),) = book.cases(book.FOLDER / "04-mirror-descent.md", "objective")
+    identity = r"$$ L(q) = \mathrm{KL}(%s) - \log Z $$"
+    assert check_equations(identity % r"q \| p", symbols).n_checked == 1
+    with pytest.raises(AssertionError, match="1 false"):
+        check_equations(identity % wrong, symbols)
 
 
 @pytest.mark.parametrize("page", book.PAGES, ids=lambda page: page.stem)

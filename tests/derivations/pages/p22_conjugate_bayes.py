@@ -31,7 +31,7 @@ def _coin(q):
 
     def p(*given):
         if len(given) == 2:
-            return stats.binom.pmf(7, 11, given[1])
+            return stats.binom.pmf({"y": 7}[given[0]], 11, given[1])
         if isinstance(given[0], str):
             return stats.betabinom.pmf(7, 11, 2.5, 3.5)
         return stats.beta.pdf(given[0], 2.5, 3.5)

@@ -26,7 +26,8 @@ def _chain(rng, n, K=2):
     def weight(z, start=0):
         return P[z[:-1], z[1:]].prod() * w[start + np.arange(len(z)), z].prod()
 
-    def p(z, y=None):
+    def p(z, y="y"):
+        assert y == "y", "the second argument is the data"
         return pi[z[0] - 1] * weight(z - 1)
 
     def alpha(t):

@@ -43,8 +43,8 @@ def _stepped(mix, q):
 
 
 def update(rng):
-    symbols, new = _stepped(np.eye(1), blr.Gaussian([0.3], precision=1.7))
-    return symbols | dict(m=0.3, s=1.7, after=dict(m=new.mean, s=new.precision))
+    symbols, new = _stepped(np.eye(1), blr.Gaussian([0.45], precision=1.7))
+    return symbols | dict(m=0.45, s=1.7, after=dict(m=new.mean, s=new.precision))
 
 
 def matrix_update(rng):

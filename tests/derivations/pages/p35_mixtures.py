@@ -8,7 +8,7 @@ from blr_ref.equations import Derived
 
 LOSS = blr.Loss(lambda t: np.cosh(t).sum(), np.sinh, lambda t: np.diag(np.cosh(t)))
 LINE = blr.Mixture(
-    [blr.Gaussian([0.3], precision=2.2), blr.Gaussian([0.9], precision=1.7)], [0.3, 0.7]
+    [blr.Gaussian([0.3], precision=2.2), blr.Gaussian([0.9], precision=1.7)], [0.38, 0.62]
 )
 
 
@@ -62,7 +62,7 @@ def natural(rng):
 
 def update(rng):
     first = blr.Gaussian([0.3, -0.6], precision=[[2.2, 0.5], [0.5, 1.6]])
-    q = blr.Mixture([first, blr.Gaussian([0.9, 0.4], precision=1.7)], [0.3, 0.7])
+    q = blr.Mixture([first, blr.Gaussian([0.9, 0.4], precision=1.7)], [0.38, 0.62])
     new = mixture_step(q, LOSS, 0.3, expectation=blr.gauss_hermite(2), rule=blr.step)
     moved = new.components[0]
     after = dict(S_k=moved.precision, m_k=moved.mean, pi_k=new.weights[0])
