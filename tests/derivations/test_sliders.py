@@ -33,7 +33,7 @@ def drawn(text):
 
 def test_every_slider_of_the_book_is_well_formed():
     texts = {f"derivations/{page.stem}": page.read_text("utf-8") for page in refresh.LESSONS}
-    assert sum(bool(sliders.sliders(*page)) for page in texts.items()) >= 32
+    assert sum(bool(sliders.sliders(*page)) for page in texts.items()) >= 35
 
 
 def test_each_frame_shows_its_value_and_all_are_cropped_alike():
