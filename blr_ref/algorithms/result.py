@@ -137,6 +137,11 @@ class Result:
         ):
             raise ValueError("this run's q cannot sample. Pass average=False.")
         tails = () if interval is None else checks.tails("interval", interval)
+        if tails and not average and risk.new_likelihood.n_classes != 0:
+            raise ValueError(
+                "interval needs a posterior: one point gives a probability no spread. Leave "
+                "interval out, or average over the q of a method such as ivon or newton."
+            )
         q, model = self.predictor(risk.model, self.q, self.history.means[-1], average)
         (X, shift), draws = risk.read_rows(X, offset), checks.count("n_samples", n_samples)
         mean, *ends = predict(q, model, risk.new_likelihood, X, shift, tails, np.inf, draws)

@@ -72,7 +72,13 @@ def check_family(q: ExponentialFamily, *, rng: Seed = 0) -> dict[str, float]:
     if not (np.diag(F) > 0).all():
         raise AssertionError(f"F = Cov[T] must have a positive diagonal, not {np.diag(F)}.")
     laws = [*_smooth_laws(q), *_sampled_laws(q, checks.generator(rng))]
-    return _report(type(q).__name__, laws, "\nIf q lies near the edge of its family, try another.")
+    hint = "\nIf q lies near the edge of its family, try another."
+    if any("density" in law and not error <= allowed for law, error, allowed in laws):
+        hint = (
+            "\nIs a base measure missing, such as the Poisson's 1/θ!? Unless it is 1, override "
+            f"log_pdf, entropy and entropy_gradient to include it.{hint}"
+        )
+    return _report(type(q).__name__, laws, hint)
 
 
 def check_loss(loss: Loss, theta: ArrayLike) -> dict[str, float]:
@@ -145,13 +151,14 @@ def _sampled_laws(q: ExponentialFamily, rng: np.random.Generator) -> Iterator[La
 def _total_mass_law(points: Array, log_q: Array) -> Iterator[Law]:
     """That the density's total is 1, where samples can tell."""
     n, d = points.shape
-    _, first, state, counts = np.unique(
-        points, return_index=True, return_inverse=True, return_counts=True, axis=0
-    )
+    _, first, counts = np.unique(points, return_index=True, return_counts=True, axis=0)
     spread = np.atleast_2d(np.cov(points.T))
-    if counts.max() >= 100:  # The likeliest state is drawn as often as the density says.
-        hits, claimed = state.ravel() == counts.argmax(), np.exp(log_q[first[counts.argmax()]])
-        yield "the density sums to 1", _score(hits - claimed), _SAMPLED
+    if counts.max() >= 100 or len(counts) < n / 2:  # Each state is drawn as often as q says.
+        with np.errstate(over="ignore"):
+            claimed = np.exp(log_q[first])
+        gaps = 2 * abs(np.sqrt(counts) - np.sqrt(n * claimed))  # A count's root has variance ≤ ¼.
+        yield "the density sums to 1", max(claimed.sum() - 1, 0.0), SMOOTH
+        yield "the density gives the samples' frequencies", gaps.max(), _SAMPLED
     elif d <= 3 and min(len(set(x)) for x in points.T) > n / 2 and np.linalg.cond(spread) < 1e10:
         # E[1/q; θ in a small ellipsoid] is the volume of that ellipsoid.
         root = np.linalg.cholesky(spread)

@@ -24,6 +24,7 @@ from .trial import HeldOut, Protocol, trial
 from .tuning import Arm, Setting, tune
 
 _RHOS = [1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1]
+_MARGIN = 0.1  # An end of the grid that scores within this share of the winner may be a plateau.
 
 
 def compare(
@@ -135,6 +136,8 @@ def compare(
     )
     codes = {name: folder and fingerprint(method) for name, method in methods.items()}
 
+    failures: dict[str, list[tuple[Setting, str]]] = {name: [] for name in methods}
+
     def runs(arms: list[Arm], final: bool) -> list[list[dict[str, Any]]]:
         rows, these = (tested_on, fresh) if final else (tuned_on, for_tuning)
         calls = []
@@ -144,6 +147,9 @@ def compare(
                 vars(calls[-1])["key"] = fingerprint((shared[final], codes[name], setting, seed))
         label = ("testing" if final else "tuning") if progress else None
         done = sweep(calls, jobs, executor, folder, label)
+        for ((name, setting), _), run in zip(itertools.product(arms, these), done, strict=True):
+            if "diverged" in run and (setting, run["diverged"]) not in failures[name]:
+                failures[name].append((setting, run["diverged"]))
         return [done[i : i + len(these)] for i in range(0, len(done), len(these))]
 
     def losses(arms: list[Arm]) -> list[float]:
@@ -152,10 +158,10 @@ def compare(
             for each in runs(arms, final=False)
         ]
 
-    tuning = tune(losses, settings, checks.count("extensions", extensions, 0))
+    tuning = tune(losses, settings, checks.count("extensions", extensions, 0), margin=_MARGIN)
     winners = [(name, tuning[name].best) for name in methods]
     finals = dict(zip(methods, runs(winners, final=True), strict=True))
-    study = Comparison(score, names, tuning, finals)
+    study = Comparison(score, names, tuning, finals, failures)
     for note in study.warnings:
         warn(note)
     return study

@@ -12,7 +12,7 @@ from .._base import checks
 from . import drawing, typesetting
 from .scores import HIGHER_IS_BETTER
 from .trial import worst
-from .tuning import Tuning
+from .tuning import Setting, Tuning
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -35,6 +35,7 @@ class Comparison:
     best : the winning settings, such as ``best["Adam"]["rho"]``
     scores : each test score as an array. A diverged run has accuracy 0, and infinite losses.
     diverged : whether each run diverged
+    failures : the settings and the message of each run that diverged, in tuning too
     tuning : the `settings` tried, their validation `losses`, and whether `bracketed`
     curves : the "steps", and by seed and step the "training" loss and each test score
     predictions : for the test rows; None for a diverged run
@@ -43,11 +44,17 @@ class Comparison:
     """
 
     def __init__(
-        self, score: str, names: list[str], tuning: dict[str, Tuning], runs: dict[str, list[Any]]
+        self,
+        score: str,
+        names: list[str],
+        tuning: dict[str, Tuning],
+        runs: dict[str, list[Any]],
+        failures: dict[str, list[tuple[Setting, str]]],
     ) -> None:
         self.score, self.tuning, self._names, self._runs = score, tuning, names, runs
         self.best = {name: dict(found.best) for name, found in tuning.items()}
         self.scores, self.diverged, self.curves, self.predictions, self.kept = {}, {}, {}, {}, {}
+        self.failures = failures
         self.warnings: list[str] = []
         for name, each in runs.items():
             lost = {key: worst(key) for key in names}
@@ -149,7 +156,12 @@ class Comparison:
 
     def to_markdown(self) -> str:
         """The table of results as Markdown, with a note on how to read it. Names stay text."""
-        return typesetting.markdown(*self._table(self._names))
+        failures = [
+            f"{name} failed at {typesetting.keywords(setting)}: {message}"
+            for name, each in self.failures.items()
+            for setting, message in {str(s): (s, why) for s, why in each}.values()
+        ]
+        return typesetting.markdown(*self._table(self._names), failures)
 
     def to_latex(self, *scores: str) -> str:
         """The table as a LaTeX ``tabular`` that needs no package. The note is a comment.
@@ -157,7 +169,10 @@ class Comparison:
         So as to fit a page, it shows the tuned score, and only those other `scores` that you name.
         """
         names = dict.fromkeys([self.score, *map(self._score, scores)])
-        return typesetting.latex(*self._table(list(names)))
+        rows, note = self._table(list(names))
+        if not any(map(np.any, self.diverged.values())):
+            rows, note = [row[:-3] + row[-2:] for row in rows], f"{note} No final run diverged."
+        return typesetting.latex(rows, note)
 
     def __repr__(self) -> str:
         return self.to_markdown()
@@ -178,8 +193,9 @@ class Comparison:
         rows = [["method", "settings", "trials", *heads, "diverged", "difference", "verdict"]]
         for name, diverged in self.diverged.items():
             tuning, gap = self.tuning[name], self.difference(name, leader, level=level)
-            best = ", ".join(f"{k}={typesetting.short(x)}" for k, x in self.best[name].items())
-            best = (best or "as given") + " (not bracketed)" * (not tuning.bracketed)
+            best = typesetting.keywords(self.best[name]) + " (not bracketed)" * (
+                not tuning.bracketed
+            )
             cells = [typesetting.mean_and_error(self.scores[name][key]) for key in names]
             interval = f"{gap.mean:+.2g} ({gap.low:+.2g}, {gap.high:+.2g})"
             end = [interval if np.isfinite(gap.low) else "", gap.verdict]

@@ -46,7 +46,7 @@ def draw(
             band = by_seed[~lost].min(axis=0), by_seed[~lost].max(axis=0)
             axes.fill_between(steps, *band, color=look["color"], alpha=0.2, linewidth=0)
     search.set(
-        xlabel="step size (ring: chosen, x: diverged)",
+        xlabel="step size (ring: chosen, x: failed)",
         ylabel=f"validation {tuned_for}".replace("_", " "),
     )
     if any(found.by_rho for found in tuning.values()):

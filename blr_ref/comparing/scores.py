@@ -66,6 +66,8 @@ def scores(
     p, bins = _rows("prediction", mean), checks.count("bins", bins)
     if task is None:
         is_labels = classes is not None or (std is None and _looks_like_labels(p, y))
+        if not is_labels and std is None and not ends:
+            _refuse_ambiguous(p, _rows("y", y))
     else:
         is_labels = checks.choice("task", task, ("classification", "regression")) != "regression"
     if is_labels and std is not None:
@@ -161,6 +163,19 @@ def _rows(name: str, values: object) -> Array:
     if rows.ndim not in (1, 2) or not rows.size:
         raise ValueError(f"{name} must have a row for each example, but has shape {rows.shape}.")
     return rows[:, 0] if rows.shape[1:] == (1,) else rows
+
+
+def _refuse_ambiguous(p: Array, y: Array) -> None:
+    if np.isin(y, (0, 1)).all() or np.isin(y, (-1, 1)).all():
+        raise ValueError(
+            "y looks like labels, but the prediction is not probabilities. Turn logits into "
+            'probabilities with expit or softmax, or for real targets pass task="regression".'
+        )
+    if p.ndim == 1 and all(0 <= x.min() and x.max() <= 1 for x in (p, y)):
+        raise ValueError(
+            "y and the prediction lie between 0 and 1. For soft labels pass "
+            'task="classification", and for real targets task="regression".'
+        )
 
 
 def _looks_like_labels(p: Array, y: Any) -> bool:

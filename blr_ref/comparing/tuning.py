@@ -14,6 +14,7 @@ class Tuning(NamedTuple):
 
     settings: list[Setting]
     losses: list[float]
+    margin: float = 0.0  # A loss is clearly worse than the least if it is so by this share of it.
 
     @property
     def best(self) -> Setting:
@@ -31,16 +32,21 @@ class Tuning(NamedTuple):
 
     @property
     def bracketed(self) -> bool:
-        """Whether a lower and a higher step size both did worse than the best."""
+        """Whether a lower and a higher step size both did clearly worse than the best."""
         return not self.beyond()
 
     def beyond(self) -> list[float]:
-        """The next of … 0.001, 0.003, 0.01 … past each end that has the least loss."""
-        line = self.by_rho
+        """The next of … 0.001, 0.003, 0.01 … past each end not clearly worse, the nearer first."""
+        if not (line := self.by_rho):
+            return []
+        least, (first, *rest) = min(self.losses), line.values()
+        # As rho falls to 0, the loss settles at that of the start, and no lower rho can help.
+        has_settled = self.margin and rest and abs(rest[0] - first) < 0.01 * (first - least)
+        ends = [(max(line), 1)] if has_settled else [(min(line), -1), (max(line), 1)]
         return [
             float(f"{10 ** ((round(2 * np.log10(end)) + side) / 2):.0e}")
-            for end, side in (((min(line), -1), (max(line), 1)) if line else ())
-            if line[end] == min(self.losses)
+            for end, side in sorted(ends, key=lambda end: abs(np.log(end[0] / self.best["rho"])))
+            if line[end] == least or line[end] <= least + self.margin * abs(least)
         ]
 
     def between(self) -> float:
@@ -58,13 +64,14 @@ def tune(
     extensions: int,
     *,
     equal: bool = True,
+    margin: float = 0.0,
 ) -> dict[str, Tuning]:
-    """Try each grid, and widen it up to `extensions` times while its winner lies at an end.
+    """Try each grid, and widen it up to `extensions` times while an end is within `margin`.
 
     With `equal`, every method that tunes rho gets as many trials as any other. One that has no
     need to widen its grid spends them closer to its winner.
     """
-    tunings = {name: Tuning([], []) for name in grids}
+    tunings = {name: Tuning([], [], margin) for name in grids}
     arms = [(name, setting) for name, grid in grids.items() for setting in grid]
     budget = max(map(len, grids.values()))
     while arms:

@@ -23,6 +23,10 @@ def short(value: object) -> str:
     return f"{value:g}" if isinstance(value, float) else str(getattr(value, "__name__", value))
 
 
+def keywords(setting: dict[str, object]) -> str:
+    return ", ".join(f"{key}={short(x)}" for key, x in setting.items()) or "as given"
+
+
 def mean_and_error(values: Array) -> str:
     if not np.isfinite(mean := values.mean()):
         return "∞" if mean > 0 else "-∞"
@@ -30,12 +34,13 @@ def mean_and_error(values: Array) -> str:
     return f"{mean:#.4g} ± {error if error > 1e-10 * abs(mean) else 0:.2g}"
 
 
-def markdown(rows: list[list[str]], note: str) -> str:
+def markdown(rows: list[list[str]], note: str, items: list[str]) -> str:
     def text(cell: str) -> str:
         return re.sub(r"([\\`*_\[\]<>|$&~])", r"\\\1", " ".join(cell.split()))
 
     head, *body = (f"| {' | '.join(map(text, row))} |" for row in rows)
-    return "\n".join([head, "|" + " --- |" * len(rows[0]), *body, "", text(note), ""])
+    listed = [f"- {text(item)}\n" for item in items]
+    return "\n".join([head, "|" + " --- |" * len(rows[0]), *body, "", text(note), "", *listed])
 
 
 def latex(rows: list[list[str]], note: str) -> str:
@@ -43,7 +48,25 @@ def latex(rows: list[list[str]], note: str) -> str:
         escaped = " ".join(cell.split()).translate(str.maketrans(_LATEX))
         return re.sub("-(?=-)", "-{}", escaped)
 
-    head, *body = (" & ".join(map(text, row)) + r" \\" for row in rows)
-    begin = rf"\begin{{tabular}}{{ll{'r' * (len(rows[0]) - 3)}l}}"
-    lines = [f"% {text(note)}", begin, r"\hline", head, r"\hline"]
-    return "\n".join([*lines, *body, r"\hline", r"\end{tabular}", ""])
+    def stacked(settings: str) -> str:
+        parts = r" \\ ".join(map(text, re.split(r", | (?=\(not)", settings)))
+        return (
+            rf"\begin{{tabular}}[t]{{@{{}}l@{{}}}}{parts}\end{{tabular}}"
+            if r" \\ " in parts
+            else parts
+        )
+
+    head, *body = (
+        " & ".join([text(name), stacked(settings), *map(text, rest)]) + r" \\"
+        for name, settings, *rest in rows
+    )
+    begin = rf"\begin{{tabular}}{{@{{}}ll{'r' * (len(rows[0]) - 3)}l@{{}}}}"
+    lines = [
+        f"% {text(note)}",
+        r"{\footnotesize\setlength{\tabcolsep}{3pt}%",
+        begin,
+        r"\hline",
+        head,
+        r"\hline",
+    ]
+    return "\n".join([*lines, *body, r"\hline", r"\end{tabular}}", ""])

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from . import documents, latex, spelling
+from . import conditions, documents, latex, spelling
 from .algebra import Value
 from .names import RENAMED, spelled
 from .statements import Checker
@@ -20,7 +20,7 @@ Symbols = Mapping[str, Value]
 
 class Outcome(NamedTuple):
     place: str
-    kind: str  # "checked", "not checked", "false" or "unreadable"
+    kind: str  # "checked", "not checked", "defined", "false" or "unreadable"
     reason: str = ""
 
 
@@ -33,13 +33,12 @@ class EquationReport:
     checked : tuple of str
         The file and line of each equation that was compared and held. A chain a = b = c is one.
     not_checked : tuple of (str, str)
-        The place and the reason for each display that was skipped, and for each definition.
+        The place and the reason for each display that was skipped.
 
     Examples
     --------
     >>> print(check_equations("$$ y = 2x $$ $$ y^2 = 4x^2 $$"))
-    1 checked, 1 not checked
-    <text>:1: not checked: it defines y
+    1 checked, 0 not checked
     """
 
     checked: tuple[str, ...]
@@ -128,7 +127,7 @@ def report(found: list[Outcome]) -> EquationReport:
         raise error("\n".join([*problems, ", ".join(counts)]))
     return EquationReport(
         tuple(place for place, kind, _ in found if kind == "checked"),
-        tuple((place, why) for place, kind, why in found if kind != "checked"),
+        tuple((place, why) for place, kind, why in found if kind == "not checked"),
     )
 
 
@@ -163,7 +162,7 @@ def outcomes(blocks: Iterable[documents.Block], symbols: dict[str, Value]) -> li
             continue
         for outcome in _statements(block, checker):
             rests_on = {i for name in checker.used for i in waiting.get(name, ())}
-            if outcome.kind == "not checked":
+            if outcome.kind == "defined":
                 waiting[checker.defined] = rests_on | {len(found)}
                 unused[len(found)] = checker.defined
             else:
@@ -190,16 +189,22 @@ def _statements(block: documents.Block, checker: Checker) -> Iterator[Outcome]:
         yield Outcome(f"{block.file}:{block.line}", "unreadable", str(error))
         return
     apart = {part for name in checker.symbols for part in name.split("_")}
-    for part in latex.split(tokens):
-        plain = {t: "\\" + t[3:] for t in part if t.startswith(r"\bf") and t[1:] not in apart}
-        bold = frozenset(RENAMED.get(t[1:], t[1:]) for t in plain.values())
+    plain = {t: "\\" + t[3:] for t in tokens if t.startswith(r"\bf") and t[1:] not in apart}
+    bold = frozenset(RENAMED.get(t[1:], t[1:]) for t in plain.values())
+    checker.clauses = list(conditions.clauses([plain.get(t, t) for t in tokens]))
+    if all(clause.condition for clause in checker.clauses):  # They are conditions of nothing.
+        checker.clauses = [conditions.Clause(c.tokens, False, None) for c in checker.clauses]
+    for clause in checker.clauses:
+        if checker.is_condition(clause):
+            continue
+        part = clause.tokens
         lines = [t.line for t in part if isinstance(t, spelling.Relation)]
         kind, reason, checker.step, checker.used = "checked", "", 0, set()
         try:
-            tree, outer = latex.parse([plain.get(t, t) for t in part])
+            tree, outer = latex.parse(part)
             lines = list(outer) or lines
             if not checker.check(tree, bold):
-                kind, reason = "not checked", f"it defines {checker.defined}"
+                kind, reason = "defined", f"it defines {checker.defined}"
         except AssertionError as error:
             kind, reason = "false", str(error)
         except Exception as error:  # A user's function may raise anything.

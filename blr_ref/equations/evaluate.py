@@ -10,10 +10,31 @@ import numpy as np
 from scipy import special
 
 from .._base.checks import DomainError
-from .algebra import OPERATORS, Row, Value, bars, differences, norm, plus, power, times, transposed
+from ..families.full import Gaussian
+from .algebra import (
+    OPERATORS,
+    Row,
+    Value,
+    bars,
+    differences,
+    norm,
+    plus,
+    power,
+    scalar,
+    times,
+    transposed,
+)
 from .latex import Tree
 from .limits import limit
-from .names import PREFIXES, derivative_in, is_transpose, mentions, scripts_of, spelled
+from .names import (
+    PREFIXES,
+    derivative_in,
+    is_subscript,
+    is_transpose,
+    mentions,
+    scripts_of,
+    spelled,
+)
 from .symbols import Derived, grid, nodes
 
 
@@ -164,7 +185,7 @@ class Scope:
                 return np.block(cells)
             case ("cases", *rows):
                 for _, x, *test in rows:
-                    if all(map(self._holds, test)):
+                    if all(map(self.holds, test)):
                         return self.number(x)
                 raise ValueError("none of the cases holds")
         if name:
@@ -177,7 +198,7 @@ class Scope:
         limit("entries in a computed array", n * sum(map(np.size, parts)))
         return parts
 
-    def _holds(self, relation: Tree) -> bool:
+    def holds(self, relation: Tree) -> bool:
         if relation[0] != "relation" or len(relation) != 4:
             raise ValueError("a condition must be one relation, such as x > 0")
         _, left, sign, right = relation
@@ -219,6 +240,12 @@ class Scope:
     def _by(self, variable: Any, tree: Tree) -> Value:
         """∂ tree/∂ variable, where the variable may be an entry of a vector or a matrix."""
         name = spelled(variable)
+        if variable[0] == "sup" and variable[2][0] == "number":  # by σ², through the chain rule
+            x, p = self.number(variable[1]), self.number(variable[2])
+            if np.ndim(x) < 2:
+                return self._by(variable[1], tree) / (p * x ** (p - 1))
+        if not name and variable[0] != "sub":
+            raise ValueError("a derivative must be in one symbol: give this variable a name")
         if name not in self.symbols and variable[0] == "sub":
             whole, parts = self._by(variable[1], tree), variable[2]
             parts = parts[1:] if parts[0] == "product" else [parts]
@@ -294,7 +321,8 @@ class Scope:
             n = 1 + self._length(factors[1:])
             if n == 2 and (variables := self._operator_fraction(first) or _gradient_in(first)):
                 later = {x for factor in factors[2:] for x, _ in mentions(factor, self.symbols)}
-                return len(factors) if spelled(variables[0]) in later else n  # ∇ₘ ½ mᵀSm
+                name = spelled(variables[0]) or spelled(variables[0][1])
+                return len(factors) if name in later else n  # ∇ₘ ½ mᵀSm
             return n
         following = factors[1] if len(factors) > 1 else ("",)
         while following[0] in ("sup", "sub"):
@@ -397,11 +425,13 @@ class Scope:
             return [self.repeated(len(members)).where(**{name: k}) for k in members]
         first = self.number(sub[3]) if has_limits else 1
         last = self.number(sup) if sup else self.get(f"range_{name}")
+        if np.isinf(last):
+            raise ValueError("an infinite sum is not read: state it for a finite number of terms")
         inner = self.repeated(last - first + 1)
         if first % 1 or last % 1:
             raise ValueError(f"a sum cannot run from {first} to {last}")
         scopes = [inner.where(**{name: k}) for k in range(round(first), round(last) + 1)]
-        return [s for s in scopes if has_limits or sub is index or s._holds(sub)]
+        return [s for s in scopes if has_limits or sub is index or s.holds(sub)]
 
     def _integral(self, low: Any, high: Any, factors: Sequence[Tree]) -> Value:
         if len(factors) < 2 or factors[-2] != ("name", "d"):
@@ -419,8 +449,16 @@ class Scope:
         variable = ""
         if sub and sub[0] == "relation" and sub[2] == r"\sim":
             variable, sub = spelled(sub[1]), sub[3]
-        if sub and sub[0] == "product" and sub[-1][0] == "brackets":  # q(θ)
-            variable, sub = spelled(sub[-1][1][1]), sub[1]
+        match sub:
+            case ("product", ("name", "calN"), ("brackets", ("items", *at, mean, spread))):
+                m, V = self.number(mean), self.number(spread)
+                ones = np.ones(max(np.size(m), len(np.atleast_1d(V))))
+                q = Gaussian(m * ones, precision=np.linalg.inv(V) if np.ndim(V) == 2 else ones / V)
+                drawn = "name", variable or (spelled(at[0]) if at else "theta")
+                sub = "relation", drawn, r"\sim", ("name", "it")
+                return self.where(it=q)._moment(name, sub, arguments)
+            case ("product", family, *_, ("brackets", ("items", point, *_))):  # q(θ)
+                variable, sub = spelled(point), family
         label = "q" if sub is None else spelled(sub)
         law = (
             self.get(f"law_{label}")
@@ -447,6 +485,10 @@ class Scope:
 
         if variable is None or kind not in ("min", "max"):
             raise ValueError("an optimum needs its variable, as in \\arg\\min_x")
+        if is_subscript(variable, operand):  # maxᵢ gᵢ
+            values = [scalar(scope.number(operand)) for scope in self._range(variable, None)]
+            at = int(np.argmin(values) if kind == "min" else np.argmax(values))
+            return at + 1.0, values[at]
         variable = variable[1] if variable[0] == "relation" and variable[3][1] == "R" else variable
         if not spelled(variable):
             raise ValueError("the checker cannot search a constrained set")

@@ -36,6 +36,7 @@ _GRAMMAR = r"""
     NAME: /(?!\\begin|\\end|\\[lr][vV]ert|\\rangle)\\?[A-Za-z]+|\*/
     %ignore " "
 """
+_UNREAD = {"\\" + name for name in "lim limsup liminf dots succeq preceq succ prec".split()}
 
 
 class Statement(NamedTuple):
@@ -45,14 +46,24 @@ class Statement(NamedTuple):
 
 def split(tokens: list[str]) -> Iterator[list[str]]:
     """The tokens of each statement. A comma between two relations separates them too."""
+    return (part for _, part in separated(tokens))
+
+
+def separated(tokens: list[str]) -> Iterator[tuple[list[str], list[str]]]:
+    """The separators before each statement, and its tokens."""
+    before: list[str] = []
     part: list[str] = []
     depth = 0
-    for token in [*tokens, BREAK]:
+    for i, token in enumerate([*tokens, BREAK]):
         depth += (token in OPENING) - (token in CLOSING)
-        if token == BREAK or (token == "," and not depth and set(part) & set(RELATIONS)):
+        ends = token == "," and not depth and set(part) & {*RELATIONS, r"\in", r"\neq"}
+        if ends and re.match(r"\\dots ,|\S+ ,( \d+ ,)* \\dots", " ".join(tokens[i - 1 : i + 8])):
+            ends = False  # 1, 2, …, T
+        if token == BREAK or ends:
             if part:
-                yield part
-            part, depth = [], 0
+                yield before, part
+                before = []
+            before, part, depth = [*before, token], [], 0
         else:
             part.append(token)
 
@@ -66,6 +77,8 @@ def parse(tokens: list[str]) -> Statement:
         depth += (token in OPENING) - (token in CLOSING)
         if token in RELATIONS and not depth:
             lines.append(getattr(token, "line", 0))
+    if unread := _UNREAD.intersection(tokens):
+        raise ValueError(f"{min(unread)} is not read: restate the claim without it")
     if depth:
         raise ValueError("its brackets do not pair up")
     if re.search(r"\d (\{ )?\\?[eE] ([-+{}] )*\d", text):

@@ -14,6 +14,14 @@ BREAK = r"\qquad"
 OPENING = "{", "(", "[", r"\langle", r"\lvert", r"\lVert", r"\begin{pmatrix}", r"\begin{cases}"
 CLOSING = "}", ")", "]", r"\rangle", r"\rvert", r"\rVert", r"\end{pmatrix}", r"\end{cases}"
 
+
+class Mark(str):
+    """A token that the grammar takes for a plainer one, and that `is` tells apart."""
+
+
+IF, THEN, IFF, ROW = (Mark(BREAK) for _ in range(4))
+IN_SET = Mark(r"\in")
+_PREMISE = re.compile(r"\\\(?(for(?!example)|if|when|where|with|provided|given|assum|since|aslong)")
 _IGNORED = re.compile(
     r"\\([,;:!>\s]|[bB]igg?[lrm]?|m?left|m?right|middle|(text|display|script)style|(no)?limits"
     r"|nonumber|notag|(thin|med|thick|en)space|qedhere|allowbreak|rm|it|sf"
@@ -33,13 +41,15 @@ _SYNONYMS = {
         r"\sign": r"\sgn", r"\artanh": r"\arctanh \atanh", r"\relu": r"\ReLU", r"\Var": r"\var",
         r"\Cov": r"\cov", r"\nabla": "∇", r"\partial": "∂", r"\infty": "∞", r"\ell": "ℓ",
         r"\lambda": r"\lamda", r"\mathcal": r"\cal \mathscr", "": ":",
-        BREAK: r"\quad \Longrightarrow \Rightarrow \implies \iff \Leftrightarrow",
+        BREAK: r"\quad", r"\dots": r"\ldots \cdots \dotsc \dotsb …",
         r"\begin{pmatrix}": r"\begin{bmatrix} \begin{matrix}", r"\begin{cases}": r"\begin{dcases}",
         r"\end{pmatrix}": r"\end{bmatrix} \end{matrix} \end{array}",
         r"\end{cases}": r"\end{dcases}",
     }.items()
     for spelling in spellings.split()
 }  # fmt: skip
+_SYNONYMS |= dict.fromkeys([r"\implies", r"\Rightarrow", r"\Longrightarrow"], THEN)
+_SYNONYMS |= dict.fromkeys([r"\iff", r"\Leftrightarrow", r"\Longleftrightarrow"], IFF)
 _BOLD = re.compile(r"\\(mathbf|bm|boldsymbol|pmb|vec|mathbfit|symbf|textbf|bf)")
 _FONT = re.compile(r"\\(math(rm|bb|sf|it|tt|cal)|operatorname|text(rm|sf|it|up|normal)?|mbox)")
 _WORDS = {*OPERATORS, "KL", "Var", "Cov", "const"}  # Other text is prose, unless it is applied.
@@ -67,7 +77,7 @@ def tokens(latex: str, macros: Macros | None = None) -> list[str]:
         depth += token.startswith(r"\begin") - token.startswith(r"\end")
         if token in ("", "\n") or token == (BREAK if depth else "&"):
             continue
-        token = BREAK if token == "\\\\" and not depth else token
+        token = ROW if token == "\\\\" and not depth else token
         if token in (*RELATIONS, "+", r"\cdot") or (token == "-" and not _starts_row(stream, i)):
             while result[-1:] == [BREAK]:
                 result.pop()  # This line continues the last.
@@ -104,8 +114,24 @@ def _plain(stack: list[str], depth: int = 0, is_script: bool = False) -> Iterato
         elif token == r"\forall" or (
             token == r"\text" and re.match(r"\{for(all|any|every)\}", ahead)
         ):
-            while stack and stack[-1] not in ("\\\\", "\n"):  # Every value is tried anyway.
+            if token == r"\text":
+                argument(stack)
+            rest = list(takewhile(lambda t: t not in ("\\\\", "\n"), reversed(stack)))
+            if re.search(r"[<>≤≥]|\\[lg][et]|\\neq|\\in[\[(]", "".join(rest).replace(r"\left", "")):
+                yield IF
+            else:  # Every value is tried anyway.
+                del stack[len(stack) - len(rest) :]
+        elif token == r"\in" and re.match(r"(\\left|\\bigl?)?\\(\{|lbrace)", ahead):
+            yield IN_SET
+        elif token == r"\underbrace":
+            inner = ["{", *argument(stack), "}"]
+            if re.match(r"_\{?\\(text|mbox)", "".join(stack[:-4:-1])):  # Words claim no value.
                 stack.pop()
+                if argument(stack)[1:] == []:
+                    argument(stack)
+            elif stack[-1:] == ["_"]:
+                yield token
+            stack += inner[::-1]
         elif token == "*" and not is_script:
             yield r"\cdot"
         elif token == r"\left" and ahead[:1] == "|":
@@ -146,7 +172,8 @@ def _plain(stack: list[str], depth: int = 0, is_script: bool = False) -> Iterato
             elif re.fullmatch(r"[\d.]*[eE][-+\d]+", word[1:]):  # 1\text{e-3} is not prose.
                 stack += inner[::-1]
             elif is_text and (not is_symbol or not word[1:].isalpha()):
-                yield from [BREAK] + ["\n"] * inner.count("\n") if inner else []
+                gap = IF if _PREMISE.match(word) else BREAK
+                yield from [gap] + ["\n"] * inner.count("\n") if inner else []
             elif word[1:].isalpha():
                 yield word
             else:

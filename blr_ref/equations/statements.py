@@ -1,13 +1,16 @@
 """Decide whether each statement holds: by its bound symbols, or on random numbers."""
 
+import difflib
 import inspect
 import re
 from collections.abc import Iterator
+from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
 
 from .algebra import DEFAULTS, Row, Value
+from .conditions import Clause
 from .evaluate import Scope, Unbound
 from .latex import Tree
 from .names import PREFIXES, mentions, spelled
@@ -38,6 +41,16 @@ class Checker:
         self.used: set[str] = set()  # by the last statement
         self.defined = ""  # by the last statement
         self.step = 0  # which of its relations was reached
+        self.clauses: list[Clause] = []  # of the display that is being checked
+
+    def is_condition(self, clause: Clause) -> bool:
+        """Whether it is no claim. A trailing inequality between bound symbols is a claim."""
+        found = mentions(clause.condition, self.symbols)
+        is_open = any(name and name not in self.symbols for name, _ in found)
+        return bool(clause.condition) and (clause.is_premise or is_open)
+
+    def _conditions(self) -> list[Tree]:
+        return [c.condition for c in self.clauses if c.condition and self.is_condition(c)]
 
     def check(self, tree: Tree, bold: frozenset[str] = frozenset()) -> bool:
         """Raise AssertionError if the statement is false. Return whether anything was compared."""
@@ -50,6 +63,8 @@ class Checker:
         # Values are remembered for as long as the same statements have changed the symbols.
         memory = None if self.memory is None else self.memory.setdefault(self.changes, {})
         scope = Scope(self.symbols, self.used, memory, self.operations)
+        if not all(_holds(c, scope) for c in self._conditions() if not self._free([c])):
+            raise ValueError("the bound values break its condition: bind some that meet it")
         name = spelled(sides[0])
         if signs[0] == r"\leftarrow" and name.endswith("_next") and name in self.symbols:
             signs[0] = "="
@@ -61,9 +76,11 @@ class Checker:
                 try:
                     new = {name: scope.number(sides[1])}
                 except Unbound as error:
-                    raise _unbound([*self._free(sides[1:2]), error.args[0]]) from None
+                    raise self._unbound([*self._free(sides[1:2]), error.args[0]]) from None
                 if is_compared := name in self.after:
                     _compare(new[name], "=", self.after[name], self.symbols["tolerance"])
+                    gap = np.ravel(new[name]) - np.ravel(self.after[name])
+                    _refuse_hidden_term(sides[1:2], new[name], gap, "tolerance", scope)
             elif signs[0] == "=":
                 new = self._definition(sides[0], sides[1], scope)
             if new:
@@ -139,14 +156,24 @@ class Checker:
                 or not free
             ):
                 raise error
-            n_valid = 0
-            for draw in _draws(roles, 5 if sign == "=" else 100):
+            n_valid, conditions = 0, self._conditions()
+            conditions *= bool({*free} & {*self._free(conditions)})
+            for c in conditions:
+                for x in self._free([c]):
+                    roles.setdefault(x, set()).add("count" if c[0] == "counted" else "number")
+            draws = _draws(roles, 5 if sign == "=" else 100)
+            met = (d for d in draws if all(_holds(c, scope.where(**d)) for c in conditions))
+            for draw in islice(met, _TRIALS):
                 try:
                     _relate(left, sign, right, scope.where(**draw))
                     n_valid += 1
                 except (NoValue, ZeroDivisionError):
                     continue  # outside the domain of a root or a logarithm
                 except AssertionError as failure:
+                    if any(c.is_premise and not c.condition for c in self.clauses):
+                        raise ValueError(
+                            f"draws cannot meet its condition: bind {', '.join(free)} to values that do"
+                        ) from None
                     if bound and any(self._free([left, right]).count(x) == 1 for x in free):
                         raise error from None  # more likely a symbol that was forgotten
                     values = ", ".join(f"{name} = {x:.6g}" for name, x in draw.items())
@@ -154,17 +181,24 @@ class Checker:
             if n_valid < 3:
                 raise error
         except Unbound as last:
-            raise _unbound(free or [last.args[0]]) from None
+            raise self._unbound(free or [last.args[0]]) from None
+
+    def _unbound(self, names: list[str]) -> ValueError:
+        names, given = list(dict.fromkeys(names)), self.symbols.keys() - DEFAULTS.keys() - self.used
+        near = [(x, y) for x in names for y in difflib.get_close_matches(x, given, 1, 0.8)]
+        hints = "".join(f". If `{y}` means {x}, rename it" for x, y in near)
+        return ValueError(f"unbound symbols: {', '.join(names)}. Bind them in `symbols`{hints}")
 
 
-def _unbound(names: list[str]) -> ValueError:
-    return ValueError(f"unbound symbols: {', '.join(dict.fromkeys(names))}. Bind them in `symbols`")
+def _holds(condition: Tree, scope: Scope) -> bool:
+    links = zip(pairwise(condition[1::2]), condition[2::2], strict=True)
+    return all(np.all(scope.holds(("relation", a, sign, b))) for (a, b), sign in links)
 
 
 def _draws(roles: dict[str, set[str]], largest: float) -> Iterator[dict[str, float]]:
     """Numbers below 1, then positive numbers, then numbers of either sign. σ stays positive."""
     rng = np.random.default_rng(0)
-    for trial in range(_TRIALS):
+    for trial in range(30 * _TRIALS):
         draw = {}
         for name, role in roles.items():
             is_large = trial >= 5 and rng.random() < 0.5
@@ -191,8 +225,28 @@ def _relate(left: Tree, sign: str, right: Tree, scope: Scope) -> None:
     is_valid = np.isfinite if "infty" not in repr((left, right)) else lambda x: ~np.isnan(x)
     if not all(is_valid(x).all() for x in (a, b)):
         raise NoValue(f"a side is not finite: the left is {a}, and the right is {b}")
-    relative = scope.symbols["roughly" if sign == r"\approx" else "tolerance"]
-    _compare(a, sign, b, 1e-13 if one + other else relative, one + other)
+    within = "roughly" if sign == r"\approx" else "tolerance"
+    _compare(a, sign, b, 1e-13 if one + other else scope.symbols[within], one + other)
+    if sign in ("=", r"\approx") and not one + other:
+        sums = [left, right] if sign == "=" else [right]  # s + ε ≈ s drops a term on purpose.
+        _refuse_hidden_term(sums, a, np.ravel(a) - np.ravel(b), within, scope)
+
+
+def _refuse_hidden_term(
+    sides: list[Tree], value: Value, gap: Value, within: str, scope: Scope
+) -> None:
+    """Sides that agree beside a sum's largest term must also do so beside its smallest."""
+    error, rounding = abs(gap).max(initial=0), 1e-10 * np.abs(value).max(initial=0)
+    share = scope.symbols[within] ** 0.5
+    if not error > share * rounding:
+        return
+    for term in (x for side in sides if side[0] == "signed" for x in side[1:]):
+        size = 0 if term in ("+", "-") else np.abs(scope.number(term)).max()
+        if rounding < size < error / share:
+            raise ValueError(
+                f"the sides differ by {error:.2g}, and a term of size {size:.2g} is too small "
+                "beside the others to be tested: bind larger values, such as a step size of 0.3"
+            )
 
 
 def _less_order(side: Tree, scope: Scope) -> tuple[Tree, float]:

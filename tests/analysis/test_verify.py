@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import stats
 
 import blr_ref as blr
 from tests import oracles
@@ -57,3 +58,46 @@ def test_a_spoilt_loss_is_told_which_derivative_is_wrong(name, factor, scale):
         spoilt = parts | {name: lambda t: factor * parts[name](t)}
         with pytest.raises(AssertionError, match=f"\n  {name} "):
             blr.check_loss(blr.Loss(value, **spoilt), theta)
+
+
+@pytest.mark.parametrize("rate", [0.05, 2.0, 20.0])
+def test_a_poisson_family_needs_its_base_measure(rate):
+    class Bare(blr.ExponentialFamily):
+        def __init__(self, rate):
+            self.rate = rate
+
+        mean = expectation_params = property(lambda self: np.array([self.rate]))
+        natural_params = property(lambda self: np.log([self.rate]))
+
+        def with_natural_params(self, lam):
+            return type(self)(np.exp(lam[0]))
+
+        def with_expectation_params(self, mu):
+            return type(self)(mu[0])
+
+        def sufficient_statistics(self, theta):
+            return np.asarray(theta, float)
+
+        def log_partition(self):
+            return self.rate
+
+        def fisher(self):
+            return np.array([[self.rate]])
+
+        def sample(self, n, rng):
+            return rng.poisson(self.rate, (n, 1)).astype(float)
+
+    class Whole(Bare):
+        def log_pdf(self, theta):
+            return stats.poisson.logpmf(theta[..., 0], self.rate)
+
+        def entropy(self):
+            return stats.poisson.entropy(self.rate)
+
+        def entropy_gradient(self):
+            k = np.arange(200)
+            return np.array([stats.poisson.pmf(k, self.rate) @ np.log((k + 1) / self.rate)])
+
+    assert blr.check_family(Whole(rate))["the density gives the samples' frequencies"] < 4
+    with pytest.raises(AssertionError, match="base measure"):
+        blr.check_family(Bare(rate))

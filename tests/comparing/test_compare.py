@@ -240,3 +240,22 @@ def test_any_edit_of_a_users_code_is_noticed_and_a_new_process_is_not():
 def test_bad_input_is_named_before_any_run(message, methods, options):
     with pytest.raises((TypeError, ValueError), match=message):
         compare(methods, **options)
+
+
+def test_a_chance_winner_on_a_plateau_is_not_taken_as_bracketed():
+    curve = {0.003: 0.39, 0.01: 0.319, 0.03: 0.312, 0.1: 0.315, 0.3: 0.314, 1: 0.28, 3: 0.26}
+    grids = dict.fromkeys("ab", [{"rho": rho} for rho in (0.003, 0.01, 0.03, 0.1)])
+
+    def losses(arms):
+        return [curve.get(s["rho"], 1) if n == "a" else abs(s["rho"] - 0.02) for n, s in arms]
+
+    a, b = tune(losses, grids, 12, margin=0.1).values()
+    assert a.best == {"rho": 3} and a.bracketed and len(a.losses) == len(b.losses) == 8
+    assert not tune(losses, grids, 1, margin=0.1)["a"].bracketed
+
+
+def test_a_failure_in_tuning_keeps_its_message():
+    study = compare({"a": algorithms.vogn}, grids={"rho": [0.1, 3.0]}, extensions=0)
+    [(setting, message)] = study.failures["a"]
+    assert setting == {"rho": 3.0} and message.startswith("rho=")
+    assert f"a failed at rho=3: {message[:10]}" in study.to_markdown()

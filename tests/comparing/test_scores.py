@@ -126,3 +126,19 @@ def test_a_soft_label_is_a_weighted_copy_of_its_row_for_each_class(K):
     assert p == pytest.approx(theirs.predict_proba(X)[:, 1 if K == 2 else slice(None)], abs=1e-5)
     loss = metrics.log_loss(labels, theirs.predict_proba(rows), sample_weight=P.ravel())
     assert blr.scores(p, y, task="classification")["log_loss"] == pytest.approx(loss)
+
+
+def test_what_could_be_classes_or_amounts_needs_its_task_named():
+    for prediction, y in (X[:, 0], LABELS), (special.expit(X[:, 0]), 0.9 * LABELS + 0.05):
+        with pytest.raises(ValueError, match='task="regression"'):
+            blr.scores(prediction, y)
+        found = blr.scores(prediction, y, task="regression")
+        assert found["r2"] == pytest.approx(metrics.r2_score(y, prediction))
+
+
+def test_a_point_has_no_interval_of_a_probability():
+    risk = blr.Risk(blr.Linear(2), X, LABELS, likelihood="logistic")
+    with pytest.raises(ValueError, match="interval needs a posterior"):
+        algorithms.adam(risk, np.zeros(3), steps=5, rho=0.1).predict(X, interval=0.9)
+    _, low, high = algorithms.newton(risk, np.zeros(3), steps=5).predict(X, interval=0.9)
+    assert (low < high).all()

@@ -26,9 +26,9 @@ def test_a_copy_makes_its_figure_and_table_and_bears_out_its_verdict(folder, cap
     assert capsys.readouterr().out.startswith("5 checked")
     assert (folder / "comparison.pdf").read_bytes().startswith(b"%PDF")
     table = (folder / "table.tex").read_text("utf-8")
-    assert "trials & log loss & accuracy & diverged" in table
+    assert "trials & log loss & accuracy & difference" in table
     assert f"& {study.scores['Leash']['accuracy'].mean():.4f} " in table
-    assert "trials & log loss & diverged" in study.to_latex()
+    assert "trials & log loss & difference" in study.to_latex()
     verdicts = [study.difference("Leash", other).verdict for other in ("Adam", "IVON")]
     assert verdicts == ["worse", "undecided"] and not study.warnings
     assert len((folder / "report.py").read_text("utf-8").splitlines()) < 60

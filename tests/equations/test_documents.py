@@ -70,7 +70,7 @@ def test_every_problem_is_named_by_file_and_line(tmp_path):
 def test_skipped_displays_and_definitions_are_not_counted():
     report = check_equations("<!-- skip: later -->\n$$1 = 2$$\n$$y = 2$$\n$$y^2 = 4$$")
     assert report.n_checked == 1
-    assert report.not_checked == (("<text>:2", "later"), ("<text>:3", "it defines y"))
+    assert report.not_checked == (("<text>:2", "later"),)
 
 
 @pytest.mark.parametrize(
