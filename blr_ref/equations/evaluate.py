@@ -485,7 +485,7 @@ class Scope:
 
         if variable is None or kind not in ("min", "max"):
             raise ValueError("an optimum needs its variable, as in \\arg\\min_x")
-        if is_subscript(variable, operand):  # maxᵢ gᵢ
+        if is_subscript(variable, operand, self.symbols):  # maxᵢ gᵢ
             values = [scalar(scope.number(operand)) for scope in self._range(variable, None)]
             at = int(np.argmin(values) if kind == "min" else np.argmax(values))
             return at + 1.0, values[at]

@@ -42,13 +42,13 @@ def scripts_of(tree: Tree) -> tuple[Any, Any, Any]:
     return tree[1] if tree[0] == "name" else None, found.get("sub"), found.get("sup")
 
 
-def is_subscript(index: Tree, tree: Any) -> bool:
+def is_subscript(index: Tree, tree: Any, symbols: Mapping[str, Value]) -> bool:
     """Whether the index picks an entry somewhere in the tree, as i does in |gᵢ|."""
     if not isinstance(tree, tuple):
         return False
-    if tree[0] == "sub" and scripts_of(tree)[0] not in PREFIXES and index in (tree[2], *tree[2]):
-        return True
-    return any(is_subscript(index, part) for part in tree[1:])
+    if tree[0] == "sub" and index in (tree[2], *tree[2]):
+        return np.iterable(symbols.get(spelled(tree[1])))
+    return any(is_subscript(index, part, symbols) for part in tree[1:])
 
 
 def is_transpose(mark: Tree, symbols: Mapping[str, Value]) -> bool:
@@ -109,7 +109,8 @@ def mentions(
         for i, factor in enumerate(factors):
             head, sub, _ = scripts_of(factor)
             if sub and (
-                head in ("sum", "prod") or (head in ("min", "max") and is_subscript(sub, tree))
+                head in ("sum", "prod")
+                or (head in ("min", "max") and is_subscript(sub, tree, symbols))
             ):
                 inner |= {spelled(sub[1] if sub[0] == "relation" else sub)}
             elif head == "int" and _D in factors[:-1]:

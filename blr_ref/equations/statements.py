@@ -172,7 +172,7 @@ class Checker:
                 except AssertionError as failure:
                     if any(c.is_premise and not c.condition for c in self.clauses):
                         raise ValueError(
-                            f"draws cannot meet its condition: bind {', '.join(free)} to values that do"
+                            f"draws cannot meet its condition: bind {', '.join(free)} to meet it"
                         ) from None
                     if bound and any(self._free([left, right]).count(x) == 1 for x in free):
                         raise error from None  # more likely a symbol that was forgotten
@@ -237,7 +237,7 @@ def _refuse_hidden_term(
 ) -> None:
     """Sides that agree beside a sum's largest term must also do so beside its smallest."""
     error, rounding = abs(gap).max(initial=0), 1e-10 * np.abs(value).max(initial=0)
-    share = scope.symbols[within] ** 0.5
+    share = scope.symbols[within] ** 0.25  # by default 3% for =, and 32% for ≈
     if not error > share * rounding:
         return
     for term in (x for side in sides if side[0] == "signed" for x in side[1:]):
