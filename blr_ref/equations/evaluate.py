@@ -426,7 +426,7 @@ class Scope:
         first = self.number(sub[3]) if has_limits else 1
         last = self.number(sup) if sup else self.get(f"range_{name}")
         if np.isinf(last):
-            raise ValueError("an infinite sum is not read: state it for a finite number of terms")
+            raise ValueError("an infinite sum is not read: state it for finitely many terms")
         inner = self.repeated(last - first + 1)
         if first % 1 or last % 1:
             raise ValueError(f"a sum cannot run from {first} to {last}")

@@ -1,6 +1,5 @@
 """Check report.tex against the optimiser, then write its figure and table beside it."""
 
-from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -42,8 +41,7 @@ if __name__ == "__main__":
 
     train, validation, test = (blr.datasets.two_moons(n, 0.25, n) for n in (200, 300, 1000))
     risk = blr.Risk(blr.MLP([2, 8, 1]), *train, likelihood="logistic", prior_precision=0.1)
-    ivon = partial(blr.algorithms.ivon, beta2=0.95)
-    methods = {"Leash": Leash, "Adam": blr.algorithms.adam, "IVON": ivon}
+    methods = {"Leash": Leash, "Adam": blr.algorithms.adam, "IVON": blr.algorithms.ivon}
     study = blr.compare(methods, risk, steps=300, batch_size=32, validation=validation, test=test)
 
     plt.style.use(["tableau-colorblind10", {"font.family": "serif", "font.size": 11}])

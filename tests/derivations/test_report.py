@@ -30,7 +30,12 @@ def test_a_copy_makes_its_figure_and_table_and_bears_out_its_verdict(folder, cap
     assert f"& {study.scores['Leash']['accuracy'].mean():.4f} " in table
     assert "trials & log loss & difference" in study.to_latex()
     verdicts = [study.difference("Leash", other).verdict for other in ("Adam", "IVON")]
-    assert verdicts == ["worse", "undecided"] and not study.warnings
+    assert (
+        verdicts == ["worse", "worse"] and study.difference("Adam", "IVON").verdict == "undecided"
+    )
+    assert study.best["IVON"]["rho"] > 1  # past the plateau from 0.01 to 0.3
+    [warning] = study.warnings
+    assert warning.startswith("Leash") and "too narrow" in warning
     assert len((folder / "report.py").read_text("utf-8").splitlines()) < 60
 
 

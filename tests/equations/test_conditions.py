@@ -47,6 +47,7 @@ def test_the_truth_passes_and_its_slip_is_false(text, right, wrong, symbols):
         (r"2x = 4 \implies x^2 = 4", {}, "cannot meet its condition"),
         (r"|x| = x \text{ for } x > 0", {"x": -1.0}, "break its condition"),
         (r"\lim_{t\to\infty} 2^{-t} = 0", {}, "lim is not read"),
+        (r"\sum_{i=1}^\infty 2^{-i} = 1", {}, "infinite sum is not read"),
         (r"1 + \cdots + n = n(n+1)/2", {}, "dots is not read"),
         (r"1 = 2\beta_1 g", {"beta1": 0.5, "g": G}, "If `beta1` means beta_1"),
     ],

@@ -124,7 +124,7 @@ HUGE = {
     "length": "$$1" + "+1" * 5000 + "= 1$$",
     "macro": r"\def\a{\a\a} $$\a = 1$$",
     "sum": r"$$\sum_{i=1}^{10^{12}} i = 1$$",
-    "series": r"$$\sum_{i=1}^\infty 2^{-i} = 1$$",
+    "series": r"$$\sum_{i=1}^{10^9} 2^{-i} = 1$$",
     "sums": r"$$\sum_{i=1}^{999} \sum_{j=1}^{999} 1 = 1$$",
     "integrals": r"$$\int_0^1 \int_0^1 \int_0^1 1 dx dy dz = 1$$",
     "derivative": r"$$\nabla_x^{999999999} x = 0$$",
