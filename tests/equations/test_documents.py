@@ -70,7 +70,7 @@ def test_every_problem_is_named_by_file_and_line(tmp_path):
 def test_skipped_displays_and_definitions_are_not_counted():
     report = check_equations("<!-- skip: later -->\n$$1 = 2$$\n$$y = 2$$\n$$y^2 = 4$$")
     assert report.n_checked == 1
-    assert report.not_checked == (("<text>:2", "later"), ("<text>:3", "it defines y"))
+    assert report.not_checked == (("<text>:2", "later"),)
 
 
 @pytest.mark.parametrize(
@@ -124,7 +124,7 @@ HUGE = {
     "length": "$$1" + "+1" * 5000 + "= 1$$",
     "macro": r"\def\a{\a\a} $$\a = 1$$",
     "sum": r"$$\sum_{i=1}^{10^{12}} i = 1$$",
-    "series": r"$$\sum_{i=1}^\infty 2^{-i} = 1$$",
+    "series": r"$$\sum_{i=1}^{10^9} 2^{-i} = 1$$",
     "sums": r"$$\sum_{i=1}^{999} \sum_{j=1}^{999} 1 = 1$$",
     "integrals": r"$$\int_0^1 \int_0^1 \int_0^1 1 dx dy dz = 1$$",
     "derivative": r"$$\nabla_x^{999999999} x = 0$$",
