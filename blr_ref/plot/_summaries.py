@@ -33,7 +33,19 @@ def intervals(
     rows = np.arange(len(names))
     ax.axvline(0, color=GREY, linewidth=0.6)
     look = {"fmt": "o", "markersize": 4, **colored(look, len(ax.containers))}
-    ax.errorbar((low + high) / 2, rows, xerr=(high - low) / 2, **look)
+    # An intercept has other units than a slope. If it would flatten them, write it out instead.
+    is_slope = order < len(order) - posterior.fitted.n_outputs
+    far = np.zeros_like(is_slope)
+    if posterior.fitted.model.has_coefficients and is_slope.any():
+        left, right = low[is_slope].min(initial=0), high[is_slope].max(initial=0)
+        far = np.maximum(high, right) - np.minimum(low, left) > 2 * (right - left)
+    mean = (low + high) / 2
+    bars = ax.errorbar(np.where(far, np.nan, mean), rows, xerr=(high - low) / 2, **look)
+    for i in rows[far]:
+        text = f"{mean[i]:.4g} ± {high[i] - mean[i]:.3g}, not to scale"
+        at = (0.01, i), (0, -9 * (len(ax.containers) - 1))  # below those of earlier fits
+        note = ax.annotate(text, *at, ax.get_yaxis_transform(), "offset points", va="center")
+        note.set(color=bars[0].get_color(), size=8, bbox={"fc": "white", "lw": 0, "pad": 0})
     ax.set_yticks(rows, names, parse_math=False)
     ax.set(xlabel=f"posterior mean and {100 * level:g}% interval", ylim=(len(names) - 0.5, -0.5))
     return ax

@@ -1,7 +1,17 @@
 """Sphinx's settings for the site. build.py lays out the pages."""
 
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
+
 project = html_title = "The Bayesian Learning Rule"
-extensions = ["myst_parser", "sphinx-mathjax-offline"]
+extensions = [
+    "myst_parser",
+    "sphinx-mathjax-offline",
+    "sphinx_copybutton",
+    "derivations.forms.search",
+]
 
 # Read Markdown as GitHub does.
 myst_enable_extensions = ["dollarmath"]
@@ -11,7 +21,10 @@ highlight_language = "text"
 smartquotes = False
 
 html_theme = "furo"
-html_static_path = ["site.css"]
+templates_path = ["templates"]
+html_static_path = ["site.css", "site.js", "search.js"]
+html_js_files = ["site.js"]
 html_css_files = ["site.css"]
 html_copy_source = html_show_copyright = html_use_index = False
-html_show_search_summary = False  # Summaries are fetched, which browsers forbid under file://.
+copybutton_selector = "div:not(.highlight-text) > div.highlight > pre"  # Code, and not its output
+copybutton_exclude = ".linenos, .gp, .go"

@@ -7,6 +7,7 @@ import zipfile
 import matplotlib.pyplot as plt
 import pytest
 
+from blr_ref import __version__
 from derivations import refresh
 
 for tool in ("furo", "myst_parser", "nbclient", "pypandoc", "typst"):
@@ -16,6 +17,7 @@ import nbclient  # noqa: E402
 import nbformat  # noqa: E402
 
 from derivations import build  # noqa: E402
+from derivations.forms import notebooks, pages, printed, references  # noqa: E402
 
 LESSON = r"""# 1. A lesson
 
@@ -56,7 +58,13 @@ so
 
 </details>
 
-The end.
+The end. See [Lin et al. 2020](bibliography.md).
+"""
+BIBLIOGRAPHY = """# Bibliography
+
+- **Khan & Lin 2020.** *Second.*
+- **Lin, Khan & Schmidt 2019.** *Earlier.*
+- **Lin, Schmidt & Khan 2020.** *Cited.*
 """
 
 
@@ -69,6 +77,9 @@ def root(tmp_path):
         "blr_ref/rule.py": "import math\n\n\ndef step(): ...\n",
         "derivations/README.md": "# Book\n\n## Part I\n\n| L |\n| - |\n| [1](01-a.md) |\n",
         "derivations/01-a.md": LESSON,
+        "derivations/bibliography.md": BIBLIOGRAPHY,
+        "blr_ref/__init__.py": f"__version__ = {__version__!r}",
+        "blr_ref/data/README.md": "",
         "derivations/problems/README.md": "# Sets\n\n[Answers](solutions/a.py), [all](solutions)\n",
         "derivations/problems/1-a/starter.py": "",
         "derivations/problems/solutions/README.md": "# THE_ANSWER\n",
@@ -76,17 +87,19 @@ def root(tmp_path):
     }
     for name, text in files.items():
         build.write(tmp_path / "root" / name, text)
+    for name in ("setup.cfg", "pyproject.toml", "LICENSE"):
+        shutil.copy(refresh.FOLDER.parent / name, tmp_path / "root")
     (pictures := tmp_path / "root/derivations/pictures").mkdir()
     shutil.copy(refresh.FOLDER.parent / "docs/performance.png", pictures / "01-a.png")
     return (tmp_path / "root").resolve()
 
 
 @pytest.mark.parametrize("page", refresh.LESSONS, ids=lambda page: page.stem)
-def test_a_notebook_runs_and_has_no_dead_link(page, tmp_path, monkeypatch):
+def test_a_notebook_runs_and_has_no_dead_link(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     notebook, namespace = build.notebook(page), {"__name__": "__main__"}
     nbformat.validate(notebook)
-    alive = {f"{lesson.stem}.ipynb" for lesson in refresh.LESSONS}
+    monkeypatch.setattr(plt, "show", lambda: None)
     plt.switch_backend("Agg")
     with plt.rc_context():
         for cell in notebook.cells:
@@ -95,10 +108,12 @@ def test_a_notebook_runs_and_has_no_dead_link(page, tmp_path, monkeypatch):
                 plt.close("all")
                 continue
             attached = {f"attachment:{name}" for name in cell.get("attachments", ())}
-            for url in filter(None, (link["url"] for link in build.LINK.finditer(cell.source))):
-                assert url in alive | attached or url.startswith("http")
+            for url in filter(None, (link["url"] for link in pages.LINK.finditer(cell.source))):
+                assert url in attached or url.startswith("http")
             assert "```math" not in cell.source
             assert cell.source.count("<details>") == cell.source.count("</details>")
+    assert "not of yours" not in capsys.readouterr().out
+    assert f"attachment:{page.stem}.png" not in nbformat.writes(notebook)  # It is an output.
 
 
 @pytest.mark.parametrize("page", refresh.LESSONS[::16], ids=lambda page: page.stem)
@@ -110,20 +125,67 @@ def test_a_notebook_draws_and_prints_in_a_real_kernel(page, tmp_path, monkeypatc
     assert any(output.get("name") == "stdout" for output in outputs)
 
 
-def test_excerpts_and_solutions_are_not_cells(root):
+def test_a_changed_number_is_explained_and_does_not_stop_the_notebook(tmp_path):
+    code = notebooks.gentle('ρ = 2; assert (\n    ρ < 1\n), "too long"  # why\nprint("carried on")')
+    cells = [nbformat.v4.new_code_cell(source) for source in (notebooks.SETUP, code)]
+    run = nbclient.execute(nbformat.v4.new_notebook(cells=cells), cwd=str(tmp_path))
+    said = "".join(output.text for output in run.cells[1].outputs)
+    assert re.search(r"(?s)not of yours.*ρ < 1.*too long.*carried on", said)
+
+
+def test_the_playground_stays_alive_under_a_notebooks_interactive_back_end(tmp_path):
+    opening = "%matplotlib nbagg\nimport gc, blr_ref as blr\nfigure = blr.figures.explore()"
+    press = """from matplotlib.backend_bases import KeyEvent
+gc.collect()
+figure.canvas.callbacks.process("key_press_event", KeyEvent("key_press_event", figure.canvas, " "))
+print([text.get_text() for axes in figure.axes for text in axes.texts])"""
+    cells = [nbformat.v4.new_code_cell(source) for source in (opening, press)]
+    run = nbclient.execute(nbformat.v4.new_notebook(cells=cells), cwd=str(tmp_path))
+    assert "'Play'" in run.cells[1].outputs[-1].text
+
+
+def test_an_excerpt_is_text_and_a_solution_is_a_collapsed_cell(root):
     cells = build.notebook(root / "derivations/01-a.md").cells
-    _, run = (cell for cell in cells if cell.cell_type == "code")
+    _, run, solution = (cell for cell in cells if cell.cell_type == "code")
     assert (run.source, run.outputs[0].text) == ("print(6 * 7)", "42\n")
-    assert "See `step`, the API and `f[0](x)`" in cells[0].source
+    assert solution.source.endswith("because") and solution.metadata.jupyter.source_hidden
+    assert not solution.outputs
+
+
+def test_a_page_read_alone_says_where_its_links_led(root):
+    text, end = references.standalone(root / "derivations/01-a.md")
+    assert "See `step` [1], the API [2] and `f[0](x)`" in text
+    assert "1. `blr_ref/rule.py`\n2. “API”" in end
+    assert "Cited" in end and "Earlier" not in end and "Second" not in end
+
+
+def test_given_the_sites_address_a_notebook_links_to_it_and_installs_from_it(root):
+    text = nbformat.writes(build.notebook(root / "derivations/01-a.md", "https://example.org/b/"))
+    assert "(https://example.org/b/docs/api.html)" in text
+    assert f"%pip install https://example.org/b/{pages.WHEEL}" in text
+
+
+@pytest.mark.parametrize("page", refresh.LESSONS, ids=lambda page: page.stem)
+def test_every_paper_that_a_lesson_links_to_is_listed(page):
+    listed = references.standalone(page)[1]
+    for label in re.findall(r"\[([^\[\]]* \d{4})\]\(bibliography", pages.read(page)):
+        first, *_, year = label.replace(",", "").split()
+        assert re.search(rf"\*\*{first}\b.*{year}", listed), label
+
+
+def test_printed_bars_are_not_spaced_as_relations(root):
+    build.write(page := root / "derivations/01-a.md", "# A\n\n$|x| + \\|y\\|$ and `$parallel$`\n")
+    text = printed.chapter(page)
+    assert text.count('class("normal"') == 4 and "`$parallel$`" in text
 
 
 def test_printed_solutions_come_last_under_their_numbers(root):
-    text = build.chapter(root / "derivations/01-a.md")
+    text = printed.chapter(root / "derivations/01-a.md")
     assert text.index("The end.") < text.index("Solution 3") < text.index("because")
 
 
 def test_a_sized_bracket_is_not_printed_as_its_name(root):
-    assert "[$chevron.l$]" in build.chapter(root / "derivations/01-a.md")
+    assert "[$chevron.l$]" in printed.chapter(root / "derivations/01-a.md")
 
 
 def test_the_build_makes_four_forms_and_hides_the_solutions(root, tmp_path):
@@ -134,6 +196,8 @@ def test_the_build_makes_four_forms_and_hides_the_solutions(root, tmp_path):
     assert 'href="../blr_ref/rule.py.html#L-4"' in build.read(out / "html/derivations/01-a.html")
     with zipfile.ZipFile(out / "html/derivations/problems/1-a/1-a.zip") as archive:
         assert archive.namelist() == ["1-a/README.md", "1-a/starter.py"]
+    with zipfile.ZipFile(out / "html" / pages.WHEEL) as archive:
+        assert "blr_ref/rule.py" in archive.namelist()
     files = [file for file in out.rglob("*") if file.is_file()]
     assert not [file for file in files if b"the_answer" in file.read_bytes().lower()]
 

@@ -53,6 +53,14 @@ def test_intervals_are_those_of_bayesian_linear_regression(ax):
     assert "80%" in ax.get_xlabel()
 
 
+def test_a_large_intercept_is_written_out_and_does_not_flatten_the_slopes(ax):
+    posterior = blr.fit(X, 500 + X @ [1.0, -2.0] + Y, likelihood="squared")
+    left, right = plot.intervals(posterior, ax=ax).get_xlim()
+    assert -3 < left < -2 and 1 < right < 2
+    (note,) = ax.texts
+    assert float(note.get_text().split()[0]) == pytest.approx(500 + Y.mean(), abs=0.2)
+
+
 def test_each_softmax_interval_stands_beside_its_class_and_feature(ax):
     posterior = blr.fit(X, np.digitize(X[:, 1], [-0.5, 0.5]), likelihood="softmax")
     names = [label.get_text() for label in plot.intervals(posterior, ax=ax).get_yticklabels()]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from matplotlib.backend_bases import MouseButton
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.backends.backend_webagg_core import FigureCanvasWebAggCore
 from matplotlib.figure import Figure
 from matplotlib.widgets import Button, RadioButtons, Slider
 
@@ -188,7 +189,7 @@ def still(scenes: dict[str, Scene]) -> Figure:
 
 
 def show(scenes: dict[str, Scene] | None = None) -> Figure:
-    """Open the window, and return its figure when it is closed."""
+    """Open the window, and return its figure when it is closed. In a notebook, return at once."""
     from matplotlib import pyplot
 
     advice = (
@@ -202,11 +203,17 @@ def show(scenes: dict[str, Scene] | None = None) -> Figure:
             figure = pyplot.figure("blr-ref explore", figsize=SIZE)
         except (ImportError, RuntimeError) as error:
             raise FigureError(f"there is no display to draw on ({error}). {advice}") from None
+        if isinstance(figure.canvas, FigureCanvasWebAggCore):  # A browser draws it, as in Jupyter.
+            playground = vars(figure)["playground"] = Playground(figure, scenes)  # Kept alive.
+            playground.timer.start()
+            pyplot.show()
+            return figure
         try:
             if figure.canvas.required_interactive_framework is None:
                 raise FigureError(
                     "there is no display, or no window toolkit such as Tk or Qt (Matplotlib's "
-                    f"backend is {pyplot.get_backend()}). {advice}"
+                    f"backend is {pyplot.get_backend()}). In Jupyter, install ipympl and first "
+                    f"run `%matplotlib widget`. {advice}"
                 )
             playground = Playground(figure, scenes)
             playground.timer.start()
