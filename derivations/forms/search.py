@@ -15,7 +15,7 @@ from sphinx import addnodes
 from sphinx.application import Sphinx
 
 PARTS = nodes.section | addnodes.desc  # A section, or a name in the API reference
-UNREAD = PARTS | nodes.title | nodes.math_block | nodes.raw | nodes.comment | nodes.image
+UNREAD = PARTS | nodes.title | nodes.math_block | nodes.raw | nodes.comment | nodes.literal_block
 
 
 def words(node: nodes.Node) -> str:
@@ -32,16 +32,20 @@ def symbol(command: re.Match[str]) -> str:
 
 
 def sections(app: Sphinx) -> Iterator[list[str]]:
-    """Each section's page, anchor, page title, heading and text. A name counts as a page."""
+    """Each section's page, anchor, page title, heading, text, code and part of the book."""
+    trees = app.env.get_doctree("index").findall(addnodes.toctree)
+    captions = {name: tree["caption"] for tree in trees for name in tree["includefiles"]}
     for name in sorted(app.env.found_docs - {"index"}):
         for part in app.env.get_doctree(name).findall(lambda node: isinstance(node, PARTS)):
-            text = " ".join(words(part).split())
+            code = [child.astext() for child in part if isinstance(child, nodes.literal_block)]
+            texts = [" ".join(text.split()) for text in (words(part), " ".join(code))]
+            texts.append(captions.get(name, "") if part.parent is part.document else "")
             if isinstance(part, nodes.section):
                 title = app.env.titles[name].astext()
-                yield [f"{name}.html", part["ids"][0], title, words(part[0]).strip(), text]
-            elif ids := part[0]["ids"]:
+                yield [f"{name}.html", part["ids"][0], title, words(part[0]).strip(), *texts]
+            elif ids := part[0]["ids"]:  # A name counts as a page of its own.
                 title = part[0].get("fullname", ids[0])
-                yield [f"{name}.html", ids[0], title, title, text]
+                yield [f"{name}.html", ids[0], title, title, *texts]
 
 
 def write(app: Sphinx, error: Exception | None) -> None:

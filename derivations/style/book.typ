@@ -50,7 +50,7 @@
   }
 })
 #show box: it => if it.body != none and it.body.func() == image {
-  box(width: 100%, align(center, block(width: if "figures/" in it.body.source { 100% } else { 80% }, it.body)))
+  box(width: 100%, align(center, block(width: if "figures/" in it.body.source { 90% } else { 80% }, it.body)))
 } else { it }
 #show figure: set block(breakable: true)
 #set table(stroke: (x: none, y: .4pt + luma(190)))

@@ -59,7 +59,8 @@
         const phrase = key(words.slice(start, end).join(" "));
         const same = groups.filter((group) => group.includes(phrase)).flat();
         if (!same.length && end > start + 1) continue;
-        const idle = !same.length && words.length > 1 && stopwords.has(words[start].toLowerCase());
+        const word = words[start].toLowerCase(); // The s of a possessive says nothing.
+        const idle = !same.length && words.length > 1 && (stopwords.has(word) || word === "s");
         if (!idle) found.push([...new Set([phrase, ...same])]);
         break;
       }
@@ -72,7 +73,7 @@
     if (!needed.length) return [];
     const all = needed.length > 1 ? [...needed, [key(query)]] : needed; // The whole phrase is a bonus.
     const hits = (text, term) => sum(term, (p) => count(text, p) * (p === term[0] ? 1 : 0.7));
-    const often = (s, term) => hits(s.body, term) + 6 * hits(s.head, term);
+    const often = (s, term) => hits(s.body, term) + 6 * hits(s.head, term) + 0.2 * hits(s.code, term);
     const length = (page) => sum(page, (s) => s.body.length);
     const usual = sum(pages, (page) => length(page) ** 2) / sum(pages, length);
     const counts = pages.map((page) => all.map((term) => sum(page, (s) => often(s, term))));
@@ -111,8 +112,10 @@
 
   const query = new URLSearchParams(location.search).get("q")?.trim();
   if (!query) return;
-  const sections = SECTIONS.map(([url, anchor, title, heading, text]) => (
-    { url, anchor, title, heading, text, head: key(heading), body: key(text) }));
+  const sections = SECTIONS.map(([url, anchor, title, heading, text, code, part]) => ({
+    url, anchor, title, heading, text: `${text} ${code}`,
+    head: key(`${heading} ${part}`), body: key(text), code: key(code),
+  }));
   const results = rank(query);
   for (const input of document.querySelectorAll("input[name=q]")) input.value = query;
   document.getElementById("search-status").textContent = results.length
