@@ -55,3 +55,11 @@ def test_code_can_be_copied(page, served):
     page.goto(f"{served}/docs/plots.html")
     page.locator(".highlight-python .copybtn").first.click()
     assert "blr.fit(" in page.evaluate("navigator.clipboard.readText()")
+
+
+@pytest.mark.parametrize("name", ["fit", "optimisers"])
+def test_no_table_header_breaks_inside_a_word(page, served, name):
+    read(page, f"{served}/docs/{name}.html")
+    broken = """all => all.filter(c => !/[ -]/.test(c.innerText) && c.getClientRects().length > 1)
+        .map(c => c.innerText)"""
+    assert page.locator("article th code").evaluate_all(broken) == []

@@ -46,3 +46,7 @@ def test_snippets_mark_the_words_even_without_a_server(page, site):
 def test_no_match_is_said(page, served, query):
     assert search(page, served, query) == []
     assert "No page" in page.locator("#search-status").inner_text()
+
+
+def test_a_parts_title_finds_its_lessons(page, served):
+    assert sum("/derivations/1" in url for url in search(page, served, "optimizer")[:10]) >= 5
