@@ -51,7 +51,7 @@ MEMBERS = {
     "CartPole": "state step",
     "Categorical": "logits probs",
     "Comparison": (
-        "best scores diverged tuning curves predictions kept warnings "
+        "best scores diverged tuning curves predictions kept warnings failures "
         "difference plot to_latex to_markdown"
     ),
     "DiagonalGaussian": "precision covariance std",
@@ -76,7 +76,7 @@ MEMBERS = {
     "Mixture": "components weights mean covariance log_pdf responsibilities sample",
     "Model": "n_params forward backward init __call__ jacobian is_linear has_kinks",
     "NormalWishart": "location kappa scale dof",
-    "Optimiser": "init update curvature per_example per_sample aims_at_posterior",
+    "Optimiser": "init update curvature per_example per_sample aims_at_posterior averages_by_rho",
     "Posterior": (
         "q elbo converged history model likelihood classes feature_names prior_precision "
         "noise_precision dispersion method predictor "

@@ -52,6 +52,7 @@ class Optimiser(ABC, Generic[_State]):
     Attributes
     ----------
     aims_at_posterior : set it if q's spread is meant as uncertainty; see `Result.is_posterior`
+    averages_by_rho : set it if the old precision has the weight 1 − ρ, so that ρ > 1 is refused
 
     Examples
     --------
