@@ -1,7 +1,13 @@
 """Sphinx's settings for the site. build.py lays out the pages."""
 
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
 project = html_title = "The Bayesian Learning Rule"
 extensions = ["myst_parser", "sphinx-mathjax-offline"]
+extensions += ["run"]
 
 # Read Markdown as GitHub does.
 myst_enable_extensions = ["dollarmath"]

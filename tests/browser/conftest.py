@@ -10,6 +10,8 @@ from urllib.parse import urlsplit
 
 import pytest
 
+collect_ignore = ["stand_ins"]  # They run only inside Pyodide, and would replace the real ones.
+
 # Chromium itself calls home unless told not to, and no name may resolve but this machine's.
 OFFLINE = [
     "--disable-background-networking",
