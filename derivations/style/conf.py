@@ -3,11 +3,11 @@
 import sys
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
 project = html_title = "The Bayesian Learning Rule"
 extensions = ["myst_parser", "sphinx-mathjax-offline"]
-extensions += ["run"]
+extensions += ["derivations.run"]
 
 # Read Markdown as GitHub does.
 myst_enable_extensions = ["dollarmath"]
