@@ -29,6 +29,9 @@ async function start(set) {
     const archive = await (await get(`${set}.zip`)).arrayBuffer();
     pyodide.unpackArchive(archive, "zip", { extractDir: "/sets" });
   }
+  // The library reads Numba's version when imported, though it runs without Numba.
+  pyodide.FS.mkdir("numba-0.dist-info");
+  pyodide.FS.writeFile("numba-0.dist-info/METADATA", "Name: numba\nVersion: 0\n");
   pyodide.FS.writeFile("kernel.py", await (await get("kernel.py")).text());
   return { pyodide, kernel: pyodide.pyimport("kernel").Kernel(send) };
 }
