@@ -3,6 +3,8 @@
 The browser never reaches Pyodide's host: Playwright answers for it from that folder.
 """
 
+import contextlib
+import io
 import json
 import os
 import re
@@ -16,6 +18,11 @@ from derivations import run
 expect = pytest.importorskip("playwright.sync_api").expect
 LESSON, SET = "derivations/10-gradient-descent", "derivations/problems/3-optimiser/README"
 SOLUTION = run.ROOT / "derivations/problems/solutions/3-optimiser.py"
+FIT = """import numpy as np, blr_ref as blr
+rng = np.random.default_rng(0)
+X = rng.normal(size=(80, 2))
+print(blr.fit(X, X[:, 0] > rng.logistic(size=80), likelihood="logistic").q.mean.round(3))
+"""
 
 
 @pytest.fixture(scope="module")
@@ -81,6 +88,11 @@ def test_a_lesson_is_run_edited_broken_stopped_and_reset(page, served, runtime):
     write(picture, "import sys\nx = [20]")
     write(second, "x[0] += 1\nprint(sys.platform, 2 * x[0], '<b>')")
     assert result(second) == result(second) == "emscripten 42 <b>\n"
+
+    write(second, FIT)
+    with contextlib.redirect_stdout(io.StringIO()) as native:
+        exec(FIT, {})
+    assert result(second) == native.getvalue()
 
     write(second, "import blr_ref as blr\nblr.Gaussian([0.0], precision=-1.0)")
     assert re.search(r'(?s)"block 2", line 2.*precision=-1.0.*Error: ', result(second))

@@ -4,6 +4,7 @@ import base64
 import contextlib
 import io
 import linecache
+import re
 import runpy
 import sys
 import traceback
@@ -18,6 +19,7 @@ from blr_ref.plot import PALETTE
 
 Send = Callable[[str, str], object]  # A kind of output, and its content.
 LIMIT = 20_000  # Characters: an endless loop that prints must not freeze the page.
+OWN = re.compile(r"^block \d+$|starter\.py$")
 CHECK = "An assert checks the lesson's own numbers. If you changed one, change or delete it too."
 
 
@@ -36,11 +38,10 @@ class Printed(io.TextIOWrapper):
 
 
 def describe(error: BaseException) -> str:
-    """The traceback, from the reader's own code on."""
-    frames = error.__traceback__
-    while frames and frames.tb_frame.f_globals.get("__name__") in (__name__, "runpy"):
-        frames = frames.tb_next
-    return "".join(traceback.format_exception(type(error), error, frames))
+    """The traceback, with the reader's own lines only: the library's would bury the message."""
+    report = traceback.TracebackException.from_exception(error)
+    report.stack[:] = [frame for frame in report.stack if OWN.search(frame.filename)]
+    return "".join(report.format())
 
 
 @contextlib.contextmanager

@@ -29,8 +29,8 @@ def each(function):
     return lambda x: np.vectorize(function, otypes=[float])(x)[()]
 
 
-def logsumexp(a, axis=None, keepdims=False):
-    return np.logaddexp.reduce(np.asarray(a, float), axis=axis, keepdims=keepdims)
+def logsumexp(a, axis=None, b=1, keepdims=False):
+    return np.logaddexp.reduce(a + np.log(b), axis=axis, keepdims=keepdims)
 
 
 def log_softmax(x, axis=None):
@@ -45,6 +45,12 @@ def digamma(x):
     z = np.add(x, 20.0)
     tail = np.log(z) - 1 / (2 * z) - 1 / (12 * z**2) + 1 / (120 * z**4) - 1 / (252 * z**6)
     return tail - sum(1 / np.add(x, k) for k in range(20))
+
+
+def chdtrc(dof, x):
+    """By the series of the incomplete gamma function, for one number."""
+    powers = dof / 2 + np.arange(2000)
+    return 1 - np.exp(powers * np.log(x / 2 + 1e-300) - x / 2 - gammaln(powers + 1)).sum()
 
 
 def roots_sh_legendre(n):
@@ -69,10 +75,23 @@ def cho_solve(factor, b):
     return np.linalg.solve(root @ root.T, b)
 
 
+def dtrmm(alpha, a, b, side=0, lower=0, trans_a=0, **_):
+    a = np.tril(a) if lower else np.triu(a)
+    a = a.T if trans_a else a
+    return alpha * (b @ a if side else a @ b)
+
+
+def eigh(a, b=None, eigvals_only=False, **_):
+    inverse = np.eye(len(a)) if b is None else np.linalg.inv(np.linalg.cholesky(b))
+    values, vectors = np.linalg.eigh(inverse @ a @ inverse.T)
+    return values if eigvals_only else (values, inverse.T @ vectors)
+
+
 gammaln, ndtr = each(math.lgamma), each(lambda x: math.erfc(-x / 2**0.5) / 2)
 special = module(
     "special",
     betaln=lambda a, b: gammaln(a) + gammaln(b) - gammaln(np.add(a, b)),
+    chdtrc=chdtrc,
     digamma=digamma,
     expit=lambda x: np.exp(log_expit(x)),
     gammaln=gammaln,
@@ -88,7 +107,12 @@ special = module(
 )
 linalg = module(
     "linalg",
-    blas=module("linalg.blas", dtrsm=lambda c, a, b, side, lower: c * np.linalg.solve(a.T, b.T).T),
+    blas=module(
+        "linalg.blas",
+        dtrmm=dtrmm,
+        dtrsm=lambda c, a, b, side, lower: c * np.linalg.solve(a.T, b.T).T,
+    ),
+    eigh=eigh,
     lapack=module(
         "linalg.lapack", dpotrf=dpotrf, dpotrs=lambda a, b, lower: (cho_solve((a, lower), b), 0)
     ),
