@@ -28,6 +28,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from derivations.forms.notebooks import notebook
 from derivations.forms.pages import APPENDICES, STYLE, WHEEL, parts, read, relative, relink, write
 from derivations.forms.printed import printed
+from derivations.run import build_wheel
 
 
 def bundle(path: Path, base: Path, files: Iterable[Path]) -> None:
@@ -35,19 +36,6 @@ def bundle(path: Path, base: Path, files: Iterable[Path]) -> None:
         for file in sorted(files):
             if file.is_file() and not re.search(r"(^|/)(\.|__pycache__)", relative(file, base)):
                 archive.write(file, file.relative_to(base))
-
-
-def wheel(root: Path, copy: Path, html: Path) -> None:
-    """Put the library's wheel in `html`. It is built from a copy, to leave the clone clean."""
-    shutil.copytree(
-        root / "blr_ref", copy / "blr_ref", ignore=shutil.ignore_patterns("__pycache__")
-    )
-    for name in ("setup.cfg", "pyproject.toml", "README.md", "LICENSE"):
-        shutil.copy(root / name, copy)
-    code = "import sys, setuptools.build_meta as backend; backend.build_wheel(sys.argv[1])"
-    done = subprocess.run([sys.executable, "-c", code, html], cwd=copy, capture_output=True)
-    if not (html / WHEEL).exists():
-        sys.exit(f"{WHEEL} was not built:\n{done.stderr.decode()}")
 
 
 def site(root: Path, source: Path, html: Path) -> None:
@@ -138,7 +126,8 @@ def build(root: Path, out: Path, url: str = "") -> None:
         html = Path(scratch).resolve() / "html"
         for page in sum(parts(folder).values(), []):
             write(html / "notebooks" / f"{page.stem}.ipynb", nbformat.writes(notebook(page, url)))
-        wheel(root, html.with_name("library"), html)
+        html.mkdir(parents=True, exist_ok=True)
+        build_wheel(html)
         jobs = pool.submit(site, root, html.with_name("source"), html)
         printed(folder, html, url)
         jobs.result()

@@ -13,6 +13,7 @@ extensions = [
     "derivations.forms.search",
     "derivations.reference",
     "derivations.sliders",
+    "derivations.run",
 ]
 
 # Read Markdown as GitHub does.
