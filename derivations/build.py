@@ -28,6 +28,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from derivations.forms.notebooks import notebook
 from derivations.forms.pages import APPENDICES, STYLE, WHEEL, parts, read, relative, relink, write
 from derivations.forms.printed import printed
+from derivations.reference.names import entries
 from derivations.run import build_wheel
 
 
@@ -51,6 +52,8 @@ def site(root: Path, source: Path, html: Path) -> None:
     contents["Manual"] = [p for p in dict.fromkeys(manual) if p not in contents["Reference"]]
     pages = sum(contents.values(), [])
 
+    public = {entry.name: entry.path for entry in reversed([*entries()])}
+
     def rewrite(link: re.Match[str], file: Path) -> str:
         if file.is_relative_to(problems / "solutions"):
             return link["label"]
@@ -68,7 +71,10 @@ def site(root: Path, source: Path, html: Path) -> None:
             name = re.escape(link["label"].strip("`()").rpartition(".")[2])
             before, *found = re.split(rf"\b(?:def|class) {name}\b", read(file))
             url += ".html#L-" + str(before.count("\n") + 1) if found else ".html"
-        return f'<a href="{url}">{link["label"]}</a>'
+        found = f'<a href="{url}">{link["label"]}</a>'
+        if page.name[0].isdigit() and (path := public.get(link["label"].strip("`"))):
+            found += f' (<a href="../docs/api/{path}.html">reference</a>)'
+        return found
 
     for page in pages:  # The list grows by the pages that are only linked to.
         text, offer = relink(page, rewrite), {}

@@ -118,6 +118,7 @@ def frames(slider: Slider) -> list[bytes]:
             except Exception as error:
                 raise SliderError(f"{where}: {slider.name} = {value} raised {error!r}") from error
             figures.append(plt.gcf())
+            figures[-1].draw_without_rendering()  # A layout moves the axes only when it draws.
         box = Bbox.union([figure.get_tightbbox() for figure in figures]).padded(0.1)
         drawn = [refresh.png(figure, box) for figure in figures]
         plt.close("all")

@@ -16,6 +16,7 @@ from sphinx.application import Sphinx
 
 PARTS = nodes.section | addnodes.desc  # A section, or a name in the API reference
 UNREAD = PARTS | nodes.title | nodes.math_block | nodes.raw | nodes.comment | nodes.literal_block
+UNREAD |= addnodes.desc_signature
 
 
 def words(node: nodes.Node) -> str:

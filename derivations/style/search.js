@@ -86,8 +86,8 @@
       const fit = (s) => score((t) => Math.log1p(often(s, all[t])) + (hits(s.body, all[t]) > 0));
       const best = page.reduce((a, b) => (fit(b) > fit(a) ? b : a));
       // Lessons come first, unless the query is written as a name in code.
-      const favoured = /\w[_.]\w/.test(query) ? /api\.html/ : /derivations\/\d/;
-      return [{ ...best, phrases: all.flat(), score: total * (favoured.test(best.url) ? 1.5 : 1) }];
+      const favoured = /\w[_.]\w/.test(query) ? /\/api\// : /derivations\/\d/;
+      return [{ ...best, phrases: all.flat(), score: total * (favoured.test(best.url) ? 1.5 : /\/api\//.test(best.url) ? 0.5 : 1) }];
     }).sort((a, b) => b.score - a.score);
   }
 

@@ -1,5 +1,6 @@
 """Run a page's code, and send back its text, pictures and errors. Plain Python: see worker.js."""
 
+import ast
 import base64
 import contextlib
 import io
@@ -20,7 +21,7 @@ from blr_ref.plot import PALETTE
 Send = Callable[[str, str], object]  # A kind of output, and its content.
 LIMIT = 20_000  # Characters: an endless loop that prints must not freeze the page.
 OWN = re.compile(r"^block \d+$|starter\.py$")
-CHECK = "An assert checks the lesson's own numbers. If you changed one, change or delete it too."
+CHECK = "An assert checks the lesson's own numbers. That is expected if you changed one."
 
 
 class Printed(io.TextIOWrapper):
@@ -92,7 +93,13 @@ class Kernel:
             linecache.cache[name] = (len(code), None, code.splitlines(keepends=True), name)
             try:
                 with shown(self.send if index == last else lambda *_: None):
-                    exec(compile(code, name, "exec"), self.names)
+                    for statement in ast.parse(code, name).body:
+                        try:
+                            exec(compile(ast.Module([statement], []), name, "exec"), self.names)
+                        except AssertionError:  # Go on, so that a changed number shows its result.
+                            if not isinstance(statement, ast.Assert):
+                                raise
+                            print(f"Line {statement.lineno} is no longer true. {CHECK}")
             except BaseException as error:
                 advice = CHECK if isinstance(error, AssertionError) else ""
                 self.send("error", describe(error) + advice)
