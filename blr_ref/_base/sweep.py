@@ -11,6 +11,7 @@ from concurrent.futures import BrokenExecutor, Executor, as_completed
 from contextlib import closing, suppress
 from functools import cache, partial
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 from types import CodeType
 from typing import Any
@@ -23,7 +24,7 @@ from .files import make_writable_folder, write_atomically
 from .types import Function
 
 _PACKAGE = Path(__file__).parents[1]
-_LIBRARIES = [version(name) for name in ("numpy", "scipy", "numba")]
+_LIBRARIES = [version(name) for name in ("numpy", "scipy", "numba") if find_spec(name)]
 _Call = tuple[int, partial[Any]]  # with its position
 _Finished = tuple[int, str, object]  # a call's position, the code that really ran, and the result
 

@@ -23,7 +23,18 @@ def intervals(
 ) -> Axes:
     """Draw each coefficient of a linear fit, in the data's units, with its credible interval.
 
-    `level` is the interval's probability. `look`, such as a label, goes to ``Axes.errorbar``.
+    `look`, such as a label, goes to ``Axes.errorbar``.
+
+    Parameters
+    ----------
+    posterior : Posterior
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> from blr_ref import fit
+    >>> posterior = fit([1, 2, 3, 4, 5], [1, 3, 2, 5, 4], likelihood="squared")
+    >>> ax = intervals(posterior, level=0.9, ax=Figure().subplots())
     """
     checks.instance("posterior", posterior, Posterior, "what fit returns")
     order = by_class(posterior.fitted)
@@ -33,7 +44,19 @@ def intervals(
     rows = np.arange(len(names))
     ax.axvline(0, color=GREY, linewidth=0.6)
     look = {"fmt": "o", "markersize": 4, **colored(look, len(ax.containers))}
-    ax.errorbar((low + high) / 2, rows, xerr=(high - low) / 2, **look)
+    # An intercept has other units than a slope. If it would flatten them, write it out instead.
+    is_slope = order < len(order) - posterior.fitted.n_outputs
+    far = np.zeros_like(is_slope)
+    if posterior.fitted.model.has_coefficients and is_slope.any():
+        left, right = low[is_slope].min(initial=0), high[is_slope].max(initial=0)
+        far = np.maximum(high, right) - np.minimum(low, left) > 2 * (right - left)
+    mean = (low + high) / 2
+    bars = ax.errorbar(np.where(far, np.nan, mean), rows, xerr=(high - low) / 2, **look)
+    for i in rows[far]:
+        text = f"{mean[i]:.4g} ± {high[i] - mean[i]:.3g}, not to scale"
+        at = (0.01, i), (0, -9 * (len(ax.containers) - 1))  # below those of earlier fits
+        note = ax.annotate(text, *at, ax.get_yaxis_transform(), "offset points", va="center")
+        note.set(color=bars[0].get_color(), size=8, bbox={"fc": "white", "lw": 0, "pad": 0})
     ax.set_yticks(rows, names, parse_math=False)
     ax.set(xlabel=f"posterior mean and {100 * level:g}% interval", ylim=(len(names) - 0.5, -0.5))
     return ax
@@ -43,6 +66,17 @@ def history(run: Posterior | Result, *, ax: Axes | None = None, **look: Any) -> 
     """Draw a fit's evidence bound, or a named algorithm's loss at the mean, against the step.
 
     `look`, such as a label, goes to ``Axes.plot``.
+
+    Parameters
+    ----------
+    run : a `Posterior`, or the `Result` of an algorithm
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> from blr_ref import fit
+    >>> posterior = fit([1, 2, 3, 4, 5], [1, 3, 2, 5, 4], likelihood="squared")
+    >>> ax = history(posterior, ax=Figure().subplots())
     """
     checks.instance("run", run, Posterior | Result, "what fit or a named optimiser returns")
     if isinstance(run, Result):
@@ -70,8 +104,21 @@ def influence(
 ) -> Axes:
     """Draw each row's held-out loss against its leverage, with an area that shows its influence.
 
-    The `top` most influential rows are marked with their positions, or with their `names`, such
-    as a frame's index. `look`, such as a label, goes to ``Axes.scatter``.
+    `look`, such as a label, goes to ``Axes.scatter``.
+
+    Parameters
+    ----------
+    held_out : what `Posterior.leave_one_out` returns
+    top, names
+        How many of the most influential rows to mark; and with what, if not their positions.
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> from blr_ref import fit
+    >>> x, y = [1, 2, 3, 4, 5], [1, 3, 2, 5, 4]
+    >>> held_out = fit(x, y, likelihood="squared").leave_one_out(x, y)
+    >>> ax = influence(held_out, top=2, ax=Figure().subplots())
     """
     checks.instance("held_out", held_out, LeaveOneOut, "what posterior.leave_one_out returns")
     _, loss, leverage, cook = held_out
