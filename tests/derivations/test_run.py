@@ -44,10 +44,15 @@ def test_a_result_depends_on_the_blocks_and_not_on_earlier_presses(python):
 
 
 def test_an_error_names_the_readers_line_and_none_of_the_kernels(python):
-    assert python.lesson(["", "rho = 2\nassert rho < 1", "print('never')"]) == 1
+    assert python.lesson(["", "rho = 2\nrho / 0", "print('never')"]) == 1
     (error,) = python.sent("error")
-    assert '"block 2", line 2' in error and "assert rho < 1" in error and kernel.CHECK in error
+    assert '"block 2", line 2' in error and "rho / 0" in error
     assert "kernel" not in error and not python.sent("text")
+
+
+def test_a_changed_number_fails_its_assert_and_still_shows_its_result(python):
+    assert python.lesson(["rho = 2\nassert rho < 1\nprint(3 * rho)"]) is None
+    assert "".join(python.sent("text")) == f"Line 2 is no longer true. {kernel.CHECK}\n6\n"
 
 
 @pytest.mark.parametrize("folder", SETS, ids=lambda folder: folder.name)
