@@ -7,7 +7,23 @@ import numpy as np
 from ._base import checks
 from ._base.types import Array, Indices, Seed
 
-__all__ = ["breast_cancer", "digits", "two_moons"]
+__all__ = ["alice", "breast_cancer", "digits", "two_moons"]
+
+
+def alice() -> str:
+    """Return Lewis Carroll's *Alice's Adventures in Wonderland* (1865), for models of text.
+
+    Returns
+    -------
+    str
+        About 148,000 characters, of 70 kinds.
+
+    Examples
+    --------
+    >>> "Cheshire Cat" in alice()
+    True
+    """
+    return (resources.files(__package__) / "data" / "alice.txt").read_text(encoding="utf-8")
 
 
 def breast_cancer() -> tuple[Array, Array]:

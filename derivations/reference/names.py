@@ -13,7 +13,7 @@ GROUPS = {
     "blr_ref": {
         "Fitting in one call": "fitting",
         "Families": "families",
-        "Models and losses": "linear mlp loss risk",
+        "Models and losses": "linear mlp network loss risk",
         "Open parts": "likelihoods model optimisers algorithms.run",
         "Expectations": "expectations",
         "The rule": "gradients fisher_route steps positive objective learning entries checks",
@@ -24,12 +24,14 @@ GROUPS = {
     "blr_ref.algorithms": {
         "Optimisers": "descent newton sag adam adagrad rmsprop online_newton ivon vadam "
         "result noise",
+        "Matrix optimisers": "matrix",
         "Variance reduction": "svrg",
         "Dropout, binary weights and search": "dropout binary evolution",
         "Inference": "conjugate kalman extended_kalman hidden_markov laplace gaussian_mixture cvi "
         "gaussian_process",
         "Beyond exponential families": "multimodal lie_group slang sam",
     },
+    "blr_ref.layers": {"Layers": "layers"},
     "blr_ref.equations": {"Binding symbols": "symbols"},
     "blr_ref.datasets": {"Data": "datasets"},
     "blr_ref.rl": {"Reinforcement learning": "rl"},
@@ -68,6 +70,7 @@ MEMBERS = {
     "Gamma": "shape rate",
     "Gaussian": "precision covariance std",
     "History": "steps means precisions losses",
+    "Layer": "shapes build init forward backward",
     "Likelihood": "value slope bend mean cdf dispersion is_count",
     "Loss": (
         "prior_precision value gradient hessian gauss_newton empirical_fisher per_example_gradients"
@@ -75,6 +78,7 @@ MEMBERS = {
     "MLP": "sizes activation n_params is_weight init __call__",
     "Mixture": "components weights mean covariance log_pdf responsibilities sample",
     "Model": "n_params forward backward init __call__ jacobian is_linear has_kinks",
+    "Network": "n_params init __call__",
     "NormalWishart": "location kappa scale dof",
     "Optimiser": "init update curvature per_example per_sample aims_at_posterior averages_by_rho",
     "Posterior": (
@@ -92,6 +96,7 @@ MEMBERS = {
 
 # Where a name is taught. The first line that holds the name, its source file or its folder counts.
 MANUAL = {
+    "docs/networks.md": "layers matrix alice",
     "docs/updating.md": "merge fit_shards",
     "docs/saving.md": "load",
     "docs/approximate.md": "density",
