@@ -53,7 +53,7 @@ def trained(risk: blr.Risk, steps: int, rho: float, batch_size: int) -> tuple[ob
 
 def train() -> None:
     risk, X, y = digits(convolutional())
-    result, taken = trained(risk, 4000, 0.01, 64)
+    result, taken = trained(risk, 10_000, 0.01, 64)
     print(f"digits: {blr.scores(result.predict(X), y)['accuracy']:.1%} in {taken:.0f} s")
     risk, test, bigram = alice()
     result, taken = trained(risk, 1500, 0.01, 16)

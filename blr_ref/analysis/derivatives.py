@@ -78,9 +78,9 @@ def _model_errors(model: Model, theta: Array, X: Array) -> _Errors:
     f, tape = model.forward(theta, X)
     if isinstance(model, Network):
         weights, x = split(theta, model.matrix_shapes), X[:8].reshape(-1, *model.input_shape)
-        for name, layer, *arguments in model.stack.visits(weights, x):
+        for name, layer, own, seen in model.stack.visits(weights, x):
             if not type(layer).__module__.startswith("blr_ref."):
-                yield from _layer_errors(name, layer, *arguments)
+                yield from _layer_errors(name, layer, own, seen)
     if isinstance(model, MLP) and not isinstance(model.activation, str):
         plain = MLP(model.sizes, activation=model.activation)  # whose tape we can read
         with suppress(ValueError):  # A subclass may lay out θ or X in its own way.

@@ -50,23 +50,48 @@ class Layer(ABC):
         """From the shape of one example's x to that of its y. Raise ValueError if it cannot be.
 
         A network calls this once, on its own copy of the layer.
+
+        Parameters
+        ----------
+        shape : tuple of int
+            Without the axis of the examples.
+
+        Returns
+        -------
+        tuple of int
         """
         return shape
 
     def init(self, rng: np.random.Generator) -> list[Array]:
         """The first weights: by default, of variance 2/(rows + columns), as Glorot's are."""
-        weights = [rng.normal(0, np.sqrt(2 / sum(shape)), shape) for shape in self.shapes]
+        weights: list[Array] = [rng.normal(0, np.sqrt(2 / sum(s)), s) for s in self.shapes]
         for W in weights if self.has_bias else ():
             W[-1] = 0
         return weights
 
     @abstractmethod
     def forward(self, weights: Weights, x: Array) -> tuple[Array, Tape]:
-        """Return y, and a tape with whatever `backward` will need."""
+        """Return y, and a tape with whatever `backward` will need.
+
+        Parameters
+        ----------
+        weights : list of matrices
+            One for each of `shapes`.
+        x : array
+            The input.
+        """
 
     @abstractmethod
     def backward(self, weights: Weights, tape: Tape, dy: Array) -> Backward:
-        """Return dx, and a list with the gradient of each weight matrix, summed over examples."""
+        """Return dx, and a list with the gradient of each weight matrix, summed over examples.
+
+        Parameters
+        ----------
+        weights, tape
+            What `forward` got, and what it returned.
+        dy : array
+            ∂ℓ/∂y, shaped like y.
+        """
 
 
 def require_axes(shape: Shape, names: str, remedy: str) -> None:

@@ -78,7 +78,7 @@ MEMBERS = {
     "MLP": "sizes activation n_params is_weight init __call__",
     "Mixture": "components weights mean covariance log_pdf responsibilities sample",
     "Model": "n_params forward backward init __call__ jacobian is_linear has_kinks",
-    "Network": "n_params init __call__",
+    "Network": "init __call__",
     "NormalWishart": "location kappa scale dof",
     "Optimiser": "init update curvature per_example per_sample aims_at_posterior averages_by_rho",
     "Posterior": (
