@@ -11,9 +11,9 @@ PACKAGE = Path(__file__).parents[2] / "blr_ref"
 
 # Add each new top-level module or folder in its place. `__init__` is `blr_ref` itself.
 LAYERS = [
-    "_base", "datasets", "families", "problems", "layers", "rule", "algorithms", "rl", "fitting", "analysis",
-    "comparing", "equations", "plot", "sklearn", "__init__", "figures", "_cli", "__main__",
-    "_compiled",
+    "_base", "datasets", "families", "problems", "layers", "rule", "algorithms", "rl", "fitting",
+    "analysis", "comparing", "equations", "plot", "sklearn", "__init__", "figures", "_cli",
+    "__main__", "_compiled",
 ]  # fmt: skip
 STRANGERS = {("problems", "families")}  # A loss knows no family, although they come first.
 GATE = "_base/twins.py"
