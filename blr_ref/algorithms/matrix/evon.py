@@ -6,8 +6,8 @@
 G is the data's gradient at W. The first step only chooses the axes.
 """
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Unpack
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Unpack, cast
 
 import numpy as np
 
@@ -43,14 +43,14 @@ class EVON(Optimiser[EVONState]):
         q = KroneckerGaussian(mean, Basis.standard(self.shapes), precision)
         return EVONState(q, self.ivon.init(0 * mean, precision))
 
-    def update(
+    def update(  # type: ignore[override]
         self, state: EVONState, data: list[Sample], prior: Estimate, rho: float
-    ) -> EVONState:  # type: ignore[override]
+    ) -> EVONState:
         q, inner, factors = state
         m, basis, s = q.mean, q.basis, q.eigenvalues
         gradients = np.array([each.gradient for each in data])
         new = F.products([*gradients], self.shapes)  # departure: axes from squared gradients
-        rate = falling_rate(inner.t) if self.beta3 is None else 1 - self.beta3
+        rate = float(falling_rate(inner.t)) if self.beta3 is None else 1 - self.beta3
         factors = F.blend(factors or new, 1 - rate if factors else 0, new, rate)
         if state.factors is None:
             s = (basis := F.eigen(factors)[0]).diagonal(s)
@@ -107,11 +107,8 @@ def evon(
     2.2
     """
     F.require_diagonal_prior(loss)
-    inner = SteadyIVON(beta1) if beta2 is None else IVON(beta1, beta2)
-    if (
-        isinstance(start, Result)
-        and start.progress
-        and hasattr(start.progress.state.inner, "variance")
-    ):
-        inner = SteadyIVON(beta1, beta2)
+    inner: IVON | SteadyIVON = SteadyIVON(beta1) if beta2 is None else IVON(beta1, beta2)
+    if isinstance(start, Result) and start.progress:  # Its state suits only the kind that made it.
+        inner = replace(cast(EVON, start.progress.optimiser).ivon, beta1=beta1)
+        inner = inner if beta2 is None else replace(inner, beta2=beta2)
     return run(EVON(F.shapes_of(loss, start, shapes), inner, beta3, every), loss, start, **options)

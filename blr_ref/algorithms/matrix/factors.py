@@ -5,6 +5,7 @@ their eigenvectors are the axes in which its entries are uncorrelated.
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -24,22 +25,31 @@ _LONGEST = 4096  # side of a matrix. Its factor's eigenvectors then take some te
 def shapes_of(loss: Loss, start: Start, shapes: Shapes | None, factored: bool = True) -> Shapes:
     """Those given, or a resumed run's, or the model's. Without a model, θ is one column."""
     size = first_mean(loss, start).size
-    if shapes is None and isinstance(start, Result) and start.progress:
-        shapes = getattr(start.progress.optimiser, "shapes", None)
+    earlier = start.progress.optimiser if isinstance(start, Result) and start.progress else None
+    kept = getattr(earlier, "shapes", None)
     if shapes is None:
-        shapes = loss.model.matrix_shapes if isinstance(loss, Risk) else [(size, 1)]
+        shapes = kept or (loss.model.matrix_shapes if isinstance(loss, Risk) else [(size, 1)])
     table = np.array(shapes, object)
-    if table.shape[1:] != (2,) or table.prod(axis=1).sum() != size:
+    pairs = table.tolist() if table.shape[1:] == (2,) else []
+    side = partial(checks.count, "each side in shapes")
+    sides = tuple((side(a), side(b)) for a, b in pairs)
+    if sum(a * b for a, b in sides) != size:
         raise ValueError(
             f"shapes must be a list of pairs (rows, columns) that hold the {size} parameters, as "
             f"in [({size}, 1)], and not {shapes!r}."
         )
-    if max(checks.count("each side in shapes", n) for n in table.flat) > _LONGEST and factored:
+    if factored and kept and sides != kept:
+        raise ValueError(
+            f"shapes must stay {list(kept)}, for which start holds its factors. Pass start.q.mean "
+            "to begin afresh from there."
+        )
+    if factored and table.max() > _LONGEST:
         raise ValueError(
             f"a weight matrix has a side of {table.max():,}, and its factor would be that squared. "
-            f"The limit is {_LONGEST:,}. Cut it into blocks of rows with shapes=, or use ivon."
+            f"The limit is {_LONGEST:,}. Use ivon, or cut it into blocks of rows with shapes=, "
+            "which all but kfac take."
         )
-    return tuple((int(a), int(b)) for a, b in table)
+    return sides
 
 
 def require_diagonal_prior(loss: Loss) -> None:

@@ -22,7 +22,7 @@ from ...problems.loss import Loss
 from ..optimisers.base import Estimate, Optimiser
 from ..optimisers.estimates import Sample
 from ..optimisers.run import Options, Start, named, run
-from ..optimisers.starting import memory
+from ..optimisers.starting import first_mean, memory
 from ..result import Result
 from . import factors as F
 
@@ -36,6 +36,7 @@ class KFACState(NamedTuple):
     factors: F.Factors
     first: Array  # the precision that it started with
     weight: float = 1.0  # of that start in the present precision
+    limit: float = np.inf  # on ΔmᵀSΔm, which is twice the KL of a step
 
 
 @dataclass(frozen=True)
@@ -51,27 +52,38 @@ class KFAC(Optimiser[KFACState]):
         q = KroneckerGaussian(mean, Basis.standard(self.shapes), precision)
         return KFACState(0, q, 0 * mean, F.zeros(self.shapes), precision)
 
-    def update(
+    def update(  # type: ignore[override]
         self, state: KFACState, data: list[Sample], prior: Estimate, rho: float
-    ) -> KFACState:  # type: ignore[override]
-        t, q, u, factors, first, w = state
+    ) -> KFACState:
+        t, q, u, factors, first, w, limit = state
         basis, s = q.basis, q.eigenvalues
         if t % self.every == 0:  # departure: only now and then, and on one sample
             kept, new = self.beta2**self.every, kronecker_factors(data[0], np.random.default_rng(t))
-            factors, w = (
-                F.blend(factors, kept, new, 1 - kept),
-                w * kept,
-            )  # the rule, factor by factor
+            factors = F.blend(factors, kept, new, 1 - kept)  # the rule, factor by factor
+            w, limit = w * kept, longest_step(data[0])
             basis, values = F.eigen(factors)  # Both averages lack the share w, which the start has.
             s = join(values) / (1 - w) + basis.diagonal(w * first + (1 - w) * prior.curvature)
         g = np.mean([sample.gradient for sample in data], axis=0)
         u = self.beta1 * u + (1 - self.beta1) * g  # departure: momentum, and its bias correction
         g = u / (1 - self.beta1 ** (t + 1)) + prior.gradient
-        m = q.mean - rho * basis.back(basis.into(g) / s)  # the rule
-        return KFACState(t + 1, KroneckerGaussian(m, basis, s), u, factors, first, w)
+        z = basis.into(g) / s
+        rho /= max(1.0, rho * float(z**2 @ s / limit) ** 0.5)  # departure: a bound on the step's KL
+        m = q.mean - rho * basis.back(z)  # the rule
+        return KFACState(t + 1, KroneckerGaussian(m, basis, s), u, factors, first, w, limit)
 
     def share_kept(self, t: Indices, rho: Array) -> Array | float:
         return self.beta2
+
+
+def longest_step(sample: Sample) -> float:
+    """A network's factors hold only near the mean, so ΔmᵀSΔm is kept to 0.001 for each example.
+
+    A loss above 1 for each example raises the bound, or large targets would never be reached.
+    """
+    batch, m = sample.batch, sample.q.mean
+    if isinstance(batch, Examples) and batch.model.is_linear:
+        return np.inf
+    return 1e-3 * max(sample.loss.data_term.count(m), float(batch.values(m[None])[0]))
 
 
 def kronecker_factors(sample: Sample, rng: np.random.Generator) -> F.Factors:
@@ -94,8 +106,9 @@ def kronecker_factors(sample: Sample, rng: np.random.Generator) -> F.Factors:
 def _of_matrix(gradients: tuple[Array | Outer, ...], w: Array) -> tuple[Array, Array]:
     """departure: the average of a Kronecker product is taken as the product of the averages."""
     if not isinstance(first := gradients[0], Outer):
-        wide, tall = np.hstack(gradients), np.vstack(gradients)
-        return wide @ wide.T / max(np.vdot(wide, wide), 1e-300), tall.T @ tall
+        whole = [np.asarray(G) for G in gradients]
+        wide, tall = np.hstack(whole), np.vstack(whole)
+        return wide @ wide.T / max(float(np.vdot(wide, wide)), 1e-300), tall.T @ tall
     a = np.column_stack([first.A, np.ones(len(first.A))]) if first.has_bias else first.A
     shares = w.repeat(len(a) // len(w), axis=0)  # An example has a row for each position.
     a = a * np.sqrt(shares / max(shares.sum(), 1e-300))
@@ -110,6 +123,7 @@ def kfac(
     """Noisy K-FAC: a Gaussian whose precision is a Kronecker product in each layer, plus δ.
 
     It needs a `Risk`. With ``n_samples=0`` it is K-FAC itself, and q is Laplace's approximation.
+    On a network, a step is shortened if it would change the outputs by too much.
 
     Parameters
     ----------
@@ -130,11 +144,12 @@ def kfac(
     >>> kfac(ridge, [0, 0], steps=300, rho=0.2, n_samples=0).q.mean.round(2)
     array([ 2.17, -0.25])
     """
-    shapes = F.shapes_of(loss, start, None)
+    first_mean(loss, start)  # This checks both.
     if not isinstance(loss.data_term, Examples):
         raise TypeError(
             "kfac needs each layer's inputs. Pass a Risk with no overrides, or use evon."
         )
     F.require_diagonal_prior(loss)
+    shapes = F.shapes_of(loss, start, None)
     optimiser = KFAC(shapes, beta1, memory(beta2, options["steps"], start), every)
     return run(optimiser, loss, start, **options)

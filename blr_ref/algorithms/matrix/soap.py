@@ -13,7 +13,7 @@ from typing import NamedTuple, Unpack
 import numpy as np
 
 from ..._base.matrices import Shapes, join, split
-from ..._base.types import Array, Derivatives
+from ..._base.types import Array, Derivatives, Indices
 from ...families.kronecker import Basis, KroneckerGaussian
 from ...problems.loss import Loss
 from ..optimisers.adam import Adam, AdamState
@@ -52,9 +52,8 @@ class SOAP(Optimiser[SOAPState]):
             )
 
         rotated, nothing = Derivatives(basis.into(g), np.zeros(())), Derivatives(*np.zeros(2))
-        inner = self.adam.update(
-            inner._replace(mean=0 * m), rotated, nothing, rho
-        )  # departure: Adam's
+        inner = inner._replace(mean=0 * m)
+        inner = self.adam.update(inner, rotated, nothing, rho)  # departure: Adam's
         m = m + basis.back(inner.mean)
         if inner.t % self.every == 0:  # departure: the axes turn, and the squares only follow
             momentum, (basis, order) = basis.back(inner.momentum), _sorted(basis, factors)
@@ -63,15 +62,15 @@ class SOAP(Optimiser[SOAPState]):
         return SOAPState(KroneckerGaussian(m, basis, inner.precision), inner, factors)
 
 
-def _sorted(basis: Basis, factors: F.Factors) -> tuple[Basis, Array]:
+def _sorted(basis: Basis, factors: F.Factors) -> tuple[Basis, Indices]:
     """The axes by falling eigenvalue, and the same order for the entries of a rotated vector."""
     axes, orders = [], []
-    places = split(np.arange(sum(a * b for a, b in basis.shapes)), basis.shapes)
+    places = split(np.arange(sum(a * b for a, b in basis.shapes), dtype=float), basis.shapes)
     for (U, V), (L, R), place in zip(basis.axes, factors, places, strict=True):
         i, j = np.argsort(-(U * (L @ U)).sum(axis=0)), np.argsort(-(V * (R @ V)).sum(axis=0))
         axes.append((U[:, i], V[:, j]))
         orders.append(place[np.ix_(i, j)])
-    return Basis(tuple(axes)), join(orders)
+    return Basis(tuple(axes)), join(orders).astype(np.intp)
 
 
 @named()
