@@ -13,7 +13,7 @@ from blr_ref.families.kronecker import KroneckerGaussian
 from tests.table.row import Row
 
 TRACE = json.loads((Path(__file__).parents[1] / "algorithms/matrix/evon_trace.json").read_text())
-RATE, STEPS, DELTA = 0.05, 25, 0.7
+RATE, STEPS, DELTA = 0.1, 25, 0.7
 _rng = np.random.default_rng(0)
 X, Y = _rng.normal(size=(30, 2)) @ [[1, 0.8], [0, 0.5]], _rng.normal(size=(30, 4))
 A, START = np.column_stack([X, np.ones(30)]), _rng.normal(size=(3, 4))
@@ -50,11 +50,11 @@ def shampoo():
         yield (W := W - RATE * root(L) @ G @ root(R))
 
 
-def soap(eps, beta=0.95):
+def soap(eps, beta3, every, beta=0.95):
     """Its first rotated gradient is diagonal up to rounding errors, which it divides by ε."""
     yield (W := START)
     G, u, v = gradient(W), 0, 0
-    L, R = (1 - beta) * G @ G.T, (1 - beta) * G.T @ G
+    L, R = (1 - beta3) * G @ G.T, (1 - beta3) * G.T @ G
     U, _, Vt = np.linalg.svd(G)
     V = Vt.T
     for t in range(1, STEPS):
@@ -62,8 +62,8 @@ def soap(eps, beta=0.95):
         u, v = beta * u + (1 - beta) * G, beta * v + (1 - beta) * (U.T @ G @ V) ** 2
         step = U.T @ u @ V / (1 - beta**t) / (np.sqrt(v / (1 - beta**t)) + eps)
         yield (W := W - RATE * U @ step @ V.T)
-        L, R = beta * L + (1 - beta) * G @ G.T, beta * R + (1 - beta) * G.T @ G
-        if t % 10 == 0:
+        L, R = beta3 * L + (1 - beta3) * G @ G.T, beta3 * R + (1 - beta3) * G.T @ G
+        if t % every == 0:
             i, j = np.argsort(-np.diag(U.T @ L @ U)), np.argsort(-np.diag(V.T @ R @ V))
             U, V, v = np.linalg.qr(L @ U[:, i])[0], np.linalg.qr(R @ V[:, j])[0], v[i][:, j]
 
@@ -131,7 +131,7 @@ ROWS = [
         )
         for label, family, choice, update, settings in [
             ("Shampoo", FAMILY, "summed squares, fourth roots", shampoo, {}),
-            ("SOAP", FAMILY, "Adam's, in Shampoo's axes", soap, {"eps": 1.0}),
+            ("SOAP", FAMILY, "Adam's, in Shampoo's axes", soap, dict(eps=1.0, beta3=0.5, every=4)),
             ("Muon", "no precision is learned", "momentum, orthogonalised step", muon, {}),
         ]
     ),
