@@ -122,7 +122,7 @@ def kfac(
 ) -> Result:  # fmt: skip
     """Noisy K-FAC: a Gaussian whose precision is a Kronecker product in each layer, plus δ.
 
-    It needs a `Risk`. With ``n_samples=0`` it is K-FAC itself, and q is Laplace's approximation.
+    It needs a `Risk`. With ``n_samples=0`` it is K-FAC itself, and q stands at a mode.
     On a network, a step is shortened if it would change the outputs by too much.
 
     Parameters
