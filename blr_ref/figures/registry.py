@@ -29,6 +29,7 @@ FIGURES = (
     Entry("sag", ".report.sag", "Report Fig. 4: GD, SGD and SAG on a linear SVM", True),
     Entry("cartpole", ".report.cartpole", "Report Fig. 3: NoisyNet agents on CartPole", True),
     Entry("uncertainty", ".uncertainty", "Error bars of optimisers, Laplace and fit beside HMC"),
+    Entry("matrix", ".matrix", "K-FAC, Shampoo, SOAP, Muon and EVON beside Adam and IVON"),
     Entry("geometry", ".classroom.geometry", "Euclidean against natural steps"),
     Entry("positive", ".classroom.positive", "Keeping the precision positive definite"),
     Entry("mixture", ".classroom.mixture", "A mixture of Gaussians finds every mode"),
