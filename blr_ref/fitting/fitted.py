@@ -1,4 +1,4 @@
-"""All that a posterior holds. Updating, storage and the summary take this, and not its face."""
+"""All that a posterior holds. Updating, storage and the summary take this, not a `Posterior`."""
 
 from dataclasses import dataclass
 from functools import cached_property

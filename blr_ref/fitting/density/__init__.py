@@ -1,1 +1,1 @@
-"""A Gaussian posterior for any log density."""
+"""The posterior of any log density: the best Gaussian, corrected by a mixture and by weights."""

@@ -16,7 +16,7 @@ from ...families.mixture import Mixture
 from .growth import grow
 from .modes import MOST_MODES, Peak, is_apart
 from .target import Target
-from .weighted import Draws
+from .weighted import WeightedDraws
 from .whitened import Frame, Whitened
 
 _NEEDED = 1000  # effective draws
@@ -48,7 +48,7 @@ def correct(
     def user(points: Array) -> Array:
         return target.space.bounded(q.m + points @ q.L.T)
 
-    draws = Draws.of(white, Mixture([Gaussian(np.zeros(d), precision=1.0)]), 1000, rng)
+    draws = WeightedDraws.of(white, Mixture([Gaussian(np.zeros(d), precision=1.0)]), 1000, rng)
     if peaks or not np.ptp(draws.own_log_ratios) < 1e-3:  # or else q is exact
         draws = draws.more(white, importance.DRAWS - 1000, rng)
     pareto_k = importance.diagnose(draws.own_log_ratios).pareto_k
@@ -56,7 +56,7 @@ def correct(
         fault, modes = None, []
     else:
         if peaks:
-            draws = Draws.of(white, _at_modes(target, q, peaks), importance.DRAWS, rng)
+            draws = WeightedDraws.of(white, _at_modes(target, q, peaks), importance.DRAWS, rng)
         draws, is_open = grow(white, draws, rng, tick)
         fault, modes = (
             _fault(draws, peaks, is_open or _has_far_mass(white)),
@@ -80,7 +80,7 @@ def _at_modes(target: Target, q: Frame, peaks: Sequence[Peak]) -> Mixture:
     return Mixture.of([each.gaussian() for each in frames], np.maximum(masses - masses.max(), -4))
 
 
-def _is_close(draws: Draws, x: Array) -> bool:
+def _is_close(draws: WeightedDraws, x: Array) -> bool:
     """Whether the weights hardly change the mass anywhere, nor any mean or spread of x."""
     (m, std), (own_m, own_std) = (moments(x, w) for w in (draws.weights, draws.own_weights))
     gaps = abs(draws.weights - draws.own_weights).sum() / 2, *abs(m - own_m) / std
@@ -101,7 +101,7 @@ def _has_far_mass(white: Whitened) -> bool:
     return bool(values[1:].min() < values[0] + 1.5 * np.log(1e6))
 
 
-def _fault(draws: Draws, peaks: Sequence[Peak], is_open: bool) -> str | None:
+def _fault(draws: WeightedDraws, peaks: Sequence[Peak], is_open: bool) -> str | None:
     if len(peaks) >= MOST_MODES:
         return f"there are over {MOST_MODES} modes, and the search for more was given up"
     size, n = draws.effective_size, len(draws.points)
@@ -112,7 +112,7 @@ def _fault(draws: Draws, peaks: Sequence[Peak], is_open: bool) -> str | None:
     return None
 
 
-def _modes(white: Whitened, draws: Draws, x: Array) -> list[tuple[float, Array]]:
+def _modes(white: Whitened, draws: WeightedDraws, x: Array) -> list[tuple[float, Array]]:
     """Components belong to one mode if a chain of them leads across no valley."""
     from scipy.sparse.csgraph import connected_components
 

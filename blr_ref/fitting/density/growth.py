@@ -20,7 +20,7 @@ from ...problems.loss import Loss
 from ...rule.estimators import FixedDraws
 from ...rule.expectations import Blocks
 from ...rule.positive import positive_step
-from .weighted import Draws
+from .weighted import WeightedDraws
 
 _MOST = 16  # components, unless there are more modes
 _RHOS = [0.5] * 12 + [0.15] * 6
@@ -29,8 +29,8 @@ _LEAST_WEIGHT = 1e-3  # A lighter component would follow p/q, and not p.
 
 
 def grow(
-    target: DataTerm, draws: Draws, rng: np.random.Generator, tick: Callable[[], object]
-) -> tuple[Draws, bool]:
+    target: DataTerm, draws: WeightedDraws, rng: np.random.Generator, tick: Callable[[], object]
+) -> tuple[WeightedDraws, bool]:
     """From weighted draws of a first mixture to those of the best; and whether mass is left out."""
 
     def fitted(q: Mixture, moving: Sequence[int], elbo: float) -> Mixture:
@@ -42,13 +42,13 @@ def grow(
 
     draws = _doubled(target, draws, fitted, rng)
     q, is_open = _down_the_neck(draws.mixture, partial(fitted, elbo=draws.elbo))
-    draws = draws if q is draws.mixture else Draws.of(target, q, _TRIAL, rng)
+    draws = draws if q is draws.mixture else WeightedDraws.of(target, q, _TRIAL, rng)
     return draws.filled(target, rng), is_open
 
 
 def _doubled(
-    target: DataTerm, draws: Draws, fitted: Callable[..., Mixture], rng: np.random.Generator
-) -> Draws:
+    target: DataTerm, draws: WeightedDraws, fitted: Callable[..., Mixture], rng: np.random.Generator
+) -> WeightedDraws:
     best, most = draws, max(_MOST, 2 * len(draws.mixture.components))
     while (size := len(draws.mixture.components)) < most:
         # Rare large weights show only among many draws.
@@ -57,7 +57,7 @@ def _doubled(
         best = draws if best.mixture is draws.mixture else best
         q = _with_more(draws, min(size, most - size))
         q = fitted(q, range(len(q.components)), draws.elbo)
-        before, draws = draws, Draws.of(target, q, _TRIAL, rng)
+        before, draws = draws, WeightedDraws.of(target, q, _TRIAL, rng)
         if _is_enough(draws) or draws.gain_over(best) > 0:
             best = draws
         # In many dimensions, each a little off, no few components can make up for what is missing.
@@ -88,11 +88,11 @@ def _log_volumes(q: Mixture) -> Array:
     return np.array([each.entropy() for each in q.components])
 
 
-def _is_enough(draws: Draws) -> bool:
+def _is_enough(draws: WeightedDraws) -> bool:
     return draws.efficiency > 0.7 and draws.frontier < 0.015
 
 
-def _with_more(draws: Draws, count: int) -> Mixture:
+def _with_more(draws: WeightedDraws, count: int) -> Mixture:
     """Each new component is a narrower copy of its neighbour, at the draw of the largest weight."""
     q, points = draws.mixture, draws.points
     components, log_q = [*q.components], draws.log_proposal

@@ -23,7 +23,7 @@ _WANTED, _MOST = 7000, 40_000  # effective draws, and draws
 
 
 @dataclass(frozen=True)
-class Draws:
+class WeightedDraws:
     mixture: Mixture
     points: Array
     log_density: Array  # log p
@@ -32,7 +32,7 @@ class Draws:
     is_gaussian: NDArray[np.bool_]  # whether each is a draw from the mixture itself
 
     @classmethod
-    def of(cls, target: DataTerm, q: Mixture, n: int, rng: np.random.Generator) -> Draws:
+    def of(cls, target: DataTerm, q: Mixture, n: int, rng: np.random.Generator) -> WeightedDraws:
         d, is_gaussian = q.mean.size, np.arange(n) >= _HEAVY * n
         widths = np.where(is_gaussian, 1.0, np.sqrt(_DOF / rng.chisquare(_DOF, n)))
         points = widths[:, None] * rng.standard_normal((n, d))
@@ -49,13 +49,13 @@ class Draws:
         log_g = np.logaddexp(np.log(1 - _HEAVY) + log_q, np.log(_HEAVY) + log_t)
         return cls(q, points, -target.values(points), log_q, log_g, is_gaussian)
 
-    def more(self, target: DataTerm, n: int, rng: np.random.Generator) -> Draws:
-        new = Draws.of(target, self.mixture, n, rng)
+    def more(self, target: DataTerm, n: int, rng: np.random.Generator) -> WeightedDraws:
+        new = WeightedDraws.of(target, self.mixture, n, rng)
         names = (field.name for field in fields(self)[1:])
         joined = (np.concatenate([getattr(self, k), getattr(new, k)]) for k in names)
-        return Draws(self.mixture, *joined)
+        return WeightedDraws(self.mixture, *joined)
 
-    def filled(self, target: DataTerm, rng: np.random.Generator) -> Draws:
+    def filled(self, target: DataTerm, rng: np.random.Generator) -> WeightedDraws:
         """With enough draws for a summary, or as many as are worth their cost."""
         while self.effective_size < _WANTED and len(self.points) < _MOST:
             self = self.more(target, 4000, rng)
@@ -109,7 +109,7 @@ class Draws:
     def elbo(self) -> float:
         return float(self._floored().mean())
 
-    def gain_over(self, other: Draws) -> float:
+    def gain_over(self, other: WeightedDraws) -> float:
         """By how much the evidence bound is higher, beyond chance."""
         a, b = self._floored(), other._floored()
         return float(a.mean() - b.mean() - np.sqrt(a.var() / len(a) + b.var() / len(b)))

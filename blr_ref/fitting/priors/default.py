@@ -88,9 +88,8 @@ def default_priors(problem: Problem, seen: Statistics, units: Units) -> tuple[Le
     if R is None or width == 1 or 2 * width > seen.weight:
         return (ridge,)  # With so few rows, R says little of where new ones will lie.
     g_prior = candidate("g-prior", _g_prior(R, *seen.groups(units), power))
-    return ridge, g_prior._replace(
-        log_odds=np.log(_ODDS) * max(outputs - 1, 1)
-    )  # for each set of slopes
+    log_odds = np.log(_ODDS) * max(outputs - 1, 1)  # for each set of slopes
+    return ridge, g_prior._replace(log_odds=log_odds)
 
 
 def _is_one_sided(problem: Problem, seen: Statistics) -> bool:

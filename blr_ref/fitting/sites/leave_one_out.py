@@ -1,7 +1,7 @@
 """Each row as the other rows see it: q less that row's site (lesson 42; Nickl et al. 2023).
 
 Under q a row's output is N(f, v), and its loss has the expected slope g and bend h. With the
-leverage u = hv, subtracting its site leaves
+leverage u = hv (the lesson's w), subtracting its site leaves
 
     f′ = f + vg/(1 − u),    v′ = v/(1 − u),    Cook's distance = g²v/(d(1 − u)²)
 
@@ -163,7 +163,7 @@ def _check_rest(solution: Solution, gradient: Array, S: Array, slack: float) -> 
 
 
 def _sampled(f: Array, v: Array, y: Array, draws: FixedDraws) -> tuple[Array, Array]:
-    """FixedDraws of each row's outputs, one after another, and a target for each."""
+    """Draws of each row's outputs, one after another, and a target for each."""
     K, k = f.shape[1], min(f.shape[1], draws.noise.shape[1])
     if k < K:  # A softmax sees only the logits less the last.
         v = (less_last := np.eye(K) - np.eye(K)[-1]) @ v @ less_last.T

@@ -10,9 +10,8 @@ from ..fitted import Fitted
 from ..posterior import Posterior
 from ..statistics import Statistics
 from ..units import same_units
-from . import pooling
 from .levels import with_all_levels
-from .pooling import can_move, can_recode
+from .pooling import can_move, can_recode, units_for
 from .rebuild import Pool, beside_sites, refit
 from .squares import is_exact, pseudo_rows, sums_of_squares
 from .staleness import Part
@@ -51,7 +50,7 @@ def _merged(parts: Sequence[Fitted]) -> Fitted:
     known = [p.statistics.recoded(p.units, raw) for p in parts if p.statistics]
     if len(known) == len(parts):
         seen = Statistics.pooled(known)
-    new = pooling.units_for(first, seen, raw)
+    new = units_for(first, seen, raw)
     pool = Pool(parts, new, seen, sum(p.facts.total_weight for p in parts))
     if not all(map(is_exact, parts)):
         return beside_sites(pool, [*map(Part.of, parts)], None, "merge")

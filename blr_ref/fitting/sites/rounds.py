@@ -55,7 +55,7 @@ Ask = Callable[[GaussianFamily, list[Prior | None], Likelihood, bool], list[Repl
 
 
 @np.errstate(all="ignore")  # A trial step may overflow; it is then rejected.
-def refit(problem: Problem, q: GaussianFamily, cavity: Prior | None, first: bool) -> Reply:
+def refit_shard(problem: Problem, q: GaussianFamily, cavity: Prior | None, first: bool) -> Reply:
     """A shard's part in a round. Without a cavity, it takes its site under q itself."""
     problem = problem._replace(prior=cavity or Prior(q.mean, q.precision))
     marginals, risk = Marginals.of(problem), problem.loss
@@ -70,7 +70,7 @@ def refit(problem: Problem, q: GaussianFamily, cavity: Prior | None, first: bool
 
 @np.errstate(all="ignore")
 def run_rounds(problem: Problem, ask: Ask, shards: int, tick: Callable[[], object]) -> Solution:
-    """`ask` runs `refit` on each shard."""
+    """`ask` runs `refit_shard` on each shard."""
     if problem.likelihood.in_units_of_y:
         problem = problem._replace(likelihood=with_noise(problem, 2 / 3))
     space, d = Hyperparameters(problem), problem.model.n_params

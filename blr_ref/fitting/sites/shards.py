@@ -30,7 +30,7 @@ from ..solve.solver import solve
 from ..statistics import Statistics
 from . import tasks
 from .expansion import Expansion, Sites, expand_dispersions
-from .rounds import Reply, refit, run_rounds
+from .rounds import Reply, refit_shard, run_rounds
 
 
 def fit_shards(
@@ -111,7 +111,7 @@ def fit_shards(
     def ask(
         q: GaussianFamily, cavities: list[Prior | None], now: Likelihood, first: bool
     ) -> list[Reply]:
-        fits = [partial(refit, q=q, cavity=c, first=first) for c in cavities]
+        fits = [partial(refit_shard, q=q, cavity=c, first=first) for c in cavities]
         problem = empty._replace(likelihood=now, priors=())
         pairs = zip(fits, seen, strict=True)
         return run(partial(tasks.on_rows, fit, problem, units, s) for fit, s in pairs)

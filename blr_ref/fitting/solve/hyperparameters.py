@@ -59,9 +59,8 @@ class Hyperparameters:
         self.problem, self.of_rows, self.names = problem, expected, problem.learned
         self.prior = problem.priors[0] if problem.priors else None
         likelihood, units, limits = problem.likelihood, np.zeros(1), []
-        if likelihood.in_units_of_y and len(
-            problem.y
-        ):  # Outliers, or a mean far from 0, give y several sizes.
+        if likelihood.in_units_of_y and len(problem.y):
+            # Outliers, or a mean far from 0, give y several sizes.
             y = problem.y if problem.offset is None else problem.y - problem.offset
             sizes = np.array([np.median(abs(y - np.median(y))), abs(y - y.mean()).max()])
             units = np.log(np.append(sizes[sizes > 1e-14 * abs(y).max()], abs(y).max() or 1.0))

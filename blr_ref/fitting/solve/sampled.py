@@ -55,8 +55,8 @@ def _weighted(loss: Loss) -> tuple[Loss, float]:
 
 def draws_for(problem: Problem, rng: np.random.Generator, n: int | None = None) -> FixedDraws:
     """The estimator that suits the problem, with n draws or as many as it should start from."""
-    model, d, is_network = problem.model, problem.model.n_params, problem.model.has_hidden_units
-    by_logits = model.has_coefficients and type(problem.likelihood) is Softmax
+    d, is_network = problem.model.n_params, problem.model.has_hidden_units
+    by_logits = _is_linear_softmax(problem)
     by_stein = not (by_logits or (is_network or d > 50) and problem.likelihood.has_bend)
     first, most, dense = (128, 2**13, 2000) if _has_hessian(problem) else (32, 2**11, 500)
     most = min(most, _MOST_NOISE // d)
@@ -67,10 +67,13 @@ def draws_for(problem: Problem, rng: np.random.Generator, n: int | None = None) 
     return ParameterDraws(d, n, most, rng, curvature=curvature, dense_up_to=dense)
 
 
+def _is_linear_softmax(problem: Problem) -> bool:
+    return problem.model.has_coefficients and type(problem.likelihood) is Softmax
+
+
 def _has_hessian(problem: Problem) -> bool:
     is_small = problem.model.n_params <= 50 or not problem.likelihood.has_bend
-    is_softmax = problem.model.has_coefficients and type(problem.likelihood) is Softmax
-    return is_softmax or is_small and not problem.model.has_hidden_units
+    return _is_linear_softmax(problem) or is_small and not problem.model.has_hidden_units
 
 
 @dataclass(eq=False)

@@ -19,7 +19,7 @@ from ..sites.site import Site
 from .problem import Problem, Solution
 
 _SAME = 5e-3  # nats between two posteriors that nobody could tell apart
-_DOUBT = 3.0  # the most nats by which the sites of one fit are taken to misjudge another
+_SITE_ERROR = 3.0  # the most nats by which the sites of one fit are taken to misjudge another
 
 
 def under_best_prior(problem: Problem, solve: Callable[[Problem], Solution]) -> Solution:
@@ -31,7 +31,7 @@ def under_best_prior(problem: Problem, solve: Callable[[Problem], Solution]) -> 
         guess = (site + Site.of_gaussian(other.at(np.exp(log)))).best(problem.family)[0]
         gain, apart = score - _score(best, problem), guess.kl(best.q)
         is_tie = apart < _SAME and gain < 1
-        if gain + other.log_odds + min(apart / 2, _DOUBT) > 0 and not is_tie:
+        if gain + other.log_odds + min(apart / 2, _SITE_ERROR) > 0 and not is_tie:
             priors = (other._replace(start=np.exp(log)),)
             found = solve(problem._replace(priors=priors, start=guess))
             best = max(best, found, key=lambda each: _score(each, problem))

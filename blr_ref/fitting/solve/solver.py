@@ -48,7 +48,7 @@ def solve(
 
     try:
         if problem.has_default_prior and problem.loses_correlations:
-            # A diagonal q's bound would blame the prior for them. So a full q chooses it.
+            # A diagonal q's bound would blame the prior for correlations, so a full q chooses it.
             full = _solve(problem._replace(family=Gaussian), rng, record)
             solution = _solve(problem._replace(prior=full.prior, priors=()), rng, record)
             solution = solution._replace(choice=full.choice)
