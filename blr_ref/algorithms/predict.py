@@ -89,9 +89,8 @@ class _Normal:
         return self.likelihood.prediction(f.ravel()).reshape(f.shape)
 
     def cdf(self, rows: Indices, y: Array) -> Array:
-        return average(lambda f, y: self.likelihood.cdf(f, y)[None], self.m[rows], self.v[rows], y)[
-            0
-        ]
+        m, v = self.m[rows], self.v[rows]
+        return average(lambda f, y: self.likelihood.cdf(f, y)[None], m, v, y)[0]
 
 
 class _Draws:

@@ -10,20 +10,11 @@ from .._base import checks
 from .._base.noise import Batches, Draws
 from .._base.twins import speed_up
 from .._base.types import Array, Schedule
-from ..problems.data_term import DataTerm
 from ..problems.loss import Loss
-from ..problems.prior import Prior
 from ..rule.monitor import HasMean, Monitor
 from .result import Callback, Log, Result, check_callback, recorded_steps, stops
 
 _Q = TypeVar("_Q", bound=HasMean)
-
-
-class Part(Loss):
-    """Some of a loss's examples, with its prior or with none."""
-
-    def __init__(self, term: DataTerm, prior: Prior = Loss.prior) -> None:
-        self._term, self.prior = term, prior
 
 
 def repeat(
@@ -61,4 +52,4 @@ def minibatch_losses(
     size, n = loss.split(theta, batch_size)
     if size == n and not isinstance(rng, Draws):
         return itertools.repeat(loss)
-    return (Part(loss.minibatch(rows), loss.prior) for rows in Batches(rng, n, size))
+    return (Loss.of(loss.minibatch(rows), loss.prior) for rows in Batches(rng, n, size))

@@ -153,9 +153,8 @@ class Result:
         if not isinstance(risk := self.history._loss, Risk):
             raise TypeError("predict needs a run on a Risk: a plain Loss has no model.")
         checks.instance("average", average, bool | np.bool_ | None, "True, False or None")
-        if (average := self.is_posterior if average is None else average) and not hasattr(
-            self.q, "sample"
-        ):
+        average = self.is_posterior if average is None else average
+        if average and not hasattr(self.q, "sample"):
             raise ValueError("this run's q cannot sample. Pass average=False.")
         tails = () if interval is None else checks.tails("interval", interval)
         if tails and not average and risk.new_likelihood.n_classes != 0:

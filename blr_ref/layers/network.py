@@ -69,11 +69,8 @@ class Network(Model, keeps_shortcuts=True):
 
     def inputs(self, X: ArrayLike) -> Array:
         X = super().inputs(X)
-        if (
-            X[0].size != self.n_columns
-            or X[0].squeeze().ndim > 1
-            and (X[0].squeeze().shape != tuple(side for side in self.input_shape if side > 1))
-        ):
+        given, wanted = X[0].squeeze().shape, tuple(side for side in self.input_shape if side > 1)
+        if X[0].size != self.n_columns or (len(given) > 1 and given != wanted):
             raise ValueError(
                 f"X must hold examples of shape {self.input_shape}, or rows of {self.n_columns} "
                 f"numbers, but has shape {X.shape}. An image's channels come first."
@@ -93,5 +90,6 @@ class Network(Model, keeps_shortcuts=True):
         return self._gradients(theta, tape, slopes)
 
     def _gradients(self, theta: Array, tape: Tape, slopes: Array) -> Sequence[Array | Outer]:
+        """Apart from `matrix_gradients`, which in a subclass may call `backward`."""
         dy = slopes.reshape(len(slopes), *self.output_shape)
         return self.stack.backward(split(theta, self.stack.shapes), tape, dy)[1]

@@ -1,4 +1,4 @@
-"""∇_μ E[ℓ] for every family that is not one Gaussian (derivations 19 to 21).
+"""∇_μ E[ℓ] for every family that is not one Gaussian (lessons 19 to 21).
 
 For a discrete variable E[ℓ] is linear in μ, so its gradient is a difference of losses. The other
 continuous families move their points with their parameters, in `pathwise`. In a product, each

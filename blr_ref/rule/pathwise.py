@@ -1,4 +1,4 @@
-"""∇_μ E[ℓ] from gradients alone, for the continuous families (derivations 20 and 21).
+"""∇_μ E[ℓ] from gradients alone, for the continuous families (lessons 20 and 21).
 
 Move each point with the parameters, keeping its quantile: ∂E[ℓ] = E[∇ℓ · ∂θ]. Where the cumulative
 distribution P has no inverse in closed form, ∂θ = −∂P/q(θ) (Figurnov, Mohamed & Mnih 2018). The

@@ -1,4 +1,4 @@
-"""A variant of the rule whose precision stays positive (derivation 34)."""
+"""A variant of the rule whose precision stays positive (lesson 34)."""
 
 from __future__ import annotations
 

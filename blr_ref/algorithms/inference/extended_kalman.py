@@ -23,7 +23,7 @@ from ...rule.expectations import Expectation, delta
 from ...rule.gradients import natural_gradient
 from ...rule.steps import step
 from ..optimisers.starting import starting_mean, warn_if_all_zeros
-from ..repeat import Part, repeat
+from ..repeat import repeat
 from ..result import Callback, Result
 
 
@@ -70,7 +70,7 @@ def extended_kalman_filter(
     if expectation is delta:
         warn_if_all_zeros(risk, mean)
     rows = map(speed_up(risk, N).minibatch, np.arange(N)[:, None])
-    examples = map(Part, rows)  # each is N ℓₜ
+    examples = map(Loss.of, rows)  # each is N ℓₜ
 
     def advance(q: Gaussian, example: Loss, rho: float) -> Gaussian:
         n = natural_gradient(q, example, expectation=expectation, curvature=curvature)

@@ -212,6 +212,7 @@ def _run(
     alpha = checks.positive("concentration", concentration)
     model, q = begin(X, start, prior, alpha, mode, generator)
     batches, tolerance = iter(Batches(generator, len(X), size)), 0.1 / np.sqrt(len(X))
+    # So many steps use the given batch size and ρ. Any after them are those of VMP.
     own = last if steps is not None else _MINIBATCHES * (size < len(X) or rho != 1)
 
     def advance(q: Product, t: int) -> Product:

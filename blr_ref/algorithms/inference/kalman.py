@@ -74,10 +74,11 @@ def kalman_filter(
     log_evidence : float
         The log density of the observed entries.
 
-    Warns
-    -----
-    RuntimeWarning
-        If an observation shrinks a variance over 10²⁰ times, which may leave under six digits.
+    Raises
+    ------
+    DomainError
+        If the state overflows, or if d > 1 and an observation shrinks a variance over 10²⁴ times,
+        which may leave under four digits.
 
     Examples
     --------

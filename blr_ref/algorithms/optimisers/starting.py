@@ -72,8 +72,7 @@ def memory(beta2: float | None, steps: int, start: Start) -> float:
 
 
 def warn_if_all_zeros(loss: Loss, mean: Array) -> None:
-    risk = isinstance(loss, Risk) and loss
-    if risk and risk.model.has_hidden_units and not mean.any():
+    if isinstance(loss, Risk) and loss.model.has_hidden_units and not mean.any():
         warn(
             "from a start of all zeros a network's hidden units get no gradient and never learn. "
             "Start from model.init(rng)."

@@ -48,9 +48,7 @@ class SteadyIVON(Optimiser[SteadyState]):
         u = self.beta1 * u + (1 - self.beta1) * data.gradient  # as in IVON
         g = u / (1 - self.beta1 ** (t + 1))
         v = 0.98 * v + 0.02 * (data.gradient - g) ** 2
-        rate = (
-            falling_rate(t) if self.beta2 is None else 1 - self.beta2
-        )  # departure: a falling rate
+        rate = falling_rate(t) if self.beta2 is None else 1 - self.beta2  # departure: it falls
         p = (1 - rate) * s + rate * (data.curvature + prior.curvature)  # the rule
         s = (s + p * (p / s)) / 2  # as in IVON
         brake = np.maximum(1.0, rho * np.minimum(4 * v / s, t / 10))  # departure: a shorter step

@@ -26,7 +26,6 @@ from ...rule.entries import check_choices
 from ...rule.expectations import Blocks, Expectation, delta
 from ...rule.gradients import natural_gradient
 from ...rule.positive import positive_step
-from ..repeat import Part
 from ..result import Callback, Result
 from .base import Estimate, Optimiser
 from .estimates import Sample
@@ -57,7 +56,7 @@ class SVRG(Optimiser[SVRGState]):
         n = functools.partial(natural_gradient, expectation=self.expectation, curvature=self.kind)
         if t % self.every == 0:
             snapshot, whole = q, n(q, data.loss)
-        batch = Part(data.batch, data.loss.prior)
+        batch = Loss.of(data.batch, data.loss.prior)
         correction = whole - n(snapshot, batch)  # of mean zero
         q = positive_step(q, n(q, batch) + correction, rho) if rho else q  # the rule
         return SVRGState(t + 1, q, snapshot, whole)
