@@ -110,7 +110,7 @@ def torch_kronecker(net, loss, is_evon: bool):
             layer.weight.data = z["M"] + z["U"] @ z["e"] @ z["V"].T
         net.zero_grad()
         value = 4000 * loss()
-        if not is_evon and t % 10 == 0:  # Gauss–Newton factors, by one pass for each output
+        if not is_evon:  # Gauss–Newton factors, by one pass for each output
             outputs = [seen[layer][1] for layer in layers]
             p = outputs[1].detach().softmax(1)
             roots = p.sqrt().T[:, :, None] * (torch.eye(10)[:, None] - p)

@@ -100,7 +100,7 @@ class Result:
     def _is_laplace(self) -> bool:
         """Whether q comes from the curvature at its mean alone."""
         if (run := self.progress) is None:
-            return hasattr(self, "log_evidence")
+            return hasattr(self, "log_evidence") or self.algorithm == "extended_kalman_filter"
         return not run.n_samples and getattr(run.optimiser, "expectation", delta) is delta
 
     def predictor(self, model: Model, q: Any, point: Array, average: bool) -> tuple[Any, Model]:

@@ -103,9 +103,10 @@ def _model_errors(model: Model, theta: Array, X: Array) -> _Errors:
 
 
 def _layer_errors(name: str, layer: Layer, weights: Weights, x: Array) -> _Errors:
-    """Along a few random directions. x is nudged off any kink that it stands on."""
+    """Along a few random directions. Nudges take x off any kink, and the weights off 0 and 1."""
     rng = np.random.default_rng(0)
     x = x + 1e-3 * x.std() * rng.normal(size=x.shape) * (x != x.round()).any()
+    weights = [W * rng.uniform(0.8, 1.2, W.shape) + 0.01 * (W == 0) for W in weights]
     y, tape = layer.forward(weights, x)
     dy = rng.normal(size=y.shape)
     dx, gradients = layer.backward(weights, tape, dy.copy())

@@ -43,7 +43,7 @@ class Embedding(Layer):
         if (tokens != x).any():
             raise ValueError(
                 f"X must hold the tokens 0 to {self.n_tokens - 1} for {self!r}, but holds "
-                f"{x[tokens != x][0]:g}. Number them from 0, and do not standardise them."
+                f"{x[tokens != x][0]:g}. Number them from 0, and give `fit` standardize=False."
             )
         return weights[0][tokens] + weights[0][self.n_tokens :], tokens
 

@@ -47,7 +47,10 @@ class Conv(Layer):
     def build(self, shape: Shape) -> Shape:
         (channels, *sides), k = _image(shape), checks.count("size", self.size)
         if k > min(sides):
-            raise ValueError("its patch is larger than the image. Lower size, or pool less.")
+            raise ValueError(
+                "its patch is larger than the image, whose channels must come first. Lower size, "
+                "or pool less."
+            )
         self.shapes = [(k * k * channels + 1, checks.count("channels", self.channels))]
         return self.channels, *(side - k + 1 for side in sides)
 

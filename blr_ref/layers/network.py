@@ -73,7 +73,9 @@ class Network(Model, keeps_shortcuts=True):
         if X[0].size != self.n_columns or (len(given) > 1 and given != wanted):
             raise ValueError(
                 f"X must hold examples of shape {self.input_shape}, or rows of {self.n_columns} "
-                f"numbers, but has shape {X.shape}. An image's channels come first."
+                f"numbers, but has shape {X.shape}."
+                + " An image's channels come first."
+                * (len(self.input_shape) == 3)
             )
         return X.reshape(len(X), -1)
 

@@ -102,6 +102,8 @@ def _tried(layer: Layer, shape: Shape) -> Shape:
     if any(np.shape(each) != (2,) for each in layer.shapes):
         raise ValueError("its shapes must be a list of pairs (rows, columns), as in [(1, 5)].")
     weights, x = layer.init(np.random.default_rng(0)), np.zeros((2, *shape))
+    if [np.shape(W) for W in weights] != [*map(tuple, layer.shapes)]:
+        raise ValueError(f"its init must return a list of matrices of the shapes {layer.shapes}.")
     if not (isinstance(result := layer.forward(weights, x), tuple) and len(result) == 2):
         raise ValueError("its forward must return y and a tape, as in `return y, x`.")
     if (found := np.shape(result[0])) != (2, *built):

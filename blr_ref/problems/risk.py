@@ -115,7 +115,7 @@ class Risk(Loss):
 
     def _as_prior(self, prior: _Gaussian) -> Prior:
         checks.not_a_class("prior", prior)
-        checks.instance("prior", prior, _Gaussian, "a Gaussian, such as an earlier result's q")
+        checks.instance("prior", prior, _Gaussian, "a full or a diagonal Gaussian")
         if (self.prior_precision != 1).any():
             raise ValueError("prior has a precision of its own. Leave prior_precision out.")
         if prior.mean.size != self.n_params:

@@ -116,7 +116,9 @@ def test_check_loss_names_a_students_layer_when_it_is_wrong(slip, message):
         assert max(blr.check_loss(risk, net.init(0)).values()) < 1e-5
         return
     with pytest.raises(AssertionError, match=rf"layer 1 \(Gain\) inside layer 1.*{message}"):
-        blr.check_loss(risk, net.init(0))
+        theta = net.init(0)
+        theta[9:12] = 1  # Gains of 1 would hide a slip in dx.
+        blr.check_loss(risk, theta)
 
 
 @pytest.mark.parametrize(
@@ -148,3 +150,13 @@ def test_inputs_of_the_wrong_kind_are_refused():
     for token in 9, -1, 0.5:
         with pytest.raises(ValueError, match=f"tokens 0 to 8.*holds {token}"):
             transformer()(transformer().init(0), [[0, 1, 2, token]])
+
+
+def test_kfac_goes_on_improving_a_transformer_as_q_widens():
+    letters, tokens = np.unique(list(blr.datasets.alice()), return_inverse=True)
+    rows = tokens[:17_000].reshape(-1, 17)
+    attend = L.Residual(L.LayerNorm(), L.Attention(2))
+    net = blr.Network([L.Embedding(len(letters), 16), attend, L.Dense(len(letters))], 16)
+    risk = blr.Risk(net, rows[:, :-1], rows[:, 1:], likelihood="softmax")
+    how = dict(steps=100, rho=0.01, batch_size=16, records=4, rng=0)
+    assert (np.diff(blr.algorithms.kfac(risk, net.init(0), **how).history.losses) < 0).all()

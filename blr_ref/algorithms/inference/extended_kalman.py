@@ -9,6 +9,8 @@ With the delta method and the Gauss–Newton matrix, that is the extended Kalman
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -84,4 +86,5 @@ def extended_kalman_filter(
             ) from None
 
     remedy = "which here means raising prior_precision"
-    return repeat(advance, risk, q, N, 1.0, records, callback, losses=examples, remedy=remedy)
+    result = repeat(advance, risk, q, N, 1.0, records, callback, losses=examples, remedy=remedy)
+    return replace(result, algorithm="extended_kalman_filter")

@@ -57,7 +57,7 @@ class KFAC(Optimiser[KFACState]):
     ) -> KFACState:
         t, q, u, factors, first, w, limit = state
         basis, s = q.basis, q.eigenvalues
-        if t % self.every == 0:  # departure: only now and then, and on one sample
+        if t % self.every == 0:  # departure: on one sample, and perhaps not in every step
             kept, new = self.beta2**self.every, kronecker_factors(data[0], np.random.default_rng(t))
             factors = F.blend(factors, kept, new, 1 - kept)  # the rule, factor by factor
             w, limit = w * kept, longest_step(data[0])
@@ -117,7 +117,7 @@ def _of_matrix(gradients: tuple[Array | Outer, ...], w: Array) -> tuple[Array, A
 
 @named(precision=None, n_samples=1)
 def kfac(
-    loss: Loss, start: Start, *, beta1: float = 0.9, beta2: float | None = None, every: int = 10,
+    loss: Loss, start: Start, *, beta1: float = 0.9, beta2: float | None = None, every: int = 1,
     **options: Unpack[Options],
 ) -> Result:  # fmt: skip
     """Noisy K-FAC: a Gaussian whose precision is a Kronecker product in each layer, plus δ.
@@ -130,7 +130,8 @@ def kfac(
     beta1, beta2 : float
         The shares of momentum and of the factors kept in each step. By default 1 − β₂ = 10/steps.
     every : int
-        The steps between two renewals of the factors.
+        The steps between two renewals of the factors. A longer gap is quicker, but a minibatch
+        that the factors have not seen, such as one with a rare token, can throw the mean far.
 
     Returns
     -------

@@ -58,8 +58,8 @@ def write(path: Location, fitted: Fitted) -> None:
         isinstance(model.activation, str) and likelihood.name
     ):
         raise TypeError(
-            f"a file holds no code, so only built-in parts can be saved, not {model!r} with "
-            f"{likelihood!r}. Use pickle for a posterior with a part of your own."
+            f"a file holds no code, so only Linear and MLP with built-in parts can be saved, not "
+            f"{model!r} with {likelihood!r}. Use pickle for any other posterior."
         )
     header: Header = {
         "format": FORMAT,

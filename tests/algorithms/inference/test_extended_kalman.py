@@ -65,3 +65,12 @@ def test_what_cannot_be_filtered_is_refused():
     with pytest.raises(blr.DomainError, match="gauss_newton") as failure:
         extended_kalman_filter(network, network.model.init(0), curvature="hessian")
     assert failure.value.step == 1
+
+
+def test_a_filters_prediction_has_the_spread_of_its_posterior():
+    from blr_ref import Linear, Risk, algorithms
+
+    ridge = Risk(Linear(1), [1, 2, 3], [1, 3, 8], likelihood="squared")
+    exact = algorithms.newton(ridge, [0, 0], steps=2, rho=1.0).predict([5], interval=0.9)
+    found = algorithms.extended_kalman_filter(ridge, [0, 0]).predict([5], interval=0.9)
+    np.testing.assert_allclose(found, exact, rtol=1e-8)
