@@ -11,7 +11,7 @@ import numpy as np
 
 from .._base.checks import DomainError
 from .._base.types import Array
-from .likelihoods import Likelihood
+from .likelihoods import Likelihood, Softmax
 from .model import Model
 
 _BLOCK = 2**19  # numbers in one working array
@@ -51,6 +51,8 @@ def blocks(n: int, size_of_each: int) -> Iterator[slice]:
 
 def bend_roots(likelihood: Likelihood, f: Array, y: Array) -> Array:
     """R, of shape (n, K, K), such that each example's bend ∂²ℓ/∂f² is RRᵀ."""
+    if type(likelihood) is Softmax and not vars(likelihood) and np.isfinite(f).all():
+        return likelihood.bend_root(f)
     B = np.asarray(likelihood.bend(f, y))
     if B.ndim < 3:  # only its diagonal
         B = np.broadcast_to(B, f.shape).reshape(len(f), -1, 1) * np.eye(f[0].size)

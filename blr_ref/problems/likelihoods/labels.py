@@ -81,5 +81,10 @@ class Softmax(OneOfK):
         p = softmax(f, axis=-1)
         return p[..., :, None] * (np.eye(f.shape[-1]) - p[..., None, :])  # diag(p) − ppᵀ
 
+    def bend_root(self, f: Array) -> Array:
+        """R, with RRᵀ = `bend`: its column k is √pₖ (eₖ − p)."""
+        p = softmax(f, axis=-1)
+        return (np.eye(f.shape[-1]) - p[..., :, None]) * np.sqrt(p[..., None, :])
+
     def mean(self, f: Array) -> Array:
         return softmax(f, axis=-1)
