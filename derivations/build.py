@@ -52,7 +52,8 @@ def site(root: Path, source: Path, html: Path) -> None:
     contents["Manual"] = [p for p in dict.fromkeys(manual) if p not in contents["Reference"]]
     pages = sum(contents.values(), [])
 
-    public = {entry.name: entry.path for entry in reversed([*entries()])}
+    index = read(root / "docs/api.md") if (root / "docs/api.md").exists() else ""
+    public = {e.name: e.path for e in reversed([*entries()]) if f"[`{e.name}`]" in index}
 
     def rewrite(link: re.Match[str], file: Path) -> str:
         if file.is_relative_to(problems / "solutions"):
