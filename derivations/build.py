@@ -134,7 +134,7 @@ def build(root: Path, out: Path, url: str = "") -> None:
         for page in sum(parts(folder).values(), []):
             write(html / "notebooks" / f"{page.stem}.ipynb", nbformat.writes(notebook(page, url)))
         html.mkdir(parents=True, exist_ok=True)
-        build_wheel(html)
+        build_wheel(html, root)
         jobs = pool.submit(site, root, html.with_name("source"), html)
         printed(folder, html, url)
         jobs.result()

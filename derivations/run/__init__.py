@@ -47,12 +47,12 @@ def packages() -> list[str]:
     return [name for name in names if name not in CARRIED + OMITTED]
 
 
-def build_wheel(folder: Path) -> Path:
+def build_wheel(folder: Path, root: Path = ROOT) -> Path:
     """The library's wheel. It is built from a copy, since setuptools leaves files behind."""
     with tempfile.TemporaryDirectory() as copy:
-        shutil.copytree(ROOT / "blr_ref", Path(copy, "blr_ref"))
+        shutil.copytree(root / "blr_ref", Path(copy, "blr_ref"))
         for name in ("setup.cfg", "pyproject.toml", "README.md", "LICENSE"):
-            shutil.copy(ROOT / name, copy)
+            shutil.copy(root / name, copy)
         code = "from setuptools.build_meta import build_wheel; build_wheel('dist')"
         done = subprocess.run([sys.executable, "-c", code], cwd=copy, capture_output=True)
         if done.returncode:
