@@ -29,7 +29,6 @@ from derivations.forms.notebooks import notebook
 from derivations.forms.pages import APPENDICES, STYLE, WHEEL, parts, read, relative, relink, write
 from derivations.forms.printed import printed
 from derivations.reference.names import entries
-from derivations.run import build_wheel
 
 
 def bundle(path: Path, base: Path, files: Iterable[Path]) -> None:
@@ -122,6 +121,19 @@ def dead_links(html: Path) -> Iterator[str]:
                 alive = f'id="{anchor}"' in pages.get(file, "") if anchor else file.exists()
             if not alive:
                 yield f"{relative(page, html)}: dead link to {url}"
+
+
+def build_wheel(folder: Path, root: Path) -> None:
+    """The library's wheel. It is built from a copy, since setuptools leaves files behind."""
+    with tempfile.TemporaryDirectory() as copy:
+        shutil.copytree(root / "blr_ref", Path(copy, "blr_ref"))
+        for name in ("setup.cfg", "pyproject.toml", "README.md", "LICENSE"):
+            shutil.copy(root / name, copy)
+        code = "from setuptools.build_meta import build_wheel; build_wheel('dist')"
+        done = subprocess.run([sys.executable, "-c", code], cwd=copy, capture_output=True)
+        if done.returncode:
+            sys.exit(f"The library's wheel did not build:\n{done.stderr.decode()}")
+        shutil.copy(next(Path(copy, "dist").glob("*.whl")), folder)
 
 
 def build(root: Path, out: Path, url: str = "") -> None:

@@ -36,6 +36,10 @@ class Outer(NamedTuple):
     D: Array
     has_bias: bool = True
 
-    def product(self) -> Array:
-        G = self.A.T @ self.D
-        return np.vstack([G, np.ones(len(self.D)) @ self.D]) if self.has_bias else G
+
+def as_matrix(gradient: Array | Outer) -> Array:
+    """A gradient itself, whether or not it is held as its factors."""
+    if not isinstance(gradient, Outer):
+        return gradient
+    A, D, has_bias = gradient
+    return np.vstack([A.T @ D, np.ones(len(D)) @ D]) if has_bias else A.T @ D

@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 
 from .._base import checks
-from .._base.matrices import Outer, split
+from .._base.matrices import as_matrix, split
 from .._base.types import Array
 from ..layers.base import Layer, Weights
 from ..layers.network import Network
@@ -118,7 +118,7 @@ def _layer_errors(name: str, layer: Layer, weights: Weights, x: Array) -> _Error
             new = [*parts[:k], parts[k] + np.tensordot(steps, ways, 1), *parts[k + 1 :]]
             return float(np.vdot(dy, layer.forward(new[1:], new[0])[0]))
 
-        slopes = ways.reshape(3, -1) @ (G.product() if isinstance(G, Outer) else G).ravel()
+        slopes = ways.reshape(3, -1) @ as_matrix(G).ravel()
         of = f"the gradient of weights[{k - 1}]" if k else "dx"
         if k or not name.startswith("layer 0") or "inside" in name:  # The first dx is never used.
             yield f"{name}: backward gives {of}", _error(slopes, moved, np.zeros(3))

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._base import checks
-from .._base.matrices import Outer, Shapes, join, split
+from .._base.matrices import Outer, Shapes, as_matrix, join, split
 from .._base.types import Array, Seed
 from ..problems.model import Model, Tape
 from .base import Layer
@@ -86,7 +86,7 @@ class Network(Model, keeps_shortcuts=True):
 
     def backward(self, theta: Array, tape: Tape, slopes: Array) -> Array:
         gradients = self._gradients(theta, tape, slopes)
-        return join([G.product() if isinstance(G, Outer) else G for G in gradients])
+        return join([as_matrix(G) for G in gradients])
 
     def matrix_gradients(self, theta: Array, tape: Tape, slopes: Array) -> Sequence[Array | Outer]:
         return self._gradients(theta, tape, slopes)

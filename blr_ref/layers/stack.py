@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from .._base import checks
-from .._base.matrices import Outer
+from .._base.matrices import Outer, as_matrix
 from .._base.types import Array
 from ..problems.model import Tape
 from ..problems.shapes import check_signature
@@ -111,7 +111,7 @@ def _tried(layer: Layer, shape: Shape) -> Shape:
     back = layer.backward(weights, result[1], np.ones(found))
     if not (isinstance(back, tuple) and len(back) == 2 and isinstance(back[1], list | tuple)):
         raise ValueError("its backward must return dx and a list of gradients, as in `dx, []`.")
-    shapes = [np.shape(G.product() if isinstance(G, Outer) else G) for G in (back[0], *back[1])]
+    shapes = [np.shape(as_matrix(G)) for G in (back[0], *back[1])]
     if shapes != (wanted := [x.shape, *map(tuple, layer.shapes)]):
         raise ValueError(f"its backward gives the shapes {shapes}, where {wanted} are needed.")
     return tuple(built)

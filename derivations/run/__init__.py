@@ -10,9 +10,6 @@ import json
 import os
 import re
 import shutil
-import subprocess
-import sys
-import tempfile
 import zipfile
 from importlib import metadata
 from pathlib import Path
@@ -45,19 +42,6 @@ def packages() -> list[str]:
     (config := configparser.ConfigParser()).read(ROOT / "setup.cfg", encoding="utf-8")
     names = re.findall(r"^[\w-]+", config["options"]["install_requires"], re.M)
     return [name for name in names if name not in CARRIED + OMITTED]
-
-
-def build_wheel(folder: Path, root: Path = ROOT) -> Path:
-    """The library's wheel. It is built from a copy, since setuptools leaves files behind."""
-    with tempfile.TemporaryDirectory() as copy:
-        shutil.copytree(root / "blr_ref", Path(copy, "blr_ref"))
-        for name in ("setup.cfg", "pyproject.toml", "README.md", "LICENSE"):
-            shutil.copy(root / name, copy)
-        code = "from setuptools.build_meta import build_wheel; build_wheel('dist')"
-        done = subprocess.run([sys.executable, "-c", code], cwd=copy, capture_output=True)
-        if done.returncode:
-            sys.exit(f"The library's wheel did not build:\n{done.stderr.decode()}")
-        return Path(shutil.copy(next(Path(copy, "dist").glob("*.whl")), folder))
 
 
 def repack(name: str, folder: Path) -> Path:
@@ -104,7 +88,8 @@ def write_files(app: "Sphinx", error: Exception | None) -> None:
             for file in [*folder.iterdir(), *folder.parent.glob("*.py")]:
                 if file.is_file():
                     archive.write(file, file.relative_to(folder.parent))
-    wheels = [build_wheel(out), *(repack(name, out) for name in CARRIED)]
+    [library] = Path(app.outdir).glob("blr_ref-*.whl")  # which the site offers for download
+    wheels = [Path(shutil.copy(library, out)), *(repack(name, out) for name in CARRIED)]
     settings = {"pyodide": pyodide_url(), "packages": packages()}
     settings["wheels"] = [wheel.name for wheel in wheels]
     (out / "settings.json").write_text(json.dumps(settings), encoding="utf-8")

@@ -13,6 +13,7 @@ import blr_ref as blr
 from blr_ref.fitting.priors.learned import LearnedPrior
 from blr_ref.fitting.sites.site import Site
 from blr_ref.fitting.solve.shapes import best_strength
+from tests.problems.own_parts import Decay
 
 pytestmark = pytest.mark.filterwarnings("error")
 LABELS = ["logistic", "probit", "smoothed_hinge"]
@@ -307,17 +308,6 @@ def test_a_users_likelihood_may_have_outputs_of_any_size(r):
 
 
 def test_a_users_nonlinear_model_agrees_with_least_squares(r):
-    class Decay(blr.Model):
-        n_params = 2
-
-        def forward(self, theta, x):
-            shape = np.exp(-theta[1] * x)
-            return theta[0] * shape, (x, shape)
-
-        def backward(self, theta, tape, slopes):
-            x, shape = tape
-            return np.array([slopes @ shape, -theta[0] * slopes @ (x * shape)])
-
     x = np.linspace(0, 4, 60)
     y = r.normal(200 * np.exp(-0.7 * x), 5)
     fit = blr.fit(x, y, likelihood="squared", model=Decay(), standardize=False)

@@ -76,7 +76,7 @@ def approximate(
     try:
         with tqdm(desc="approximate", unit=" steps", disable=not progress) as bar:
             q, converged, elbo, others = solve(target, rng, bar.update)
-            std = np.linalg.norm(q.L, axis=1)
+            std = q.std
             out_of_floats = (q.m + std == q.m) | (space.is_bounded & (np.abs(q.m) > 650))
             if not converged and out_of_floats.any():
                 raise Improper(q.m)

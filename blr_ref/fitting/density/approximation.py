@@ -127,7 +127,9 @@ class Approximation(Immutable):
         size = len(found.mixture.components)
         source = "one Gaussian" if size == 1 else f"a mixture of {size} Gaussians"
         if found.points is not None:
-            source += f", weighted: {found.n_draws:,} draws are worth {found.effective_size:,.0f}"
+            source += (
+                f", weighted: {len(found.weights):,} draws are worth {found.effective_size:,.0f}"
+            )
         facts = {
             "Verdict": "reliable" if self.reliable else "NOT RELIABLE: do not use these numbers",
             "Posterior": source,

@@ -29,7 +29,6 @@ class Corrected(NamedTuple):
     weights: Array
     log_evidence: float
     effective_size: float
-    n_draws: int
     modes: list[tuple[float, Array]]  # each one's mass and mean, if there are several
     fault: str | None  # why the result cannot be trusted
     pareto_k: float  # of q alone
@@ -65,7 +64,7 @@ def correct(
     # Too few weights would add more noise than they remove error.
     points = None if is_kept or draws.effective_size < _NEEDED else q.m + draws.points @ q.L.T
     components = [q.after(each).gaussian() for each in draws.mixture.components]
-    found = draws.weights, draws.log_evidence, draws.effective_size, len(draws.points)
+    found = draws.weights, draws.log_evidence, draws.effective_size
     return Corrected(
         Mixture(components, draws.mixture.weights), points, *found, modes, fault, pareto_k
     )

@@ -46,9 +46,7 @@ def other_modes(
     cloud = q.m + np.geomspace(2, 30, 400)[:, None] * rng.normal(size=(400, d)) @ q.L.T
     points = np.vstack([*lines, cloud])
     # A log scale is not followed past a factor of 1,000, where a solver of the user's may stall.
-    reach = np.where(
-        target.space.is_bounded, np.maximum(7, 10 * np.linalg.norm(q.L, axis=1)), np.inf
-    )
+    reach = np.where(target.space.is_bounded, np.maximum(7, 10 * q.std), np.inf)
     is_reached, values = (abs(points - q.m) < reach).all(axis=1), np.full(len(points), np.nan)
     values[is_reached] = target.values(points[is_reached])
     # A symmetry can put a mode at any number of q's widths, so some starts ignore them.
@@ -113,10 +111,10 @@ def _direction(d: int, rng: np.random.Generator) -> Array:
 def _lines(q: Frame, space: Coordinates, rng: np.random.Generator) -> list[Array]:
     """Points on lines through q's mean: along its axes, at random, and across bounded ranges."""
     d, steps = q.m.size, np.r_[-_DISTANCES[::-1], 0, _DISTANCES][:, None]
-    axes = q.L @ q.L.T / np.linalg.norm(q.L, axis=1)[:, None]  # One coordinate leads the others.
+    axes = q.L @ q.L.T / q.std[:, None]  # One coordinate leads the others.
     random = rng.normal(size=(min(2 * d - 2, _LINES), d))
     ways = [*rng.permutation(axes)[:_LINES], *(x / np.linalg.norm(x) @ q.L.T for x in random)]
-    ways += [np.linalg.norm(q.L, axis=1) / np.sqrt(d)] * (d > 1)  # All move together.
+    ways += [q.std / np.sqrt(d)] * (d > 1)  # All move together.
     shares = (np.arange(256)[:, None] + rng.random()) / 256
     across = [
         np.where(np.arange(d) == j, np.log(shares / (1 - shares)), q.m)

@@ -95,7 +95,7 @@ def _check_proper(target: DataTerm, q: Frame, converged: bool, rng: np.random.Ge
     if q.is_unbounded():
         raise Improper(q.m + axes[:, 0])
     base = q.m + q.L @ rng.standard_normal(q.m.size)
-    level, std = target.values(base[None])[0] + 3, np.diag(np.linalg.norm(q.L, axis=1))
+    level, std = target.values(base[None])[0] + 3, np.diag(q.std)
     # Go out tenfold at a time along each coordinate, for as long as the density holds up.
     rays = np.vstack([std, -std] if converged else [std, -std, axes[:, 0], -axes[:, 0]])
     for distance in 10.0 ** np.arange(1, 10):

@@ -27,6 +27,10 @@ class Frame(NamedTuple):
     m: Array
     L: Array
 
+    @property
+    def std(self) -> Array:
+        return np.linalg.norm(self.L, axis=1)
+
     def after(self, q: GaussianFamily) -> "Frame":
         """The frame of a q that is given in this one."""
         s, V = np.linalg.eigh(q.precision)
@@ -34,11 +38,11 @@ class Frame(NamedTuple):
 
     def is_unbounded(self) -> bool:
         """Whether q is too far or wide for floating point, or too long for its width."""
-        std = np.linalg.norm(self.L, axis=1)
+        std = self.std
         return not (std + abs(self.m)).max() < 1e30 or np.linalg.cond(self.L / std[:, None]) > 5e7
 
     def gaussian(self) -> Gaussian:
-        std = np.linalg.norm(self.L, axis=1)
+        std = self.std
         root = np.linalg.solve(self.L / std[:, None], np.diag(1 / std))
         return Gaussian(self.m, precision=root.T @ root)
 

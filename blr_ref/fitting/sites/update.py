@@ -44,7 +44,10 @@ def update(p: Fitted, data: Data, memory: Data | None) -> Fitted:
     if is_exact(p):
         earlier = pseudo_rows(sums_of_squares(p, p.site, p.facts.total_weight, new), p, new)
         return refit(pool, _joined(earlier, rows))
-    part = Part.of(p) if memory is None else _without(p, memory)
+    part = Part.of(p)
+    if memory is not None and kept is not None:
+        left = _pooled(p, p.units.raw, -_statistics(p, kept))
+        part = Part(p, _without(p, memory), left, part.weight - kept.weights.sum())
     return beside_sites(pool, [part], rows, "update")
 
 
@@ -58,13 +61,14 @@ def forget(p: Fitted, data: Data) -> Fitted:
             f"these rows weigh {gone.weights.sum():g}, and all that were fitted "
             f"{p.facts.total_weight:g}, so none would be left. Forget fewer, or fit again."
         )
-    if (left := _pooled(p, raw, -_statistics(p, gone))) is not None:
+    left = as_fitted = _pooled(p, raw, -_statistics(p, gone))
+    if left is not None:
         _check_left(left, raw, p.likelihood.in_units_of_y)
         if pooling.can_recode(p) and (p.facts.standardized or p.facts.prior_kind == "default"):
             raw = raw.with_levels(levels_left(raw, left))
             left = left.recoded(p.units, raw)
     pool = Pool([p], new := pooling.units_for(p, left, raw), left, weight)
-    part = _without(p, data)
+    part = Part(p, _without(p, data), as_fitted, weight)
     if not is_exact(p):
         return beside_sites(pool, [part], None, "forget")
     site = part.sites.parameters.site
@@ -85,15 +89,13 @@ def _pooled(p: Fitted, raw: Units, other: Statistics) -> Statistics | None:
     return p.statistics and Statistics.pooled([p.statistics.recoded(p.units, raw), other])
 
 
-def _without(p: Fitted, data: Data) -> Part:
-    """The other rows."""
+def _without(p: Fitted, data: Data) -> Sites:
+    """The sites of the other rows."""
     problem = p.problem(p.read(data))._replace(learned=p.facts.learned)
     sites = expand(problem, p.q, p.units.y_scale)
     if not p.all_sites.is_dense:
         sites = Sites(sites.parameters.diagonal(p.q.mean), sites.dispersions)
-    rows = p.read(data, p.units.raw)
-    left = _pooled(p, p.units.raw, -_statistics(p, rows))
-    return Part(p, p.all_sites - sites, left, p.facts.total_weight - rows.weights.sum())
+    return p.all_sites - sites
 
 
 def _check_left(left: Statistics, raw: Units, has_y: bool) -> None:
